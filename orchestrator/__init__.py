@@ -1,0 +1,1 @@
+"""The engine: definitions, the job store, dispatch, the reconciler and the managers."""

@@ -1,0 +1,1 @@
+"""The `diagram` kind: a request becomes an editable draw.io SVG."""
