@@ -1,0 +1,26 @@
+"""Turn text or a file into a `Manifest`. Names load on first use, so that the command line starts quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from workyard.workers.diagram.readers.files import Block, decode, split
+    from workyard.workers.diagram.readers.formats import read
+    from workyard.workers.diagram.readers.reading import Limits, Reading
+
+__all__ = ["Block", "Limits", "Reading", "decode", "read", "split"]
+
+_MODULES = {
+    "Block": "files",
+    "decode": "files",
+    "split": "files",
+    "read": "formats",
+    "Limits": "reading",
+    "Reading": "reading",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

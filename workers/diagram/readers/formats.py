@@ -1,0 +1,103 @@
+"""Tell a text's format from its content, and hand it to the reader for that format.
+
+Each reader is imported when it is needed: together their libraries would slow the first job.
+"""
+
+import re
+import unicodedata
+
+from workyard.schemas.errors import InvalidInput, LimitExceeded
+from workyard.workers.diagram.readers import files, labels
+from workyard.workers.diagram.readers.origin import Origin
+from workyard.workers.diagram.readers.reading import Draft, Limits, Reading
+from workyard.workers.diagram.readers.signatures import Header, find_header
+
+_DEFAULT_LIMITS = Limits()
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_MERMAID_LINK = re.compile(r"-->|==>|-\.->|---")
+_MERMAID_MARK = re.compile(r"\w[\[{]|\w\(\(|>\||^[ \t]*subgraph ", re.M)
+_JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"')
+_READABLE = "Use a Mermaid flowchart or sequence diagram, DOT, draw.io, arrows or numbered steps."
+
+
+def read(text: str, *, source: str = "", limits: Limits = _DEFAULT_LIMITS, first_line: int = 1) -> Reading:
+    """Read a diagram in any format. `source` and `first_line` are what errors call the text and its first line."""
+    origin = Origin(source, first_line)
+    text = _SURROGATE.sub("\ufffd", files.normalize(text))
+    blocks = files.fenced(text)
+    if not blocks:
+        return _read_one(text, origin, limits)
+    first, *others = blocks
+    reading = _read_one(first.text, Origin(source, origin.line_in_file(first.first_line)), limits)
+    reading.manifest.title = reading.manifest.title or labels.tidy(first.title)
+    for block in others:
+        opening = block.text.strip().partition("\n")[0]
+        reading.unread.append(f"{origin.quote(block.first_line, opening)} (another diagram; only the first was read)")
+    return reading
+
+
+def _read_one(text: str, origin: Origin, limits: Limits) -> Reading:
+    text = unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u200b", "")
+    if not text.strip():
+        raise InvalidInput(f"{origin.source or 'The text'} is empty.")
+    if header := find_header(text):
+        reading = _read_language(text, header, Draft(origin, limits))
+    elif _JSON.match(text):
+        raise origin.unsupported(f"JSON is not supported. {_READABLE}")
+    else:
+        reading = _read_headless_mermaid(text, origin, limits) or _read_plain(text, Draft(origin, limits))
+    if not (reading.manifest.nodes or reading.manifest.groups or reading.wants_model):
+        raise origin.syntax_error(None, "the diagram has no nodes.")
+    return reading
+
+
+def _read_language(text: str, header: Header, draft: Draft) -> Reading:
+    _take_title(header, draft)
+    body = "\n" * text.count("\n", 0, header.start) + text[header.start :]
+    match header.language:
+        case "flowchart":
+            from workyard.workers.diagram.readers.mermaid.flowchart import read_flowchart
+
+            return read_flowchart(body, draft)
+        case "sequence":
+            from workyard.workers.diagram.readers.mermaid.sequence import read_sequence
+
+            return read_sequence(body, draft)
+        case _:
+            raise draft.origin.unsupported(f"{header.name} diagrams are not supported. {_READABLE}")
+
+
+def _take_title(header: Header, draft: Draft) -> None:
+    for line, caption in header.captions.items():
+        if header.language == "dot" and caption.startswith("#"):
+            continue  # a comment, in DOT
+        if draft.title:
+            draft.skip(line, caption)
+        else:
+            draft.title = labels.title(caption)
+    if header.front_matter:
+        from workyard.workers.diagram.readers.mermaid.syntax import settings
+
+        found = settings(header.front_matter.expandtabs())
+        if found is None:
+            raise draft.origin.syntax_error(1, 'the front matter between the "---" lines is not valid YAML.')
+        draft.title = labels.from_mixed(labels.unquote(found.get("title", ""))) or draft.title
+
+
+def _read_headless_mermaid(text: str, origin: Origin, limits: Limits) -> Reading | None:
+    """People paste a flowchart without its first line. Read as arrows, `A[Start]` and `A` would be two nodes."""
+    if _MERMAID_LINK.search(text) and _MERMAID_MARK.search(text):
+        from workyard.workers.diagram.readers.mermaid.flowchart import read_flowchart
+
+        try:
+            return read_flowchart(f"flowchart TB;{text}", Draft(origin, limits))
+        except InvalidInput as error:
+            if isinstance(error, LimitExceeded):
+                raise
+    return None
+
+
+def _read_plain(text: str, draft: Draft) -> Reading:
+    from workyard.workers.diagram.readers.plain.outline import read_outline
+
+    return read_outline(text, draft)

@@ -1,0 +1,1 @@
+"""Text in no diagram language: arrows, numbered steps, indented lists and plain English."""

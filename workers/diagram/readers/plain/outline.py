@@ -1,0 +1,215 @@
+"""Read plain text, in which arrows, numbered steps, nested lists and sentences may all be mixed."""
+
+import re
+from itertools import groupby
+
+from workyard.workers.diagram.readers import labels
+from workyard.workers.diagram.readers.plain import arrows, branches, english
+from workyard.workers.diagram.readers.plain.items import Item, parse_items
+from workyard.workers.diagram.readers.plain.sketch import Sketch, names_in
+from workyard.workers.diagram.readers.plain.steps import read_steps
+from workyard.workers.diagram.readers.reading import Draft, Format, Reading
+
+# These head a part of the text, not a group in the diagram.
+_SECTION = re.compile(
+    r"(?i)(?:connections?|links|edges|arrows|relationships|(?:data )?flows?|steps|components|nodes|groups"
+    r"|outside(?: .*)?|接続|フロー|手順|연결|흐름)"
+)
+_PROCEDURE = re.compile(
+    r"(?i)\b(?:steps|process|procedure|flow ?chart|workflow)\b|手順|フロー|ステップ|절차|순서|流程|步骤"
+)
+_SENTENCE_END = re.compile(r"[.!。！]$|[.!?] |。")
+_THEN = re.compile(r"(?i)(?:^(?:first|next|then|finally|after that),? |,? (?:and )?(?:then|finally) )")
+_LONGEST_NAME = 8
+_LONGEST_TITLE = 12
+
+
+def read_outline(text: str, draft: Draft) -> Reading:
+    outline = _Outline(draft)
+    outline.read(outline.take_title(parse_items(text, draft)), None)
+    return outline.finish(len("".join(text.split())))
+
+
+def _is_name(text: str, longest: int = _LONGEST_NAME) -> bool:
+    return 0 < len(text.split()) <= longest and len(text) <= 100 and not _SENTENCE_END.search(text)
+
+
+class _Outline:
+    def __init__(self, draft: Draft) -> None:
+        self.draft, self.sketch = draft, Sketch(draft)
+        self.steps: list[tuple[Item, str | None]] = []
+        self.mentions: list[tuple[str, str]] = []
+        self.strays: list[Item] = []
+        self.is_procedure = False
+        self.has_arrows = False
+        self.prose_length = 0
+
+    def take_title(self, roots: list[Item]) -> list[Item]:
+        if not roots or roots[0].kind in ("step", "bullet"):
+            return roots
+        first, *others = roots
+        if request := english.split_request(first.text):
+            self._set_title(request[0], first.text.removesuffix(request[1]))
+            first.text = request[1].strip()
+            return roots if first.text else first.children + others
+        if re.match(r"(?i)title ?:", first.text) or self._is_title(first, others):
+            self._set_title(labels.title(first.text), first.text)
+            return first.children + others
+        return roots
+
+    def read(self, items: list[Item], group: str | None) -> None:
+        for numbered, run in groupby(items, lambda item: item.kind == "step"):
+            siblings = list(run)
+            if numbered and not all(arrows.has_arrow(item.text) and not item.children for item in siblings):
+                self.steps += [(item, group) for item in siblings]
+            elif self.is_procedure and not group and all(self._is_bare_step(item) for item in siblings):
+                self._number(siblings)
+            else:
+                for item in siblings:
+                    self._read_item(item, group)
+
+    def finish(self, length: int) -> Reading:
+        read_steps(self.steps, self.sketch)
+        # An arrow under a heading puts its ends there only if no list says where they belong.
+        for name, group in self.mentions:
+            self.draft.place(self.sketch.node(name), group)
+        for item in self.strays:
+            if not self.sketch.knows(item.text):
+                self.draft.skip(item.line, item.text)
+                self.prose_length += len(item.text)
+        self.sketch.finish()
+        self.draft.unread.sort(key=lambda quotation: int(quotation.split()[1].rstrip(":")))
+        wants_model = 5 * self.prose_length >= length or not (self.draft.nodes or self.draft.groups)
+        if not (self.draft.nodes or self.draft.groups or self.draft.unread) and self.draft.title:
+            self.draft.skip(1, self.draft.title)
+        format: Format = "prose" if wants_model else "steps" if self.steps else "arrows" if self.has_arrows else "list"
+        return self.draft.finish(format, wants_model=wants_model)
+
+    def _is_title(self, first: Item, others: list[Item]) -> bool:
+        if arrows.has_arrow(first.text) or not _is_name(first.text, _LONGEST_TITLE):
+            return False
+        if not first.children:
+            is_sentence = english.read_sentence(first.text, Sketch(Draft(self.draft.origin, self.draft.limits)))
+            is_list = len(names_in(arrows.split_at_colon(first.text)[1])) > 1
+            return bool(others) and not is_sentence and not is_list
+        if any(other.children and other.kind == first.kind for other in others):
+            return False
+        names = [child for child in first.children if child.kind != "step" and not arrows.has_arrow(child.text)]
+        return not names or (first.kind == "heading" and first.number == 1) or bool(_PROCEDURE.search(first.text))
+
+    def _set_title(self, title: str, wording: str) -> None:
+        self.draft.title = "" if _SECTION.fullmatch(title) else title
+        self.is_procedure = bool(_PROCEDURE.search(wording))
+        if english.asks_for_a_sequence(wording):
+            self.draft.type = "sequence"
+
+    def _is_bare_step(self, item: Item) -> bool:
+        plain = not item.children or item.text.endswith(("?", "？"))
+        return item.kind == "bullet" and plain and not arrows.has_arrow(item.text)
+
+    def _number(self, items: list[Item]) -> None:
+        for item in items:
+            item.number = len(self.steps) + 1
+            self.steps.append((item, None))
+
+    def _read_item(self, item: Item, group: str | None) -> None:
+        heading, rest = arrows.split_at_colon(item.text.replace("**", ""))
+        heading = labels.unquote(heading)
+        if arrows.has_arrow(item.text):
+            self._read_arrows(item, group)
+        elif not rest and _SECTION.fullmatch(heading) and (item.children or heading != item.text):
+            pass
+        elif not rest and item.children and _is_name(heading):
+            group = self._group(heading, group, item)
+        elif rest and _is_name(heading) and all(map(_is_name, names_in(rest.rstrip(".")))):
+            group = self._read_members(item, heading, rest.rstrip("."), group)
+        elif _is_name(item.text) and (item.kind != "text" or group):
+            if not self._read_statement(item.text):
+                for name in names_in(item.text):
+                    self._put(self.sketch.node(name), group, item)
+        elif not _is_name(item.text):
+            self._read_prose(item)
+        elif english.read_sentence(item.text, self.sketch):
+            self.prose_length += len(item.text)
+        else:
+            self.strays.append(item)
+        self.read(item.children, group)
+
+    def _read_statement(self, text: str) -> bool:
+        """A short item of a list is a name, unless it is a sentence about something known or capitalised."""
+        trial = Sketch(Draft(self.draft.origin, self.draft.limits))
+        if not english.read_sentence(text, trial):
+            return False
+        if not all(self.sketch.knows(name) or not name.islower() for name in trial.draft.nodes):
+            return False
+        return english.read_sentence(text, self.sketch)
+
+    def _read_arrows(self, item: Item, group: str | None) -> None:
+        chain = arrows.read_chain(item.text, item.line, self.draft)
+        if chain is None:
+            self.draft.skip(item.line, item.text)
+            self.prose_length += len(item.text)
+            return
+        if chain.caption and not _SECTION.fullmatch(chain.caption):
+            if self.draft.title or self.draft.nodes or group:
+                group = self._group(chain.caption, group, item)
+            else:
+                self._set_title(chain.caption, chain.caption)
+        self.has_arrows = True
+        for name in chain.names:
+            self.sketch.node(name)
+            self.mentions += [(name, group)] if group else []
+        for edge in chain.edges:
+            self.sketch.connect(edge)
+
+    def _read_members(self, item: Item, heading: str, rest: str, group: str | None) -> str | None:
+        """`Backend: API, Worker` is a group, but `Redis: holds sessions` describes a node."""
+        names = names_in(rest)
+        if english.read_sentence(item.text, self.sketch):
+            self.prose_length += len(item.text)
+        elif _SECTION.fullmatch(heading):
+            for name in names:
+                self._put(self.sketch.node(name), group, item)
+        elif len(names) > 1 or item.children or (not rest[0].islower() and (item.kind != "text" or group)):
+            group = self._group(heading, group, item)
+            for name in names:
+                self._put(self.sketch.node(name), group, item)
+        elif item.kind != "text" or group or self.sketch.knows(heading):
+            self._put(member := self.sketch.node(heading), group, item)
+            (self.draft.nodes.get(member) or self.draft.groups[member]).label += f"\n{rest}"
+        else:
+            self._read_prose(item)
+        return group
+
+    def _read_prose(self, item: Item) -> None:
+        self.prose_length += len(item.text)
+        sentences = english.sentences(item.text)
+        trial = Sketch(Draft(self.draft.origin, self.draft.limits))
+        if re.match(r"(?i)first,? ", item.text) and not english.read_sentence(sentences[0], trial):
+            self._number([Item(item.line, step) for step in _narrated_steps(sentences)])
+            return
+        for sentence in sentences:
+            if not english.read_sentence(sentence, self.sketch):
+                self.draft.skip(item.line, sentence)
+
+    def _group(self, name: str, parent: str | None, item: Item) -> str:
+        self._put(group := self.sketch.group(name), parent, item)
+        return group
+
+    def _put(self, member: str, group: str | None, item: Item) -> None:
+        if group and not self.sketch.put(member, group):
+            self.draft.unread.append(f"{self.draft.origin.quote(item.line, item.text)} (already in another group)")
+
+
+def _narrated_steps(sentences: list[str]) -> list[str]:
+    """ "First we A, then we B. If C, D. Otherwise E." as the steps of a list."""
+    steps: list[str] = []
+    for sentence in sentences:
+        sentence = re.sub(r"(?i)(^|, |\b(?:first|then|finally|next|otherwise) )(?:we|you) ", r"\1", sentence)
+        if steps and branches.starts_with_answer(sentence):
+            steps[-1] += f" {sentence}"
+        elif branches.split_condition(sentence):
+            steps.append(sentence)
+        else:
+            steps += map(branches.capitalized, filter(None, _THEN.split(sentence)))
+    return steps

@@ -1,0 +1,116 @@
+"""Nodes and groups that are known only by the names that a text calls them."""
+
+import re
+from collections import defaultdict
+
+from workyard.workers.diagram.manifest import Edge, Group, Message, Node, Shape
+from workyard.workers.diagram.readers import labels
+from workyard.workers.diagram.readers.reading import Draft
+
+# A name's last word says what it is: "User database" is a database, and "Database user" a person.
+_USUAL_SHAPES: dict[Shape, str] = {
+    "database": r"databases?|dbs?|data ?store|warehouse|cache|replica|postgres(?:ql)?|(?:my|no|ms)?sql(?:ite| server)?"
+    r"|(?:maria|mongo|dynamo|cosmos|influx|cockroach|duck)db|mongo|redis|valkey|memcached|oracle|aurora|rds|cassandra"
+    r"|elasticsearch|bigquery|snowflake|clickhouse|データベース|キャッシュ|데이터베이스|캐시|数据库|缓存",
+    "queue": r"queues?|topic|broker|(?:message|event|service) bus|kafka|(?:rabbit|active|rocket)?mq|sqs|nats|pub/?sub"
+    r"|kinesis|キュー|큐|队列",
+    "person": r"users?|customers?|admins?|administrators?|visitors?|developers?|employees?|person|people|staff"
+    r"|ユーザー?|利用者|顧客|管理者|担当者|사용자|고객|관리자|用户|管理员",
+}
+_SHAPE_PATTERNS = {
+    shape: re.compile(rf"(?:(?<![a-z])|(?=[^\0-\x7f]))(?:{words})(?: ?\d+)?(?: ?\([^()]*\))?$")
+    for shape, words in _USUAL_SHAPES.items()
+}
+_ACTION = re.compile(
+    r"(?:add|ask|back ?up|build|call|charge|check|clear|create|delete|email|find|load|log|migrate|notify|query|read"
+    r"|register|save|send|store|update|validate|verify|write) |.* (?:to|in|into|from|the|a|an) "
+)
+PROTECTED = r'"[^"]*+"|“[^“”]*+”|「[^「」]*+」|\([^()]*+\)|（[^（）]*+）'
+_LIST_SEPARATOR = re.compile(rf"{PROTECTED}|(?<=\d),(?=\d{{3}})|(?P<cut>[,，、](?: *+and )?)")
+
+
+def usual_shape(name: str) -> Shape:
+    name = name.partition("\n")[0].casefold()
+    if name.endswith(("?", "？")):
+        return "decision"
+    if len(name) > 60 or _ACTION.match(name):
+        return "box"
+    return next((shape for shape, pattern in _SHAPE_PATTERNS.items() if pattern.search(name)), "box")
+
+
+def cut(text: str, separator: re.Pattern[str]) -> list[str]:
+    """Split at the group `cut` of `separator`, whose other branches match what must stay whole."""
+    parts, start = [], 0
+    for found in separator.finditer(text):
+        if found["cut"]:
+            parts.append(text[start : found.start()].strip())
+            start = found.end()
+    return [*parts, text[start:].strip()]
+
+
+def names_in(text: str) -> list[str]:
+    """`A, B, "C, Inc."` as three names."""
+    names = (labels.tidy(labels.unquote(re.sub(r"^(\*\*|`)(.+)\1$", r"\2", n))) for n in cut(text, _LIST_SEPARATOR))
+    return [name for name in names if name]
+
+
+class Sketch:
+    """Names match whatever their case, and the first spelling is the one shown."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self._ids: dict[str, str] = {}
+        self._by_last_word: defaultdict[str, list[str]] = defaultdict(list)
+
+    def knows(self, name: str) -> bool:
+        return name.casefold() in self._ids
+
+    def full_name(self, name: str) -> str:
+        """What "the API" refers to, after "the REST API"."""
+        ending = f" {name.casefold()}"
+        longer = [each for each in self._by_last_word[ending.split()[-1]] if each.casefold().endswith(ending)]
+        return longer[0] if len(longer) == 1 and not self.knows(name) else name
+
+    def node(self, name: str) -> str:
+        """The id of the node or group of that name. A new name makes a node."""
+        return self._ids.get(name.casefold()) or self.new_node(name, usual_shape(name))
+
+    def new_node(self, label: str, shape: Shape) -> str:
+        """A node of its own, even if another has the same label."""
+        unique = label
+        while unique in self.draft.nodes or unique in self.draft.groups:
+            unique = f"{unique} #{len(self.draft.nodes)}"
+        self._ids.setdefault(label.casefold(), unique)
+        self._by_last_word[label.casefold().rpartition(" ")[2]].append(label)
+        return self.draft.add_node(Node(id=unique, label=label, shape=shape)).id
+
+    def group(self, name: str) -> str:
+        """The id of the group of that name. What was a node so far becomes a group."""
+        if name.casefold() not in self._ids:
+            self._ids[name.casefold()] = self.draft.add_group(Group(id=name, label=name)).id
+        elif node := self.draft.nodes.pop(self._ids[name.casefold()], None):
+            self.draft.add_group(Group(id=node.id, label=node.label, parent=node.group))
+        return self._ids[name.casefold()]
+
+    def put(self, member: str, group: str) -> bool:
+        """False if `member` is already somewhere else. Being told of an outer group, and then an inner one, is fine."""
+        draft = self.draft
+        current = draft.groups[member].parent if member in draft.groups else draft.nodes[member].group
+        if group in draft.ancestry(current):
+            return True
+        if member in draft.nodes and current in draft.ancestry(group):
+            draft.nodes[member].group = None
+        return draft.place(member, group)
+
+    def connect(self, edge: Edge) -> None:
+        """Add an edge whose ends are names."""
+        self.draft.add_edge(
+            edge.model_copy(update={"source": self.node(edge.source), "target": self.node(edge.target)})
+        )
+
+    def finish(self) -> None:
+        draft = self.draft
+        if draft.type == "sequence" and all({edge.source, edge.target} <= draft.nodes.keys() for edge in draft.edges):
+            draft.steps = [Message(edge=index) for index in range(len(draft.edges))]
+        else:
+            draft.type = "graph"
