@@ -1,0 +1,86 @@
+"""The scene of a graph: measure everything, have it arranged, and bring each edge up to the outline of its shape."""
+
+import math
+
+from workyard.workers.diagram.forge.figures import node_figure
+from workyard.workers.diagram.forge.layout.arrangement import Arrangement
+from workyard.workers.diagram.forge.layout.hierarchy import Hierarchy
+from workyard.workers.diagram.forge.layout.problem import Item
+from workyard.workers.diagram.forge.layout.routes import title_places
+from workyard.workers.diagram.forge.palette import GROUP_TONES, PAGE, paint
+from workyard.workers.diagram.forge.scene import EDGE_FONT, GROUP_FONT, Connector, Figure, Scene, edge_paint
+from workyard.workers.diagram.forge.shapes import FORMS, PANEL, meeting_point
+from workyard.workers.diagram.forge.text import typeset
+from workyard.workers.diagram.forge.variants import Variant
+from workyard.workers.diagram.manifest import Manifest
+from workyard.workers.diagram.review.geometry import Box, Point, toward
+
+_CONTAINER = "container=1;collapsible=0"
+
+
+def group_figures(tree: Hierarchy, variant: Variant) -> tuple[dict[str, Figure], dict[str | None, str]]:
+    """The groups, outermost first and not yet placed, and the color that is seen inside each."""
+    figures: dict[str, Figure] = {}
+    backdrops: dict[str | None, str] = {None: PAGE}
+    for key in tree.descendants(None):
+        if group := tree.groups.get(key):
+            parent = tree.parents[key]
+            colors = paint(group.style, GROUP_TONES[backdrops[parent] == GROUP_TONES[0][0]], backdrops[parent])
+            title = typeset(group.label, GROUP_FONT, variant.wrap * 1.1, group.style, bold=True)
+            figures[key] = Figure(key, parent, Box(0, 0, 0, 0), PANEL, colors, title, align="left", style=_CONTAINER)
+            backdrops[key] = colors.over(backdrops[parent])
+    return figures, backdrops
+
+
+def graph_scene(manifest: Manifest, variant: Variant) -> Scene:
+    tree = Hierarchy(manifest, variant.order)
+    figures, backdrops = group_figures(tree, variant)
+    for key, node in tree.nodes.items():
+        figures[key] = node_figure(key, node, tree.parents[key], variant.wrap, backdrops[tree.parents[key]])
+    labels = {tie.key: typeset(tie.edge.label, EDGE_FONT, variant.wrap * 0.7, tie.edge.style) for tie in tree.ties}
+    titles = {key: figures[key].text.padded(0, 0) for key in tree.groups}
+    texts = titles | {key: text.padded(4, 1) if text else (0, 0) for key, text in labels.items()}
+    _match_neighbours(tree, figures)
+    items = {key: _item(figures[key]) for key in tree.nodes}
+    placement = Arrangement(tree, variant, items, texts).arrange(manifest.direction)
+    for key, figure in figures.items():
+        figure.box = placement.boxes[key]
+    for key, place in title_places(placement, titles).items():
+        figures[key].text_at = place
+    scene = Scene(list(figures.values()))
+    for tie in tree.ties:
+        route, (source, target) = placement.routes[tie.key], tie.ends
+        route[0] = _on_outline(figures[source], route[1], route[0])
+        route[-1] = _on_outline(figures[target], route[-2], route[-1])
+        center = placement.labels[tie.key].center if tie.key in placement.labels else route[0]
+        colors = edge_paint(tie.edge, backdrops[tie.home])
+        parent = tree.parents[tie.home] if tie.home and tie.home in tie.ends else tie.home
+        arrows = tie.edge.head, tie.edge.tail
+        connector = Connector(tie.key, parent, source, target, route, *arrows, colors, labels[tie.key], center)
+        connector.attached = tie.edge.line != "invisible"
+        scene.connectors.append(connector)
+    return scene
+
+
+def _item(figure: Figure) -> Item:
+    size = figure.box[2:]
+    return Item(figure.id, None, size, size, figure.form.reach, pointed=figure.form is FORMS["decision"])
+
+
+def _match_neighbours(tree: Hierarchy, figures: dict[str, Figure]) -> None:
+    """Boxes of nearly the same width look like a mistake, so those in one group take the width of the widest."""
+    for members in tree.children.values():
+        boxes = [figures[key] for key in members if key in tree.nodes and tree.nodes[key].shape in ("box", "rounded")]
+        width = math.inf
+        for figure in sorted(boxes, key=lambda figure: -figure.box.width):
+            if figure.box.width < 0.72 * width:
+                width = figure.box.width
+            figure.box = figure.box._replace(width=width)
+
+
+def _on_outline(figure: Figure, before: Point, end: Point) -> Point:
+    """Carry a route's end on from the figure's box to its shape."""
+    if figure.form is PANEL or figure.form is FORMS["box"]:
+        return end
+    beyond = toward(end, before, -max(figure.box[2:]))
+    return meeting_point(figure.form, figure.box, before, beyond) or end

@@ -1,0 +1,169 @@
+"""What we ask of Graphviz: the order of each rank, and the places across the flow. Here the flow always runs down.
+
+Every link gets a stop of its own in each rank that it passes, so its lane is known and its label has room.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+from math import ceil
+
+from workyard.workers.diagram.forge.layout.graphviz_process import GRAPHVIZ, LayoutFailure
+from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, TITLE_INSET, Link, Problem
+from workyard.workers.diagram.forge.layout.ranking import ranks_of
+from workyard.workers.diagram.review.geometry import Size
+
+# Past these, Graphviz needs seconds and the picture is no easier to read than a grid.
+_MOST_LINKS, _MOST_STOPS = 1600, 3200
+_LARGE = 300
+_LANE_GAP, _ITEM_GAP = 14, 30
+
+
+@dataclass(eq=False)
+class Stop:
+    """An item, or a point of a link. `reach` is how far from `x` a link may end."""
+
+    key: str
+    parent: str | None
+    rank: int
+    size: Size = (0, 0)
+    room: Size = (0, 0)
+    reach: float = 0
+    is_item: bool = False
+    pointed: bool = False
+    on_border: bool = False
+    x: float = 0
+
+
+@dataclass(eq=False)
+class Hop:
+    """A link between two adjacent ranks. Each of its `turns` is a track, and the x at which it leaves that track."""
+
+    link: Link
+    stops: tuple[Stop, Stop]
+    weight: int
+    xs: list[float] = field(default_factory=lambda: [0, 0])
+    trunk: object = None
+    sideways: bool = False
+    turns: list[tuple[int, float]] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Span:
+    """A cluster. Its `title` is as on the page, whatever the direction."""
+
+    key: str
+    parent: str | None
+    title: Size
+    first: int = 1 << 30
+    last: int = -1
+    left: float = 0
+    right: float = 0
+
+
+@dataclass
+class Layers:
+    """`channels[r]` holds the hops from rank r to the next."""
+
+    stops: dict[str, Stop]
+    spans: dict[str, Span]
+    ranks: list[list[Stop]]
+    channels: list[list[Hop]]
+    chains: dict[str, list[Hop]]
+    labels: dict[str, Stop]
+
+
+def layers_of(problem: Problem) -> Layers | None:
+    """None if the graph is too tangled to be drawn in layers."""
+    if len(problem.links) > _MOST_LINKS:
+        return None
+    step = -1 if problem.horizontal else 1
+    stops, ranks = {}, ranks_of(problem)
+    for item in problem.items:
+        (across, along), room = item.size[::step], item.room[::step]
+        reach = across * item.reach / 2
+        stop = Stop(
+            item.key, item.parent, ranks[item.key], (across, along), (room[0], room[1]), reach, True, item.pointed
+        )
+        stop.on_border = item.on_border
+        stops[item.key] = stop
+    spans = {cluster.key: Span(cluster.key, cluster.parent, cluster.title) for cluster in problem.clusters}
+    if len(stops) + sum(stops[link.head].rank - stops[link.tail].rank - 1 for link in problem.links) > _MOST_STOPS:
+        return None
+    depth = max(stop.rank for stop in stops.values()) + 1
+    layers = Layers(stops, spans, [[] for _ in range(depth)], [[] for _ in range(depth)], {}, {})
+    degrees = Counter(end for link in problem.links for end in ((link.tail, 0), (link.head, 1)))
+    for link in problem.links:
+        _chain(layers, link, step, fans_out=degrees[link.tail, 0] >= degrees[link.head, 1])
+    for stop in stops.values():
+        layers.ranks[stop.rank].append(stop)
+    _measure_spans(stops, spans)
+    _place_across(problem, layers)
+    return layers
+
+
+def _dot(spans: dict[str, Span], settings: str, members: list[tuple[str | None, str]], edges: list[str]) -> str:
+    inside: defaultdict[str | None, list[str]] = defaultdict(list)
+    for parent, statement in members:
+        inside[parent].append(statement)
+    nested: defaultdict[str | None, list[str]] = defaultdict(list)
+    for span in reversed(spans.values()):
+        body = ";".join(inside[span.key] + nested[span.key][::-1])
+        nested[span.parent].append(f"subgraph cluster_{span.key}{{{body}}}")
+    body = ";".join(inside[None] + nested[None][::-1] + edges)
+    return f'digraph{{{settings};node[shape=box,fixedsize=true,label=""];{body}}}'
+
+
+def _measure_spans(stops: dict[str, Stop], spans: dict[str, Span]) -> None:
+    ranks: defaultdict[str | None, list[int]] = defaultdict(list)
+    for stop in stops.values():
+        ranks[stop.parent].append(stop.rank)
+    for span in reversed(spans.values()):
+        span.first, span.last = min(ranks[span.key]), max(ranks[span.key])
+        ranks[span.parent] += span.first, span.last
+
+
+def _chain(layers: Layers, link: Link, step: int, *, fans_out: bool) -> None:
+    tail, head = layers.stops[link.tail], layers.stops[link.head]
+    passed = [Stop(f"{link.key}_{rank}", link.parent, rank) for rank in range(tail.rank + 1, head.rank)]
+    layers.stops |= {stop.key: stop for stop in passed}
+    if link.label:
+        stop = layers.labels[link.key] = passed[-1 if link.backward else 0]
+        across, along = link.label[::step]
+        stop.size = stop.room = across, along
+    hops = [Hop(link, pair, 8) for pair in pairwise([tail, *passed, head])]
+    # A heavy hop stays straight, so a link bends once, at its busier end.
+    hops[0].weight, hops[-1].weight = (2, 3) if fans_out else (3, 2)
+    if not passed:
+        hops[0].weight = 2
+    if link.backward:
+        hops[0].weight = hops[-1].weight = 1
+    layers.chains[link.key] = hops
+    for hop in hops:
+        layers.channels[hop.stops[0].rank].append(hop)
+
+
+def _place_across(problem: Problem, layers: Layers) -> None:
+    extra = max(8, _ITEM_GAP * problem.spacing - _LANE_GAP)
+    members: list[tuple[str | None, str]] = []
+    for span in layers.spans.values():
+        width = 1 if problem.horizontal else ceil(span.title[0] + 2 * TITLE_INSET - 16)
+        table = f'<table fixedsize="true" width="{width}" height="9"><tr><td></td></tr></table>'
+        members.append((span.key, f"margin={GROUP_PADDING - 6};label=<{table}>"))
+    for stop in layers.stops.values():
+        width = 2 * ceil((stop.room[0] + extra * stop.is_item) / 2) + 2
+        members.append((stop.parent, f"{stop.key}[width={width / 72:.4f}]"))
+    hops = [hop for chain in layers.chains.values() for hop in chain]
+    edges = [f"{hop.stops[0].key}->{hop.stops[1].key}[weight={hop.weight}]" for hop in hops]
+    effort = "mclimit=2" if len(layers.stops) < _LARGE else "mclimit=0.3;nslimit=1"
+    settings = f"splines=none;margin=16;nodesep={_LANE_GAP / 72:.4f};{effort}"
+    heights = {}
+    for found in GRAPHVIZ.run(_dot(layers.spans, settings, members, edges))["objects"]:
+        if stop_found := layers.stops.get(found["name"]):
+            x, heights[stop_found] = map(float, found["pos"].split(","))
+            stop_found.x = round(x)
+        else:
+            span = layers.spans[found["name"].removeprefix("cluster_")]
+            span.left, _, span.right, _ = (round(float(value)) for value in found["bb"].split(","))
+    if any(heights[stop] != heights[rank[0]] for rank in layers.ranks for stop in rank):
+        raise LayoutFailure("Graphviz did not keep to its own ranks. Another attempt may succeed.")

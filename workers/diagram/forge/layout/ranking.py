@@ -1,0 +1,124 @@
+"""A rank for every item, from the innermost cluster outwards, so that each link points down and is short.
+
+Graphviz's own ranking may turn a link between clusters round, and cannot keep a rank free for labels.
+"""
+
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from itertools import accumulate
+from math import ceil, sqrt
+from typing import NamedTuple
+
+from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, Link, Problem
+
+_WIDEST_FAN, _SMALLEST_FAN, _MOST_FAN_ROWS = 1500, 5, 6
+
+
+class _Need(NamedTuple):
+    """`head` must start at least `distance` ranks after `tail` does."""
+
+    tail: str
+    head: str
+    distance: int
+
+
+class _Block(NamedTuple):
+    """An item or a cluster: the rank of each item in it, and how wide each of its ranks is."""
+
+    ranks: dict[str, int]
+    widths: list[float]
+
+
+def ranks_of(problem: Problem) -> dict[str, int]:
+    blocks: defaultdict[str | None, dict[str, _Block]] = defaultdict(dict)
+    links: defaultdict[str | None, list[Link]] = defaultdict(list)
+    for item in problem.items:
+        blocks[item.parent][item.key] = _Block({item.key: 0}, [item.room[problem.horizontal] + 2 * GROUP_PADDING])
+    for link in problem.links:
+        links[link.parent].append(link)
+    on_border = {item.key for item in problem.items if item.on_border}
+    for cluster in reversed(problem.clusters):
+        blocks[cluster.parent][cluster.key] = _merged(blocks[cluster.key], links[cluster.key], on_border)
+    ranks = _merged(blocks[None], links[None], on_border).ranks
+    # Labels get a thin rank of their own, beside the end that their edge starts from.
+    labelled = {ranks[link.head] if link.backward else ranks[link.tail] + 1 for link in problem.links if link.label}
+    added = list(accumulate(int(rank in labelled) for rank in range(max(ranks.values()) + 1)))
+    return {key: rank + added[rank] for key, rank in ranks.items()}
+
+
+def _merged(blocks: dict[str, _Block], links: list[Link], on_border: set[str]) -> _Block:
+    starts = _starts(list(blocks), _staggered(blocks, _needs(blocks, links)))
+    starts |= dict.fromkeys(on_border & starts.keys(), 0)
+    merged = _Block({}, [0.0] * max(starts[key] + len(block.widths) for key, block in blocks.items()))
+    for key, block in blocks.items():
+        merged.ranks.update({item: starts[key] + rank for item, rank in block.ranks.items()})
+        for rank in range(len(block.widths)):
+            merged.widths[starts[key] + rank] += max(block.widths)
+    return merged
+
+
+def _needs(blocks: dict[str, _Block], links: list[Link]) -> list[_Need]:
+    owners = {item: key for key, block in blocks.items() for item in block.ranks}
+    two_way = {(owners[link.tail], owners[link.head]) for link in links if link.backward}
+    needs = []
+    for link in links:
+        tail, head = owners[link.tail], owners[link.head]
+        # Groups that follow one another are stacked like layers. Those that talk both ways may stand side by side.
+        stacked = tail != link.tail and head != link.head and (tail, head) not in two_way
+        leaves = len(blocks[tail].widths) - 1 if stacked or link.borders[0] == tail else blocks[tail].ranks[link.tail]
+        enters = 0 if stacked or link.borders[1] == head else blocks[head].ranks[link.head]
+        needs.append(_Need(tail, head, leaves + 1 - enters))
+    return needs
+
+
+def _staggered(blocks: dict[str, _Block], needs: list[_Need]) -> list[_Need]:
+    """Set some leaves of a wide fan further off, so that it fills a few short rows and not one long one."""
+    neighbours: defaultdict[str, set[tuple[str, bool]]] = defaultdict(set)
+    for need in needs:
+        neighbours[need.tail].add((need.head, False))
+        neighbours[need.head].add((need.tail, True))
+    fans: defaultdict[frozenset[tuple[str, bool]], list[str]] = defaultdict(list)
+    for key, around in neighbours.items():
+        if len({above for _, above in around}) == 1:
+            fans[frozenset(around)].append(key)
+    further: dict[str, int] = {}
+    for leaves in fans.values():
+        width = sum(max(blocks[leaf].widths) for leaf in leaves)
+        if len(leaves) >= _SMALLEST_FAN and width > _WIDEST_FAN:
+            rows = min(_MOST_FAN_ROWS, ceil(sqrt(width / _WIDEST_FAN) + 0.4))
+            height = max(len(blocks[leaf].widths) for leaf in leaves)
+            further |= {leaf: index % rows * height for index, leaf in enumerate(leaves)}
+    return [
+        need._replace(distance=need.distance + further.get(need.tail, 0) + further.get(need.head, 0)) for need in needs
+    ]
+
+
+def _starts(keys: list[str], needs: list[_Need]) -> dict[str, int]:
+    above: dict[str, list[_Need]] = {key: [] for key in keys}
+    below: dict[str, list[_Need]] = {key: [] for key in keys}
+    for need in needs:
+        above[need.head].append(need)
+        below[need.tail].append(need)
+    order = list(TopologicalSorter({key: [need.tail for need in above[key]] for key in keys}).static_order())
+    starts: dict[str, int] = {}
+    for key in order:
+        starts[key] = max((starts[need.tail] + need.distance for need in above[key]), default=0)
+    # Slide each block towards the side that has more links. Ties go down and then up, so whole chains can follow.
+    for _ in range(2):
+        for key in reversed(order):
+            if below[key] and len(below[key]) >= len(above[key]):
+                starts[key] = min(starts[need.head] - need.distance for need in below[key])
+        for key in order:
+            if above[key] and len(above[key]) >= len(below[key]):
+                starts[key] = max(starts[need.tail] + need.distance for need in above[key])
+    # Graphviz starts each connected part of a cluster at the cluster's top, and its ranks must come out as ours.
+    settled: dict[str, int] = {}
+    for key in order:
+        part, found = [] if key in settled else [key], {key}
+        for member in part:
+            ends = {end for need in above[member] + below[member] for end in (need.tail, need.head)} - found
+            part += ends
+            found |= ends
+        top = min((starts[member] for member in part), default=0)
+        settled |= {member: starts[member] - top for member in part}
+    return settled

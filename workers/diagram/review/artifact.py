@@ -1,0 +1,189 @@
+"""A `.drawio.svg` read back from its bytes: each cell of the model, beside what the picture shows of it."""
+
+import html
+import math
+import re
+from dataclasses import dataclass, field
+
+from lxml import etree
+
+from workyard.workers.diagram.review.geometry import Box, Point
+from workyard.workers.diagram.review.lettering import LINE_HEIGHT, text_width
+
+SVG = "{http://www.w3.org/2000/svg}"
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_COLOR = re.compile(r"#[0-9a-fA-F]{6}")
+
+
+class Unreadable(ValueError):
+    """The file cannot be judged at all."""
+
+
+@dataclass
+class Shown:
+    """A cell in the picture. `places` is a vertex's top left corner, or the two ends of an edge."""
+
+    places: list[Point]
+    fill: str | None
+    words: str = ""
+    text_box: Box | None = None
+    ink: str | None = None
+    font_size: float = 0
+
+
+@dataclass
+class Cell:
+    """`box` and `route` are in the coordinates of the page."""
+
+    id: str
+    label: str
+    parent: str | None
+    style: dict[str, str]
+    box: Box
+    ends: tuple[str, str] | None
+    route: list[Point]
+    shown: Shown | None
+
+    @property
+    def is_spacer(self) -> bool:
+        """An invisible link, which steers the layout and is attached to nothing."""
+        return self.ends == ("", "") and self.style.get("strokeColor") == "none"
+
+
+@dataclass
+class Artifact:
+    page: Box
+    background: str | None
+    foreign: list[str]
+    cells: dict[str, Cell] = field(default_factory=dict)
+    layers: set[str] = field(default_factory=set)
+    repeated_ids: list[str] = field(default_factory=list)
+
+    @property
+    def vertices(self) -> list[Cell]:
+        return [cell for cell in self.cells.values() if cell.ends is None]
+
+    @property
+    def edges(self) -> list[Cell]:
+        return [cell for cell in self.cells.values() if cell.ends is not None]
+
+    def owner(self, cell_id: str | None) -> Cell | None:
+        """The cell of that id, where an activation bar stands for its lifeline."""
+        cell = self.cells.get(cell_id or "")
+        parent = self.cells.get(cell.parent or "") if cell else None
+        return parent if parent and parent.style.get("shape") == "umlLifeline" else cell
+
+
+def read_artifact(svg: bytes) -> Artifact:
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True)
+    try:
+        root = etree.fromstring(svg, parser)
+    except etree.XMLSyntaxError as error:
+        raise Unreadable(f"it is not well-formed XML ({error.msg})") from error
+    content = root.get("content", "")
+    if root.tag != f"{SVG}svg" or not content.startswith("<mxfile"):
+        raise Unreadable("it is not an SVG with a draw.io model in its content attribute")
+    try:
+        model = etree.fromstring(content.encode(), parser)
+    except etree.XMLSyntaxError as error:
+        raise Unreadable(f"its draw.io model is not well-formed XML ({error.msg})") from error
+    artifact = Artifact(
+        page=Box(0, 0, _number(root, "width"), _number(root, "height")),
+        background=_fill(root.find(f"{SVG}rect")),
+        foreign=_foreign(root),
+    )
+    pictured = {group.get("data-cell-id"): group for group in root.iterfind(f"{SVG}g")}
+    for element in model.iter("mxCell"):
+        cell_id = element.get("id", "")
+        if cell_id in artifact.cells or cell_id in artifact.layers:
+            artifact.repeated_ids.append(cell_id)
+        elif element.get("vertex") or element.get("edge"):
+            artifact.cells[cell_id] = _cell(element, artifact.cells, pictured.get(cell_id))
+        else:
+            artifact.layers.add(cell_id)
+    for edge in artifact.edges:
+        if not edge.is_spacer:
+            _attach(edge, artifact.cells)
+    return artifact
+
+
+def _finite(text: str | None) -> float:
+    try:
+        value = float(text or 0)
+    except ValueError:
+        value = math.nan
+    if not abs(value) < 1e9:
+        raise Unreadable(f"{text!r} is not a coordinate")
+    return value
+
+
+def _number(element: etree._Element | None, name: str) -> float:
+    return 0 if element is None else _finite(element.get(name))
+
+
+def _fill(element: etree._Element | None) -> str | None:
+    fill = "" if element is None else element.get("fill", "")
+    return fill if _COLOR.fullmatch(fill) else None
+
+
+def _foreign(root: etree._Element) -> list[str]:
+    tags = [f"<{etree.QName(found).localname}>" for found in root.iter("{*}script", "{*}foreignObject")]
+    links = root.xpath("//@*[local-name() = 'href'][not(starts-with(., 'data:image/') or starts-with(., '#'))]")
+    return tags + [str(link)[:60] for link in links]
+
+
+def _cell(element: etree._Element, earlier: dict[str, Cell], pictured: etree._Element | None) -> Cell:
+    style = dict(entry.partition("=")[::2] for entry in element.get("style", "").split(";"))
+    label = element.get("value", "")
+    if style.get("html") == "1":
+        label = html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"<[bh]r\b", "\n<", label)))
+    parent = earlier.get(element.get("parent", ""))
+    dx, dy = parent.box[:2] if parent else (0, 0)
+    geometry = element.find("mxGeometry")
+    box = Box(*(_number(geometry, name) for name in Box._fields)).moved(dx, dy)
+    route = [(_number(p, "x") + dx, _number(p, "y") + dy) for p in element.iterfind("mxGeometry/Array/mxPoint")]
+    ends = (element.get("source", ""), element.get("target", "")) if element.get("edge") else None
+    if ends == ("", "") and style.get("strokeColor") == "none":
+        tips = [(_number(p, "x") + dx, _number(p, "y") + dy) for p in element.iterfind("mxGeometry/mxPoint")]
+        route = tips[:1] + route + tips[1:2]
+    shown = None if pictured is None else _shown(pictured, is_edge=ends is not None)
+    return Cell(element.get("id", ""), label, element.get("parent"), style, box, ends, route, shown)
+
+
+def _attach(edge: Cell, cells: dict[str, Cell]) -> None:
+    """Add the two ends to an edge's waypoints, where draw.io will put them."""
+    ends = []
+    for cell_id, side, nearest in zip(edge.ends or (), ("exit", "entry"), (0, -1), strict=True):
+        if (cell := cells.get(cell_id)) is None:
+            edge.route = []
+            return
+        if f"{side}X" in edge.style:
+            across, down = _finite(edge.style[f"{side}X"]), _finite(edge.style.get(f"{side}Y"))
+            across = 1 - across if cell.style.get("flipH") == "1" else across
+            down = 1 - down if cell.style.get("flipV") == "1" else down
+            ends.append((cell.box.x + across * cell.box.width, cell.box.y + down * cell.box.height))
+        else:
+            ends.append((cell.box.center[0], edge.route[nearest][1]) if edge.route else cell.box.center)
+    edge.route = [ends[0], *edge.route, ends[1]]
+
+
+def _shown(group: etree._Element, *, is_edge: bool) -> Shown:
+    outline = group.find(f"{SVG}path")
+    source = group.get("transform", "") if not is_edge else "" if outline is None else outline.get("d", "")
+    numbers = [_finite(number) for number in _NUMBER.findall(source)]
+    places = [(numbers[0], numbers[1]), (numbers[-2], numbers[-1])][: 1 + is_edge] if len(numbers) > 1 else []
+    shown = Shown(places, _fill(group.find(f"{SVG}rect")) or (None if is_edge else _fill(outline)))
+    text = group.find(f"{SVG}text")
+    if text is None or not len(text):
+        return shown
+    size, bold = _number(text, "font-size"), text.get("font-weight") == "bold"
+    corners = []
+    for line in text:
+        width = text_width(line.text or "", size, bold=bold)
+        left = _number(line, "x") - (width / 2 if text.get("text-anchor") == "middle" else 0)
+        top = _number(line, "y") - size * (LINE_HEIGHT - 0.3)
+        corners += [(left, top), (left + width, top + size * LINE_HEIGHT)]
+    shown.words = "".join(line.text or "" for line in text)
+    shown.text_box = Box.around(corners).moved(*(places[0] if places and not is_edge else (0, 0)))
+    shown.ink, shown.font_size = _fill(text), size
+    return shown
