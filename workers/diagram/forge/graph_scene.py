@@ -13,7 +13,7 @@ from workyard.workers.diagram.forge.shapes import FORMS, PANEL, meeting_point
 from workyard.workers.diagram.forge.text import typeset
 from workyard.workers.diagram.forge.variants import Variant
 from workyard.workers.diagram.manifest import Manifest
-from workyard.workers.diagram.review.geometry import Box, Point, toward
+from workyard.workers.diagram.review.geometry import Box, Nearby, Point, toward
 
 _CONTAINER = "container=1;collapsible=0"
 
@@ -48,12 +48,15 @@ def graph_scene(manifest: Manifest, variant: Variant) -> Scene:
     for key, place in title_places(placement, titles).items():
         figures[key].text_at = place
     scene = Scene(list(figures.values()))
+    panels = Nearby((figure.box, key) for key, figure in figures.items() if key in tree.groups)
     for tie in tree.ties:
         route, (source, target) = placement.routes[tie.key], tie.ends
         route[0] = _on_outline(figures[source], route[1], route[0])
         route[-1] = _on_outline(figures[target], route[-2], route[-1])
         center = placement.labels[tie.key].center if tie.key in placement.labels else route[0]
-        colors = edge_paint(tie.edge, backdrops[tie.home])
+        behind = [key for _, key in panels.overlapping(Box(*center, 0, 0))]
+        crossed = [backdrops[key] for key in (tie.home, tree.parents[source], tree.parents[target])]
+        colors = edge_paint(tie.edge, backdrops[behind[-1] if behind else None], crossed)
         parent = tree.parents[tie.home] if tie.home and tie.home in tie.ends else tie.home
         arrows = tie.edge.head, tie.edge.tail
         connector = Connector(tie.key, parent, source, target, route, *arrows, colors, labels[tie.key], center)

@@ -1,5 +1,6 @@
 """Our colors, and how an author's own are laid over them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from workyard.workers.diagram.manifest import Shape, Style
@@ -53,6 +54,12 @@ def legible(wanted: str | None, backdrop: str) -> str:
     if wanted and wanted != "none" and contrast(wanted, backdrop) >= LEAST_CONTRAST:
         return wanted
     return max(INK, PAGE, key=lambda ink: contrast(ink, backdrop))
+
+
+def clearest(usual: str, backdrops: Iterable[str], enough: float) -> str:
+    """Our `usual` color if it has `enough` contrast with every backdrop, or else the one that comes closest."""
+    behind = set(backdrops)
+    return max(usual, INK, PAGE, key=lambda color: min(enough, *(contrast(color, backdrop) for backdrop in behind)))
 
 
 def paint(style: Style, tone: Tone, backdrop: str) -> Paint:

@@ -1,9 +1,10 @@
 """A diagram with every position settled. The picture and the draw.io model are both written from this."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from workyard.workers.diagram.forge.palette import LINE, PAGE, SOFT_INK, Paint, legible
+from workyard.workers.diagram.forge.palette import LINE, SOFT_INK, Paint, clearest, legible
 from workyard.workers.diagram.forge.shapes import Form
 from workyard.workers.diagram.forge.text import Text
 from workyard.workers.diagram.manifest import Arrow, Edge, Line
@@ -11,7 +12,7 @@ from workyard.workers.diagram.review.geometry import Box, Point
 
 NODE_FONT, EDGE_FONT, GROUP_FONT, TITLE_FONT = 14, 12, 13, 20
 FIELD_GAP = 13
-_DASHES: dict[Line, tuple[int, int]] = {"dashed": (6, 4), "dotted": (2, 4)}
+_DASHES: dict[Line, tuple[int, int]] = {"dashed": (7, 4), "dotted": (3, 3)}
 
 
 @dataclass
@@ -87,13 +88,13 @@ class Scene:
             connector.text_center = connector.text_center[0] + dx, connector.text_center[1] + dy
 
 
-def edge_paint(edge: Edge, backdrop: str = PAGE) -> Paint:
-    """The fill is that of the plate behind the label."""
+def edge_paint(edge: Edge, backdrop: str, crossed: Iterable[str]) -> Paint:
+    """`backdrop` is the color behind the label, which becomes the fill, and `crossed` are those under the line."""
     style = edge.style
     return Paint(
         fill=backdrop,
-        stroke="none" if edge.line == "invisible" else style.stroke or legible(LINE, backdrop),
-        ink=legible(style.text or SOFT_INK, backdrop),
+        stroke="none" if edge.line == "invisible" else style.stroke or clearest(LINE, crossed, 2.5),
+        ink=legible(style.text, backdrop) if style.text else clearest(SOFT_INK, [backdrop], 4.5),
         width=style.stroke_width or (3 if edge.line == "thick" else 1.25),
         dashes=_DASHES.get(edge.line) or (_DASHES["dashed"] if style.dashed else None),
     )

@@ -186,7 +186,8 @@ class _Timeline:
             self.y = y + head
         for key in born:
             self.lifelines[key].box = self.lifelines[key].box._replace(y=y - self.lifelines[key].box.height / 2)
-        colors = edge_paint(tie.edge, self._backdrop(tie.ends, tint))
+        backdrop = self._backdrop(tie.ends, tint)
+        colors = edge_paint(tie.edge, backdrop, [backdrop])
         connector = Connector(
             tie.key, None, start_cell, end_cell, route, tie.edge.head, tie.edge.tail, colors, text, center
         )

@@ -11,7 +11,7 @@ from workyard.workers.diagram.review.geometry import Box, Point
 _MOST_LINKS_CUT = 3
 _MARGIN = 24
 # Pages scroll downwards, so a column may be much longer than a row: its length, and its length over its breadth.
-_LONGEST = {True: (1500, 4.5), False: (2400, 6)}
+_LONGEST = {True: (1600, 4.5), False: (2400, 6)}
 
 
 def folded(placement: Placement, cuts: list[tuple[float, int]], spare: float, *, horizontal: bool) -> Placement:
@@ -20,11 +20,11 @@ def folded(placement: Placement, cuts: list[tuple[float, int]], spare: float, *,
     longest, ratio = _LONGEST[horizontal]
     if extent.height < max(longest, ratio * extent.width):
         return placement
-    breadth = extent.width + spare
-    pitch = breadth + 2 * _MARGIN + (_MOST_LINKS_CUT - 1) * TRACK_GAP
-    goal = max(0.8 * longest, sqrt(extent.height * pitch * (2 if horizontal else 1)))
+    goal = max(0.8 * longest, sqrt(extent.height * (extent.width + 3 * _MARGIN) * (2 if horizontal else 1)))
     piece = extent.height / max(2, ceil(extent.height / goal - 0.25))
-    usable = [cut for cut in cuts if cut[1] <= _MOST_LINKS_CUT]
+    # Several links carried back together are hard to follow, which only a very long row makes worthwhile.
+    most = _MOST_LINKS_CUT if extent.height > 1.6 * longest else 1
+    usable = [cut for cut in cuts if cut[1] <= most]
     starts = [extent.y]
     while extent.bottom - starts[-1] > 1.4 * piece:
         ideal = starts[-1] + piece
@@ -33,11 +33,21 @@ def folded(placement: Placement, cuts: list[tuple[float, int]], spare: float, *,
             break
         starts.append(min(near, key=lambda cut: abs(cut[0] - ideal) + cut[1] * piece / 6)[0])
 
-    def moved(point: Point, row: int) -> Point:
-        return point[0] + row * pitch, point[1] - starts[row]
-
     def row_of(y: float) -> int:
         return max(0, bisect(starts, y) - 1)
+
+    held: list[list[float]] = [[] for _ in starts]
+    for box in (*placement.boxes.values(), *placement.labels.values()):
+        held[row_of(box.center[1])] += box.x, box.right + spare
+    for start, end in (pair for route in placement.routes.values() for pair in pairwise(route)):
+        for row in range(row_of(start[1]), row_of(end[1]) + 1):
+            held[row] += start[0], end[0]
+    shifts = [0.0]
+    for this, following in pairwise(held):
+        shifts.append(shifts[-1] + round(max(this) - min(following)) + 2 * _MARGIN + (most - 1) * TRACK_GAP)
+
+    def moved(point: Point, row: int) -> Point:
+        return point[0] + shifts[row], point[1] - starts[row]
 
     def moved_boxes(boxes: dict[str, Box]) -> dict[str, Box]:
         return {key: Box(*moved(box[:2], row_of(box.center[1])), *box[2:]) for key, box in boxes.items()}
@@ -55,8 +65,8 @@ def folded(placement: Placement, cuts: list[tuple[float, int]], spare: float, *,
                 # Links keep their order round the four bends, so they do not cross.
                 inner = sorted(crossers[row]).index((start[0], key)) * TRACK_GAP
                 outer = (len(crossers[row]) - 1) * TRACK_GAP - inner
-                x, lane = start[0] + row * pitch, extent.x + breadth + row * pitch + _MARGIN + outer
+                x, lane = start[0] + shifts[row], max(held[row]) + shifts[row] + _MARGIN + outer
                 low = starts[row + 1] - starts[row] + _MARGIN + outer
-                points += (x, low), (lane, low), (lane, -inner), (x + pitch, -inner)
+                points += (x, low), (lane, low), (lane, -inner - 8), (start[0] + shifts[row + 1], -inner - 8)
             points.append(moved(end, row_of(end[1])))
     return result

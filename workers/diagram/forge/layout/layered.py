@@ -58,6 +58,7 @@ def layered(problem: Problem) -> Placement | None:
         placement.boxes[key] = Box.around([(span.left, heights.tops[key]), (span.right, heights.bottoms[key])])
     placement.routes = {key: _route(hops, heights) for key, hops in layers.chains.items()}
     spanned = {rank for span in layers.spans.values() for rank in range(span.first, span.last)}
+    spanned |= {stop.rank for stop in layers.labels.values()}
     cuts = [(heights.ends[r] + 1, len(hops)) for r, hops in enumerate(layers.channels[:-1]) if r not in spanned]
     spare = max(item.room[problem.horizontal] - item.size[problem.horizontal] for item in problem.items) / 2
     placement = folded(placement, cuts, spare, horizontal=problem.horizontal)

@@ -10,7 +10,7 @@ from math import ceil
 
 from workyard.workers.diagram.forge.layout.graphviz_process import GRAPHVIZ, LayoutFailure
 from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, TITLE_INSET, Link, Problem
-from workyard.workers.diagram.forge.layout.ranking import ranks_of
+from workyard.workers.diagram.forge.layout.ranking import ranking_of
 from workyard.workers.diagram.review.geometry import Size
 
 # Past these, Graphviz needs seconds and the picture is no easier to read than a grid.
@@ -78,7 +78,8 @@ def layers_of(problem: Problem) -> Layers | None:
     if len(problem.links) > _MOST_LINKS:
         return None
     step = -1 if problem.horizontal else 1
-    stops, ranks = {}, ranks_of(problem)
+    ranks, lowered = ranking_of(problem)
+    stops = {}
     for item in problem.items:
         (across, along), room = item.size[::step], item.room[::step]
         reach = across * item.reach / 2
@@ -92,14 +93,46 @@ def layers_of(problem: Problem) -> Layers | None:
         return None
     depth = max(stop.rank for stop in stops.values()) + 1
     layers = Layers(stops, spans, [[] for _ in range(depth)], [[] for _ in range(depth)], {}, {})
+    _measure_spans(stops, spans)
     degrees = Counter(end for link in problem.links for end in ((link.tail, 0), (link.head, 1)))
     for link in problem.links:
         _chain(layers, link, step, fans_out=degrees[link.tail, 0] >= degrees[link.head, 1])
+    struts = [pair for key, cluster in lowered for pair in _strut(layers, stops[key], spans[cluster])]
     for stop in stops.values():
         layers.ranks[stop.rank].append(stop)
-    _measure_spans(stops, spans)
-    _place_across(problem, layers)
+    _place_across(problem, layers, struts)
+    _follow_written_order(layers)
+    _tighten(layers, titles_across=not problem.horizontal)
     return layers
+
+
+def _strut(layers: Layers, item: Stop, span: Span) -> list[tuple[Stop, Stop]]:
+    """An unseen chain from the top of a cluster, without which Graphviz would lift the item there."""
+    stops = [Stop(f"{item.key}_{span.key}_{rank}", span.key, rank) for rank in range(span.first, item.rank)]
+    layers.stops |= {stop.key: stop for stop in stops}
+    return list(pairwise([*stops, item]))
+
+
+def _follow_written_order(layers: Layers) -> None:
+    """Graphviz likes a mirror image just as well, but a reader expects what was written first on the left."""
+    pairs = (pair for rank in layers.ranks for pair in pairwise(stop for stop in rank if stop.is_item))
+    if sum(1 if first.x < second.x else -1 for first, second in pairs) < 0:
+        for stop in layers.stops.values():
+            stop.x = -stop.x
+        for span in layers.spans.values():
+            span.left, span.right = -span.right, -span.left
+
+
+def _tighten(layers: Layers, *, titles_across: bool) -> None:
+    held: defaultdict[str | None, list[float]] = defaultdict(list)
+    for stop in layers.stops.values():
+        held[stop.parent] += stop.x - stop.room[0] / 2, stop.x + stop.room[0] / 2
+    for span in reversed(layers.spans.values()):
+        left, right = min(held[span.key]) - GROUP_PADDING, max(held[span.key]) + GROUP_PADDING
+        lack = max(0, (span.title[0] + 2 * TITLE_INSET) * titles_across - (right - left))
+        start = max(span.left, min(left - lack // 2, span.right - (right - left + lack)))
+        span.left, span.right = start, min(span.right, start + right - left + lack)
+        held[span.parent] += span.left, span.right
 
 
 def _dot(spans: dict[str, Span], settings: str, members: list[tuple[str | None, str]], edges: list[str]) -> str:
@@ -123,9 +156,25 @@ def _measure_spans(stops: dict[str, Stop], spans: dict[str, Span]) -> None:
         ranks[span.parent] += span.first, span.last
 
 
+def _around(layers: Layers, stop: Stop, link: Link, end: int) -> list[Span]:
+    """The clusters that a link crosses at one end, innermost first."""
+    spans: list[Span] = []
+    key = stop.parent
+    while key is not None and key != link.parent:
+        spans = [] if key == link.borders[end] else [*spans, layers.spans[key]]
+        key = layers.spans[key].parent
+    return spans
+
+
 def _chain(layers: Layers, link: Link, step: int, *, fans_out: bool) -> None:
     tail, head = layers.stops[link.tail], layers.stops[link.head]
-    passed = [Stop(f"{link.key}_{rank}", link.parent, rank) for rank in range(tail.rank + 1, head.rank)]
+    # A link stays inside the clusters that it leaves by their end or enters by their start, and so need not go round.
+    left = [span for span in _around(layers, tail, link, 0) if span.last < head.rank]
+    entered = [span for span in _around(layers, head, link, 1) if span.first > tail.rank]
+    passed = []
+    for rank in range(tail.rank + 1, head.rank):
+        inside = next((span.key for span in left + entered if span.first <= rank <= span.last), link.parent)
+        passed.append(Stop(f"{link.key}_{rank}", inside, rank))
     layers.stops |= {stop.key: stop for stop in passed}
     if link.label:
         stop = layers.labels[link.key] = passed[-1 if link.backward else 0]
@@ -143,7 +192,7 @@ def _chain(layers: Layers, link: Link, step: int, *, fans_out: bool) -> None:
         layers.channels[hop.stops[0].rank].append(hop)
 
 
-def _place_across(problem: Problem, layers: Layers) -> None:
+def _place_across(problem: Problem, layers: Layers, struts: list[tuple[Stop, Stop]]) -> None:
     extra = max(8, _ITEM_GAP * problem.spacing - _LANE_GAP)
     members: list[tuple[str | None, str]] = []
     for span in layers.spans.values():
@@ -155,6 +204,7 @@ def _place_across(problem: Problem, layers: Layers) -> None:
         members.append((stop.parent, f"{stop.key}[width={width / 72:.4f}]"))
     hops = [hop for chain in layers.chains.values() for hop in chain]
     edges = [f"{hop.stops[0].key}->{hop.stops[1].key}[weight={hop.weight}]" for hop in hops]
+    edges += [f"{upper.key}->{lower.key}" for upper, lower in struts]
     effort = "mclimit=2" if len(layers.stops) < _LARGE else "mclimit=0.3;nslimit=1"
     settings = f"splines=none;margin=16;nodesep={_LANE_GAP / 72:.4f};{effort}"
     heights = {}

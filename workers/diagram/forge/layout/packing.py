@@ -6,7 +6,7 @@ from workyard.workers.diagram.forge.layout.problem import Placement
 from workyard.workers.diagram.review.geometry import Box
 
 # For rows, then for columns: the length that is always allowed, and the shape aimed at beyond it.
-_LIMITS = ((900, 1.5), (420, 0.85))
+_LIMITS = ((760, 1.5), (420, 0.85))
 
 
 def packed(parts: list[Placement], gap: float, *, in_columns: bool) -> Placement:

@@ -52,7 +52,7 @@ def _leave_by_corners(layers: Layers, rank: list[Stop], sides: Sides) -> None:
             distance = sign * (hop.stops[1].x - stop.x)
             alone = sum(other.stops[1] is hop.stops[1] for other in side) == 1
             clear = not any(0 < sign * (wall - stop.x) < distance + hop.stops[1].reach + 8 for wall in walls)
-            if distance > stop.size[0] / 2 + 14 and alone and clear and len(side) > 1 - (sign > 0):
+            if distance > stop.size[0] / 2 + 14 and alone and clear:
                 hop.sideways, hop.xs[0] = True, hop.stops[1].x
                 side.remove(hop)
 
@@ -65,7 +65,9 @@ def _share_trunks(sides: Sides) -> None:
             if hop.trunk is None and not hop.sideways and not hop.link.borders[end]:
                 alike[hop.link.look, hop.link.backward].append(hop)
         for look, hops in alike.items():
-            if len(hops) >= _TRUNK_FROM or (len(hops) > 1 and not stop.reach):
+            offsets = [hop.stops[1 - end].x - stop.x for hop in hops]
+            fork = len(side) == 2 and min(offsets) < -2 * _SMALLEST_JOG and max(offsets) > 2 * _SMALLEST_JOG
+            if len(hops) >= _TRUNK_FROM or fork:
                 for hop in hops:
                     hop.trunk = (stop, end, look)
 
@@ -73,6 +75,9 @@ def _share_trunks(sides: Sides) -> None:
 def _straight_line(hop: Hop, sides: Sides) -> float | None:
     if hop.sideways:
         return hop.xs[0]
+    if hop.trunk:
+        root, leaf = hop.stops if _on_trunk(hop, 0) else hop.stops[::-1]
+        return root.x if abs(root.x - leaf.x) <= leaf.reach / 2 else None
     ends = sorted((0, 1), key=lambda end: (len(sides[hop.stops[end], end]), hop.stops[end].reach))
     lines = (hop.stops[end].x for end in ends)
     return next((x for x in lines if all(abs(x - stop.x) <= stop.reach for stop in hop.stops)), None)

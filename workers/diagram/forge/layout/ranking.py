@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, Link, Problem
 
-_WIDEST_FAN, _SMALLEST_FAN, _MOST_FAN_ROWS = 1500, 5, 6
+_WIDEST_FAN, _SMALLEST_FAN, _MOST_FAN_ROWS = 1500, 4, 6
 
 
 class _Need(NamedTuple):
@@ -29,7 +29,14 @@ class _Block(NamedTuple):
     widths: list[float]
 
 
-def ranks_of(problem: Problem) -> dict[str, int]:
+class Ranking(NamedTuple):
+    """`lowered` pairs an item with the cluster in which it was set lower than any link requires."""
+
+    ranks: dict[str, int]
+    lowered: list[tuple[str, str]]
+
+
+def ranking_of(problem: Problem) -> Ranking:
     blocks: defaultdict[str | None, dict[str, _Block]] = defaultdict(dict)
     links: defaultdict[str | None, list[Link]] = defaultdict(list)
     for item in problem.items:
@@ -37,18 +44,25 @@ def ranks_of(problem: Problem) -> dict[str, int]:
     for link in problem.links:
         links[link.parent].append(link)
     on_border = {item.key for item in problem.items if item.on_border}
+    lowered = []
     for cluster in reversed(problem.clusters):
-        blocks[cluster.parent][cluster.key] = _merged(blocks[cluster.key], links[cluster.key], on_border)
-    ranks = _merged(blocks[None], links[None], on_border).ranks
+        members = blocks[cluster.key]
+        needs = _needs(members, links[cluster.key])
+        tied = {end for need in needs for end in (need.tail, need.head)}
+        apart = _rows(members, [key for key in members if key not in tied])
+        starts = _starts(list(members), _staggered(members, needs)) | apart
+        blocks[cluster.parent][cluster.key] = _merged(members, starts | dict.fromkeys(on_border & starts.keys(), 0))
+        tops = (min(members[key].ranks, key=members[key].ranks.__getitem__) for key, start in apart.items() if start)
+        lowered += [(top, cluster.key) for top in tops]
+    members = blocks[None]
+    ranks = _merged(members, _starts(list(members), _staggered(members, _needs(members, links[None])))).ranks
     # Labels get a thin rank of their own, beside the end that their edge starts from.
     labelled = {ranks[link.head] if link.backward else ranks[link.tail] + 1 for link in problem.links if link.label}
     added = list(accumulate(int(rank in labelled) for rank in range(max(ranks.values()) + 1)))
-    return {key: rank + added[rank] for key, rank in ranks.items()}
+    return Ranking({key: rank + added[rank] for key, rank in ranks.items()}, lowered)
 
 
-def _merged(blocks: dict[str, _Block], links: list[Link], on_border: set[str]) -> _Block:
-    starts = _starts(list(blocks), _staggered(blocks, _needs(blocks, links)))
-    starts |= dict.fromkeys(on_border & starts.keys(), 0)
+def _merged(blocks: dict[str, _Block], starts: dict[str, int]) -> _Block:
     merged = _Block({}, [0.0] * max(starts[key] + len(block.widths) for key, block in blocks.items()))
     for key, block in blocks.items():
         merged.ranks.update({item: starts[key] + rank for item, rank in block.ranks.items()})
@@ -71,6 +85,16 @@ def _needs(blocks: dict[str, _Block], links: list[Link]) -> list[_Need]:
     return needs
 
 
+def _rows(blocks: dict[str, _Block], keys: list[str]) -> dict[str, int]:
+    """How many ranks to lower each of some blocks by, if they would make too long a row."""
+    width = sum(max(blocks[key].widths) for key in keys)
+    if len(keys) < _SMALLEST_FAN or width <= _WIDEST_FAN:
+        return {}
+    rows = min(_MOST_FAN_ROWS, ceil(sqrt(width / _WIDEST_FAN) + 0.4))
+    height = max(len(blocks[key].widths) for key in keys)
+    return {key: index % rows * height for index, key in enumerate(keys)}
+
+
 def _staggered(blocks: dict[str, _Block], needs: list[_Need]) -> list[_Need]:
     """Set some leaves of a wide fan further off, so that it fills a few short rows and not one long one."""
     neighbours: defaultdict[str, set[tuple[str, bool]]] = defaultdict(set)
@@ -81,13 +105,7 @@ def _staggered(blocks: dict[str, _Block], needs: list[_Need]) -> list[_Need]:
     for key, around in neighbours.items():
         if len({above for _, above in around}) == 1:
             fans[frozenset(around)].append(key)
-    further: dict[str, int] = {}
-    for leaves in fans.values():
-        width = sum(max(blocks[leaf].widths) for leaf in leaves)
-        if len(leaves) >= _SMALLEST_FAN and width > _WIDEST_FAN:
-            rows = min(_MOST_FAN_ROWS, ceil(sqrt(width / _WIDEST_FAN) + 0.4))
-            height = max(len(blocks[leaf].widths) for leaf in leaves)
-            further |= {leaf: index % rows * height for index, leaf in enumerate(leaves)}
+    further = {leaf: start for leaves in fans.values() for leaf, start in _rows(blocks, leaves).items()}
     return [
         need._replace(distance=need.distance + further.get(need.tail, 0) + further.get(need.head, 0)) for need in needs
     ]

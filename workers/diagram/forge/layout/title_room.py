@@ -1,5 +1,6 @@
 """Widening clusters until each title has a stretch that no link runs through."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from workyard.workers.diagram.forge.layout.layers import Layers, Span
@@ -71,13 +72,21 @@ def _extend(layers: Layers, span: Span, left: float) -> None:
         and span.first <= other.last
     ]
     if walls and (push := round(max(walls) + _NEIGHBOUR_GAP - left)) > 0:
-        cut = span.left
-        for stop in layers.stops.values():
-            stop.x -= push * (stop.x < cut)
-        for other in layers.spans.values():
-            other.left, other.right = other.left - push * (other.left < cut), other.right - push * (other.right <= cut)
-        for hop in (hop for hops in layers.channels for hop in hops):
-            hop.xs = [x - push * (stop.x < cut) for x, stop in zip(hop.xs, hop.stops, strict=True)]
-    span.left = left
+        _push(layers, span.left, push)
     if span.parent:
         _extend(layers, layers.spans[span.parent], left - GROUP_PADDING)
+    span.left = left
+
+
+def _push(layers: Layers, cut: float, distance: float) -> None:
+    """Move everything left of `cut` further left. What was in line stays in line, and nothing comes closer."""
+    sides: defaultdict[str | None, set[bool]] = defaultdict(set)
+    for hop in (hop for hops in layers.channels for hop in hops):
+        hop.xs = [x - distance * (stop.x < cut) for x, stop in zip(hop.xs, hop.stops, strict=True)]
+    for stop in layers.stops.values():
+        sides[stop.parent].add(stop.x < cut)
+        stop.x -= distance * (stop.x < cut)
+    for span in reversed(layers.spans.values()):
+        span.left -= distance * any(sides[span.key])
+        span.right -= distance * all(sides[span.key])
+        sides[span.parent] |= sides[span.key]
