@@ -77,7 +77,11 @@ class Group(Part):
 
 
 class Edge(Part):
-    """Either end is a node or a group."""
+    """Either end is a node or a group.
+
+    `source_border` and `target_border` name a group around that end. The edge still belongs to the node, but is drawn
+    only as far as that group's border: DOT's `ltail` and `lhead`. An `invisible` edge only guides the layout.
+    """
 
     source: str
     target: str
@@ -86,6 +90,8 @@ class Edge(Part):
     head: Arrow = "arrow"
     tail: Arrow = "none"
     style: Style = Style()
+    source_border: str | None = None
+    target_border: str | None = None
 
 
 class Message(Part):

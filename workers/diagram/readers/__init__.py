@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from workyard.workers.diagram.readers.files import Block, decode, split
     from workyard.workers.diagram.readers.formats import read
     from workyard.workers.diagram.readers.reading import Limits, Reading
+    from workyard.workers.diagram.readers.saved import to_markdown
 
-__all__ = ["Block", "Limits", "Reading", "decode", "read", "split"]
+__all__ = ["Block", "Limits", "Reading", "decode", "read", "split", "to_markdown"]
 
 _MODULES = {
     "Block": "files",
@@ -17,6 +18,7 @@ _MODULES = {
     "read": "formats",
     "Limits": "reading",
     "Reading": "reading",
+    "to_markdown": "saved",
 }
 
 

@@ -7,7 +7,7 @@ import re
 import unicodedata
 
 from workyard.schemas.errors import InvalidInput, LimitExceeded
-from workyard.workers.diagram.readers import files, labels
+from workyard.workers.diagram.readers import files, labels, saved
 from workyard.workers.diagram.readers.origin import Origin
 from workyard.workers.diagram.readers.reading import Draft, Limits, Reading
 from workyard.workers.diagram.readers.signatures import Header, find_header
@@ -24,6 +24,8 @@ def read(text: str, *, source: str = "", limits: Limits = _DEFAULT_LIMITS, first
     """Read a diagram in any format. `source` and `first_line` are what errors call the text and its first line."""
     origin = Origin(source, first_line)
     text = _SURROGATE.sub("\ufffd", files.normalize(text))
+    if saved.is_saved_manifest(text):
+        return saved.read_saved(text, Draft(origin, limits))
     blocks = files.fenced(text)
     if not blocks:
         return _read_one(text, origin, limits)
@@ -63,6 +65,14 @@ def _read_language(text: str, header: Header, draft: Draft) -> Reading:
             from workyard.workers.diagram.readers.mermaid.sequence import read_sequence
 
             return read_sequence(body, draft)
+        case "dot":
+            from workyard.workers.diagram.readers.dot.graph import read_dot
+
+            return read_dot(body, draft)
+        case "xml":
+            from workyard.workers.diagram.readers.drawio.graph import read_drawio
+
+            return read_drawio(body, draft)
         case _:
             raise draft.origin.unsupported(f"{header.name} diagrams are not supported. {_READABLE}")
 

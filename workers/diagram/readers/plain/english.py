@@ -142,7 +142,7 @@ class _Sentence:
             before, since = self.words[at - 1], self.words[found[-1] + 1 if found else 0 : at]
             if not _verb_kind(word) or before.lower() in _ARTICLES | _PREPOSITIONS | _MANNERS:
                 continue
-            if (found and not _JOINERS & set(since)) or (self.words[at + 1] in _SINGULAR and self._leads_on(at + 1)):
+            if (found and not _JOINERS & set(since)) or self._leads_on(at + 1):
                 continue
             plural = before.endswith("s") or "and" in since or before in _JOINERS
             after_singular = before in _JOINERS and bool(found) and self.words[found[-1]] in _SINGULAR
@@ -151,8 +151,9 @@ class _Sentence:
         return found
 
     def _leads_on(self, at: int) -> bool:
-        """Whether the word at `at` has an object of its own, as "calls" has in "the Orders store calls the API"."""
-        return at + 1 < len(self.words) and self.words[at + 1] not in _PREPOSITIONS | _JOINERS | _MANNERS
+        """Whether the word at `at` is a verb with an object, as "calls" is in "the Orders store calls the API"."""
+        following = set(self.words[at + 1 : at + 2]) - _PREPOSITIONS - _JOINERS - _MANNERS
+        return self.words[at] in _SINGULAR and bool(following)
 
     def _divide(self, words: list[str], *, last: bool) -> tuple[list[str], list[str], list[str]]:
         """The words between two verbs: the first one's complement, the joining words, and the second one's subject."""
@@ -204,8 +205,9 @@ class _Sentence:
 
     def _being(self, subjects: list[str], phrase: str) -> list[str]:
         found = re.fullmatch(
-            r"(?:(?P<front>in front of)|(?P<behind>behind)|(?P<done>[a-z]+(?:ed|en)|read|fed) by|(?P<linked>connected) to"
-            r"|(?:(?:deployed|hosted|located) )?(?:in|inside|inside of|within|on|part of)) (?P<rest>.+)",
+            r"(?:(?P<front>in front of)|(?P<behind>behind)|(?P<done>[a-z]+(?:ed|en)|read|fed) by"
+            r"|(?P<linked>connected) to|(?:(?:deployed|hosted|located) )?(?:in|inside(?: of)?|within|on|part of))"
+            r" (?P<rest>.+)",
             phrase,
         )
         if not found:

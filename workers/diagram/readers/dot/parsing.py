@@ -1,0 +1,94 @@
+"""Have Graphviz parse DOT in a child process, and turn what it says into data or into our own error."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from workyard.schemas.errors import InvalidInput
+from workyard.workers.diagram.readers.origin import excerpt
+from workyard.workers.diagram.readers.reading import Draft
+
+_CHILD = Path(__file__).with_name("child.py")
+_TIMEOUT_SECONDS = 10
+_ERROR = re.compile(r"Error: .*?(?:line (\d+))(?: near '(.*)'| scanning an? (quoted string|HTML string|/\*))?")
+_UNCLOSED = {"quoted string": "a quotation mark", "HTML string": '"<"', "/*": '"/*"'}
+
+
+class Element(BaseModel):
+    """`html` names the attributes that were written between angle brackets."""
+
+    name: str
+    attributes: dict[str, str]
+    html: list[str]
+
+    def get(self, attribute: str) -> str:
+        return self.attributes.get(attribute, "")
+
+
+class Subgraph(Element):
+    parent: int | None
+    nodes: list[str]
+
+
+class Link(Element):
+    tail: str
+    head: str
+
+
+class Parsed(BaseModel):
+    """`graphs` begins with the root, and each subgraph's `parent` is an index into it."""
+
+    node_count: int
+    edge_count: int
+    directed: bool
+    graphs: list[Subgraph] = []
+    nodes: list[Element] = []
+    edges: list[Link] = []
+    other_graphs: list[str] = []
+
+
+def parse(text: str, draft: Draft) -> Parsed:
+    limits = draft.limits
+    command = [sys.executable, "-P", str(_CHILD), str(limits.nodes), str(limits.edges)]
+    too_large = draft.origin.too_large(f"the graph expands far past the limit of {limits.edges:,} edges.")
+    try:
+        run = subprocess.run(command, input=text.encode(), capture_output=True, timeout=_TIMEOUT_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        raise too_large from None
+    complaints = run.stderr.decode(errors="replace")
+    if "memory exhausted" in complaints:
+        draft.check_depth(limits.depth + 1)
+    if "out of memory" in complaints or "MemoryError" in complaints:
+        raise too_large
+    if error := _ERROR.search(complaints):
+        raise _syntax_error(error, text, draft)
+    if run.returncode or not run.stdout:
+        cause = excerpt(complaints.strip().rpartition("\n")[2]) or f"it ended with status {run.returncode}"
+        raise draft.origin.syntax_error(None, f"Graphviz could not read this graph: {cause}.")
+    for line in re.findall(r"Warning: syntax ambiguity.*? in line (\d+)", complaints)[:20]:
+        number, source = _line(text, int(line))
+        draft.unread.append(f"{draft.origin.quote(number, source)} (a name that starts with a digit needs quotes)")
+    parsed = Parsed.model_validate_json(run.stdout)
+    draft.check_count(parsed.node_count, limits.nodes, "nodes")
+    draft.check_count(parsed.edge_count, limits.edges, "edges")
+    return parsed
+
+
+def _line(text: str, number: int) -> tuple[int, str]:
+    lines = text.rstrip().split("\n")
+    number = max(1, min(number, len(lines)))
+    return number, lines[number - 1]
+
+
+def _syntax_error(error: re.Match[str], text: str, draft: Draft) -> InvalidInput:
+    number, source = _line(text, int(error[1]))
+    if error[3]:
+        problem = f"{_UNCLOSED[error[3]]} is never closed"
+    elif error[2]:
+        problem = f'"{excerpt(error[2], 20)}" is not expected'
+    else:
+        problem = 'the graph ends before its closing "}"'
+    return draft.origin.syntax_error(number, f"{problem} in `{excerpt(source)}`.")

@@ -1,0 +1,1 @@
+"""draw.io files: `.drawio`, `.drawio.svg`, and the model that `decode` finds in a `.drawio.png`."""

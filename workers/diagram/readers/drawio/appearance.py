@@ -1,0 +1,102 @@
+"""draw.io's styles as our shapes, arrowheads and colours."""
+
+import re
+
+from workyard.workers.diagram.manifest import Arrow, Edge, Line, Shape, Style
+from workyard.workers.diagram.readers import styles
+from workyard.workers.diagram.readers.drawio.cells import Cell
+
+# The first pattern found in the name of a shape decides. Libraries name theirs like "mxgraph.flowchart.decision".
+_SHAPES: dict[str, Shape] = {
+    "direct_data|queue|sqs": "queue",
+    "cylinder|database|datastore|stored_data|rds|dynamo": "database",
+    "rhombus|decision|gateway2?$(?<!_gateway)": "decision",
+    "doubleellipse|endstate": "double_circle",
+    r"ellipse|start_?\d|startstate|bpmn\.event|on-page": "ellipse",
+    "terminator": "stadium",
+    "^process$|predefined": "subroutine",
+    "hexagon|preparation": "hexagon",
+    r"parallelogram|flowchart\.data": "parallelogram",
+    "trapezoid|manual_operation": "trapezoid",
+    "triangle": "triangle",
+    "document": "document",
+    r"^note|bpmn\.data": "note",
+    "folder": "folder",
+    r"actor|person|\.users?$": "person",
+    "^cloud$": "cloud",
+    "^step$": "flag",
+    "^text$": "text",
+    "waypoint": "point",
+}
+_ARROWS: dict[str, Arrow] = {
+    "none": "none",
+    "open": "open",
+    "oval": "circle",
+    "circle": "circle",
+    "cross": "cross",
+    "diamond": "diamond",
+}
+
+
+def shape(cell: Cell) -> Shape:
+    style = cell.style
+    name = (style.get("resIcon") or style.get("shape") or next((k for k, v in style.items() if not v), "")).lower()
+    found = next((shape for pattern, shape in _SHAPES.items() if re.search(pattern, name)), None)
+    if found == "ellipse" and cell.width == cell.height:
+        return "circle"
+    if found == "database" and style.get("direction") in ("north", "south"):
+        return "queue"
+    if found == "parallelogram" and style.get("flipH") == "1":
+        return "parallelogram_alt"
+    if found == "trapezoid" and style.get("flipV") == "1":
+        return "trapezoid_alt"
+    if found is None and cell.has_fields:
+        return "record"
+    if found is None and style.get("rounded") == "1":
+        return "stadium" if style.get("arcSize") == "50" and style.get("absoluteArcSize") != "1" else "rounded"
+    return found or "box"
+
+
+def style(cell: Cell) -> Style:
+    font = cell.style.get("fontStyle", "")
+    bits = int(font) if re.fullmatch(r"[0-9]{1,2}", font) else 0
+    # An icon's colours suit its picture, and its label is outside. On a plain box they would hide the label.
+    icon = cell.style.get("verticalLabelPosition") in ("top", "bottom") and shape(cell) != "person"
+    if "group" in cell.style:
+        return Style(fill="none", stroke="none")
+    return Style(
+        fill=None if icon or cell.is_edge else _color(cell, "fillColor"),
+        stroke=_color(cell, "fillColor" if icon else "strokeColor"),
+        text=_color(cell, "fontColor"),
+        stroke_width=styles.stroke_width(cell.style.get("strokeWidth", "")),
+        dashed=cell.is_vertex and cell.style.get("dashed") == "1",
+        bold=bool(bits & 1),
+        italic=bool(bits & 2),
+    )
+
+
+def edge(arrow: Cell, source: str, target: str) -> Edge:
+    line: Line = "solid"
+    if arrow.style.get("dashed") == "1":
+        line = "dotted" if re.match(r"[12] ", arrow.style.get("dashPattern", "")) else "dashed"
+    if arrow.style.get("strokeColor") == "none" and not arrow.label:
+        line = "invisible"
+    return Edge(
+        source=source,
+        target=target,
+        label=arrow.label,
+        line=line,
+        head=_arrow(arrow.style.get("endArrow", "classic")),
+        tail=_arrow(arrow.style.get("startArrow", "none")),
+        style=style(arrow),
+    )
+
+
+def _arrow(name: str) -> Arrow:
+    return next((arrow for word, arrow in _ARROWS.items() if (name or "none").startswith(word)), "arrow")
+
+
+def _color(cell: Cell, key: str) -> str | None:
+    value = cell.style.get(key, "")
+    light = re.match(r"light-dark\((\w+\([^()]*\)|[^,]*),", value)
+    return styles.color(light[1] if light else value)

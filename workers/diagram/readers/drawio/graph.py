@@ -1,0 +1,94 @@
+"""Read the first page of a draw.io file. Its positions only tell us the direction and what encloses what."""
+
+from workyard.workers.diagram.manifest import Direction, Group, Node
+from workyard.workers.diagram.readers.drawio import appearance
+from workyard.workers.diagram.readers.drawio.cells import Cell, first_page
+from workyard.workers.diagram.readers.drawio.lifelines import is_sequence, read_lifelines
+from workyard.workers.diagram.readers.drawio.page import Page
+from workyard.workers.diagram.readers.reading import Draft, Reading
+
+_OPPOSITE: dict[Direction, Direction] = {"TB": "BT", "BT": "TB", "LR": "RL", "RL": "LR"}
+
+
+def read_drawio(text: str, draft: Draft) -> Reading:
+    page_name, cells = first_page(text, draft)
+    page = Page(cells, draft)
+    joints = [(arrow, *ends) for arrow in page.arrows if (ends := page.ends(arrow))]
+    joined = {end for _, source, target in joints for end in (source, target)}
+    _take_title(page, page_name, joined)
+    if is_sequence(page, joints):
+        read_lifelines(page, joints, draft)
+        return draft.finish("drawio")
+    content = {name for name, cell in page.shapes.items() if cell.label or name in joined}
+    parents = _parents(page, content)
+    groups = _containers(parents, content, draft)
+    groups |= {name for name in content if page.shapes[name].style.get("container") == "1"}
+    for name, cell in page.shapes.items():
+        style, parent = appearance.style(cell), parents.get(name)
+        if name in groups:
+            draft.add_group(Group(id=name, label=cell.label, parent=parent, style=style))
+        elif name in content:
+            draft.add_node(Node(id=name, label=cell.label, shape=appearance.shape(cell), group=parent, style=style))
+    if decorations := len(page.shapes.keys() - content - groups):
+        draft.note(f"Shapes with no label and no arrow are left out: {decorations}.")
+    for arrow, source, target in joints:
+        draft.add_edge(appearance.edge(arrow, source, target))
+    draft.direction = _direction(page, joints)
+    return draft.finish("drawio")
+
+
+def _take_title(page: Page, page_name: str, joined: set[str]) -> None:
+    """Free text that repeats the name of the page is its heading."""
+    for name, cell in page.shapes.items():
+        is_free_text = "text" in cell.style and name not in joined and cell.parent not in page.shapes
+        if is_free_text and cell.label and "".join(cell.label.split()) == "".join(page_name.split()):
+            page.draft.title = cell.label
+            del page.shapes[name], page.boxes[name]
+            return
+
+
+def _parents(page: Page, content: set[str]) -> dict[str, str]:
+    """People often draw a plain rectangle around things instead of using a container. That groups them too."""
+    parents = {name: cell.parent for name, cell in page.shapes.items() if cell.parent in page.shapes}
+    holders = set(parents.values())
+    loose = [name for name in page.shapes if name not in parents and (name in content or name in holders)]
+    smallest = min((page.boxes[name].area for name in loose), default=0)
+    frames = [
+        name
+        for name, cell in page.shapes.items()
+        if name not in parents and page.boxes[name].area > 2 * smallest and _can_frame(cell)
+    ]
+    frames = sorted(frames, key=lambda name: page.boxes[name].area)[-page.draft.limits.nodes :]
+    for name in dict.fromkeys(loose + frames):
+        box = page.boxes[name]
+        if frame := next((frame for frame in frames if page.boxes[frame].encloses(box)), None):
+            parents[name] = frame
+    return parents
+
+
+def _can_frame(cell: Cell) -> bool:
+    return "group" not in cell.style and appearance.shape(cell) in ("box", "rounded", "folder", "cloud")
+
+
+def _containers(parents: dict[str, str], content: set[str], draft: Draft) -> set[str]:
+    """The shapes that hold something with a label or an arrow, however deep."""
+    containers = set()
+    for name in content:
+        depth, current = 0, name
+        while current in parents:
+            depth, current = depth + 1, parents[current]
+            draft.check_depth(depth)
+            containers.add(current)
+    return containers
+
+
+def _direction(page: Page, joints: list[tuple[Cell, str, str]]) -> Direction:
+    """The way that most arrows point."""
+    votes: dict[Direction, int] = {"TB": 0, "LR": 0, "BT": 0, "RL": 0}
+    for _, source, target in joints:
+        (x1, y1), (x2, y2) = page.boxes[source].middle, page.boxes[target].middle
+        if x1 != x2:
+            votes["LR" if x2 > x1 else "RL"] += 1
+        if y1 != y2:
+            votes["TB" if y2 > y1 else "BT"] += 1
+    return max(votes, key=lambda direction: votes[direction] - votes[_OPPOSITE[direction]])
