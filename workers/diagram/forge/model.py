@@ -1,6 +1,7 @@
 """The draw.io model of a scene: the `<mxfile>` that makes the picture editable."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 
 from lxml import etree
@@ -20,6 +21,12 @@ _ARROWS: dict[Arrow, str] = {
     "circle": "oval",
     "cross": "cross",
     "diamond": "diamond",
+}
+_UNTURN: dict[str, Callable[[float, float], Point]] = {
+    "flipH=1": lambda x, y: (1 - x, y),
+    "flipV=1": lambda x, y: (x, 1 - y),
+    "direction=south": lambda x, y: (y, 1 - x),
+    "direction=north": lambda x, y: (1 - y, x),
 }
 # Lets a browser whose font is a little wider than ours still break lines where we did.
 _WRAP_SLACK = 6
@@ -95,9 +102,10 @@ def _cell(root: etree._Element, cell_id: str, parent: str | None, label: str, st
 
 def _pin(side: str, point: Point, figure: Figure) -> str:
     across, down = (point[0] - figure.box.x) / figure.box.width, (point[1] - figure.box.y) / figure.box.height
-    # draw.io mirrors the connection points of a mirrored shape.
-    across = 1 - across if "flipH=1" in figure.form.style else across
-    down = 1 - down if "flipV=1" in figure.form.style else down
+    # draw.io mirrors and turns the connection points along with their shape.
+    across, down = next(
+        (undo(across, down) for entry, undo in _UNTURN.items() if entry in figure.form.style), (across, down)
+    )
     return f"{side}X={round(across, 4):g};{side}Y={round(down, 4):g};{side}Perimeter=0"
 
 

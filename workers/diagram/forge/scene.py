@@ -12,7 +12,7 @@ from workyard.workers.diagram.review.geometry import Box, Point
 
 NODE_FONT, EDGE_FONT, GROUP_FONT, TITLE_FONT = 14, 12, 13, 20
 FIELD_GAP = 13
-_DASHES: dict[Line, tuple[int, int]] = {"dashed": (7, 4), "dotted": (3, 3)}
+_DASHES: dict[Line, tuple[int, int]] = {"dashed": (7, 4), "dotted": (2, 3)}
 
 
 @dataclass

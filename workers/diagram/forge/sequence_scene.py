@@ -116,7 +116,7 @@ class _Timeline:
                 born = []
             elif isinstance(step, Note) and self.order:
                 text, keys = self._note(step)
-                first, last, width = self.index[keys[0]], self.index[keys[-1]], text.padded(14, 0)[0]
+                first, last, width = self.index[keys[0]], self.index[keys[-1]], text.padded(16, 0)[0]
                 if step.side != "over":
                     yield Gap(
                         *((first - 1, first) if step.side == "left" else (last, last + 1)), width + 2 * _NOTE_OFFSET
@@ -198,7 +198,7 @@ class _Timeline:
         for key in tie.ends:
             self.ends.pop(key, None)
         self.seen.update(tie.ends)
-        self._end_lives(self.y + 12)
+        self._end_lives(self.y + 18)
         return [self.xs[source], self.xs[target], center[0] - text.width / 2, center[0] + text.width / 2]
 
     def _end_lives(self, y: float) -> None:
@@ -230,7 +230,7 @@ class _Timeline:
     def _place_note(self, note: Note) -> list[float]:
         text, keys = self._note(note)
         first, last = (self.xs[keys[0]], self.xs[keys[-1]]) if keys else (0, 0)
-        width, height = text.padded(14, 8)
+        width, height = text.padded(16, 8)
         if note.side == "over":
             width = max(width, last - first + 4 * _NOTE_OFFSET)
         x = {"left": first - _NOTE_OFFSET - width, "right": last + _NOTE_OFFSET, "over": (first + last - width) / 2}

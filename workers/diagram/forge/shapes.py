@@ -126,7 +126,10 @@ FORMS: dict[Shape, Form] = {
     "box": Form("rounded=0", _rectangle),
     "rounded": Form("rounded=1;absoluteArcSize=1;arcSize=20", _corners(10)),
     "stadium": Form(
-        "rounded=1;arcSize=50", _corners(math.inf), lambda w, h: (max(w + h + 20, 72), max(h + 22, 40)), reach=0.6
+        "rounded=1;arcSize=50",
+        lambda w, h: _corners(min(w, h) / 2)(w, h),
+        lambda w, h: (max(w + h + 20, 72), max(h + 22, 40)),
+        reach=0.6,
     ),
     "subroutine": Form(
         f"shape=process;fixedSize=1;size={_BAR};backgroundOutline=1",
@@ -142,7 +145,7 @@ FORMS: dict[Shape, Form] = {
         drop=lambda w, h: 0.75 * _LID,
     ),
     "queue": Form(
-        f"shape=cylinder3;size={_LID};direction=south;anchorPointDirection=0;backgroundOutline=1",
+        f"shape=cylinder3;size={_LID};direction=south;backgroundOutline=1",
         lambda w, h: rounded(Box(0, 0, w, h), _LID, h),
         _padded(3 * _LID),
         lambda w, h: _arc((w - _LID, 0), (w - 2 * _LID, h / 2), (w - _LID, h)),
@@ -192,7 +195,7 @@ FORMS: dict[Shape, Form] = {
         _padded(_SLANT),
     ),
     "triangle": Form(
-        "triangle;direction=north;anchorPointDirection=0",
+        "triangle;direction=north",
         lambda w, h: polygon((w / 2, 0), (w, h), (0, h)),
         lambda w, h: (max(2 * w + 24, 56), max(2 * h + 24, 44)),
         drop=lambda w, h: h / 4,
@@ -220,7 +223,7 @@ FORMS: dict[Shape, Form] = {
     "person": Form(
         "shape=mxgraph.c4.person2",
         _body,
-        lambda w, h: (max(w + 28, 72), (h + 18) / (1 - _HEAD)),
+        lambda w, h: (max(w + 28, 72), (max(h, 16) + 18) / (1 - _HEAD)),
         _head,
         drop=lambda w, h: head_size(w, h) * 0.4,
         drops_by_itself=True,

@@ -6,17 +6,13 @@ from itertools import pairwise
 from workyard.workers.diagram.review.artifact import Artifact, Cell
 from workyard.workers.diagram.review.geometry import Box, Nearby, crossing
 from workyard.workers.diagram.review.lettering import LEAST_CONTRAST, contrast
-from workyard.workers.diagram.review.verdict import BLOCKING, Fault, quoted
+from workyard.workers.diagram.review.verdict import BLOCKING, Fault
 
-_TOUCH = 1.5
+_TOUCH, _LONGEST_TOUCH = 1.5, 10
 _SMALLEST_FONT = 9
 _WIDEST_STRIP, _STRIP_RATIO = 2400, 8
 # Past this many edges, crossings say more about the graph than about its layout.
 _MOST_EDGES_TO_UNTANGLE = 150
-
-
-def _name(cell: Cell) -> str:
-    return quoted(cell.label or cell.id)
 
 
 def _texts(artifact: Artifact) -> list[tuple[Box, Cell]]:
@@ -38,9 +34,9 @@ def _visible_edges(artifact: Artifact) -> list[Cell]:
 
 def legibility_faults(artifact: Artifact, *, structure_only: bool) -> Iterator[Fault]:
     vertices, texts = artifact.vertices, _texts(artifact)
-    clipped = [_name(cell) for box, cell in texts if cell.ends is None and not cell.box.grown(_TOUCH).encloses(box)]
+    clipped = [cell.name for box, cell in texts if cell.ends is None and not cell.box.grown(_TOUCH).encloses(box)]
     escaped = [
-        _name(cell)
+        cell.name
         for cell in vertices
         if (parent := artifact.cells.get(cell.parent or "")) and not parent.box.grown(1).encloses(cell.box)
     ]
@@ -53,7 +49,7 @@ def legibility_faults(artifact: Artifact, *, structure_only: bool) -> Iterator[F
     loose_text = [(box.grown(-_TOUCH), cell) for box, cell in texts if cell.ends or not _is_solid(cell)]
     obstacles = Nearby(solid + loose_text)
     covered = [
-        f"{_name(cell)} and {_name(other)}"
+        f"{cell.name} and {other.name}"
         for box, cell in loose_text
         for _, other in obstacles.overlapping(box)
         if other is not cell and (other.id < cell.id or (other.ends is None and _is_solid(other)))
@@ -66,9 +62,9 @@ def legibility_faults(artifact: Artifact, *, structure_only: bool) -> Iterator[F
             for box, cell in obstacles.along(start, end):
                 if cell.ends or not _is_solid(cell):
                     if cell is not edge:
-                        struck[cell.id] = _name(cell)
+                        struck[cell.id] = cell.name
                 elif cell.id not in (edge.ends or ()) and _body(cell, box).cut(start, end):
-                    pierced[cell.id] = _name(cell)
+                    pierced[cell.id] = cell.name
     yield Fault("legibility", "Edges run through boxes", list(pierced.values()), len(solid), 4, 20)
     yield Fault("legibility", "Edges run through titles or labels", list(struck.values()), len(texts), 2, 12)
 
@@ -88,7 +84,7 @@ def _overlaps(artifact: Artifact) -> list[str]:
     for box, cell in boxes:
         others = (other for _, other in nearby.overlapping(box) if other is not cell and other.parent == cell.parent)
         if other := next(others, None):
-            pairs.append(" and ".join(sorted((_name(cell), _name(other)))))
+            pairs.append(" and ".join(sorted((cell.name, other.name))))
     return list(dict.fromkeys(pairs))
 
 
@@ -96,9 +92,9 @@ def layout_faults(artifact: Artifact, *, structure_only: bool) -> Iterator[Fault
     page, texts = artifact.page, _texts(artifact)
     extents = texts + [(cell.box, cell) for cell in artifact.vertices]
     extents += [(Box.around(edge.route), edge) for edge in artifact.edges if edge.route]
-    outside = list({cell.id: _name(cell) for box, cell in extents if not page.grown(1).encloses(box)}.values())
-    faint = [_name(cell) for _, cell in texts if not _stands_out(cell, artifact)]
-    tiny = [_name(cell) for _, cell in texts if cell.shown and cell.shown.font_size < _SMALLEST_FONT]
+    outside = list({cell.id: cell.name for box, cell in extents if not page.grown(1).encloses(box)}.values())
+    faint = [cell.name for _, cell in texts if not _stands_out(cell, artifact)]
+    tiny = [cell.name for _, cell in texts if cell.shown and cell.shown.font_size < _SMALLEST_FONT]
     bare = [] if artifact.background else ["it cannot be read on a dark page"]
     yield Fault("layout", "Off the page", outside, len(artifact.cells), BLOCKING)
     yield Fault("layout", "Text is too faint on its background", faint, len(texts), 4, 20)
@@ -106,15 +102,16 @@ def layout_faults(artifact: Artifact, *, structure_only: bool) -> Iterator[Fault
     yield Fault("layout", "The picture has no opaque background", bare, 1, 11)
     if structure_only or _is_sequence(artifact):
         return
-    # The last two are matters of degree: together they cost too little to fail the strictest threshold.
+    # The rest are matters of degree: together they cost too little to fail the strictest threshold.
     if page.width > max(_WIDEST_STRIP, _STRIP_RATIO * page.height):
-        yield Fault("layout", "The picture is a long strip", [f"{page.width:.0f} by {page.height:.0f}"], 1, 2)
+        yield Fault("layout", "The picture is a long strip", [f"{page.width:.0f} by {page.height:.0f}"], 1, 1)
     edges = [edge for edge in _visible_edges(artifact) if edge.route]
     if len(edges) <= _MOST_EDGES_TO_UNTANGLE:
         # A graph is sure to be drawable without crossings only if it is nearly a tree, so each cycle excuses one.
         cycles = max(0, len(edges) - len({end for edge in edges for end in edge.ends or ()}) + 1)
-        excess = _crossings(edges)[cycles + 1 :]
-        yield Fault("layout", "Edges cross more than they need to", excess, len(edges), 1, 3)
+        crossed, merged = _meetings(edges)
+        yield Fault("layout", "Many edges cross", crossed[cycles + 1 :], len(edges), 1, 2)
+        yield Fault("layout", "Unrelated edges lie on one another", merged, len(edges), 2, 2)
 
 
 def _stands_out(cell: Cell, artifact: Artifact) -> bool:
@@ -128,13 +125,18 @@ def _stands_out(cell: Cell, artifact: Artifact) -> bool:
     return ink is not None and contrast(ink, backdrop) >= LEAST_CONTRAST
 
 
-def _crossings(edges: list[Cell]) -> list[str]:
-    segments = [(Box.around(pair).grown(0.1), (edge, *pair)) for edge in edges for pair in pairwise(edge.route)]
+def _meetings(edges: list[Cell]) -> tuple[list[str], list[str]]:
+    """Among edges with no end in common, the pairs that cross and the pairs that share a stretch."""
+    segments = [(Box.around(pair).grown(1), (edge, *pair)) for edge in edges for pair in pairwise(edge.route)]
     nearby = Nearby(segments)
-    found = {}
+    crossed, merged = {}, {}
     for box, (edge, a, b) in segments:
-        for _, (other, c, d) in nearby.overlapping(box):
-            apart = edge.id < other.id and not set(edge.ends or ()) & set(other.ends or ())
-            if apart and crossing(a, b, c, d) is not None:
-                found[edge.id, other.id] = f"{_name(edge)} with {_name(other)}"
-    return list(found.values())
+        for other_box, (other, c, d) in nearby.overlapping(box):
+            if edge.id < other.id and not set(edge.ends or ()) & set(other.ends or ()):
+                shared = min(box.right, other_box.right) - max(box.x, other_box.x)
+                shared += min(box.bottom, other_box.bottom) - max(box.y, other_box.y)
+                if crossing(a, b, c, d) is not None:
+                    crossed[edge.id, other.id] = f"{edge.name} with {other.name}"
+                elif shared > _LONGEST_TOUCH:
+                    merged[edge.id, other.id] = f"{edge.name} and {other.name}"
+    return list(crossed.values()), list(merged.values())

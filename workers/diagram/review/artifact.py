@@ -9,6 +9,7 @@ from lxml import etree
 
 from workyard.workers.diagram.review.geometry import Box, Point
 from workyard.workers.diagram.review.lettering import LINE_HEIGHT, text_width
+from workyard.workers.diagram.review.verdict import quoted
 
 SVG = "{http://www.w3.org/2000/svg}"
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
@@ -33,7 +34,7 @@ class Shown:
 
 @dataclass
 class Cell:
-    """`box` and `route` are in the coordinates of the page."""
+    """`box` and `route` are in the coordinates of the page. `name` is what an issue calls the cell."""
 
     id: str
     label: str
@@ -43,6 +44,7 @@ class Cell:
     ends: tuple[str, str] | None
     route: list[Point]
     shown: Shown | None
+    name: str
 
     @property
     def is_spacer(self) -> bool:
@@ -147,7 +149,10 @@ def _cell(element: etree._Element, earlier: dict[str, Cell], pictured: etree._El
         tips = [(_number(p, "x") + dx, _number(p, "y") + dy) for p in element.iterfind("mxGeometry/mxPoint")]
         route = tips[:1] + route + tips[1:2]
     shown = None if pictured is None else _shown(pictured, is_edge=ends is not None)
-    return Cell(element.get("id", ""), label, element.get("parent"), style, box, ends, route, shown)
+    cell_id = element.get("id", "")
+    joined = " to ".join(earlier[end].name for end in ends or () if end in earlier)
+    name = quoted(label) if label.strip() else joined or quoted(cell_id)
+    return Cell(cell_id, label, element.get("parent"), style, box, ends, route, shown, name)
 
 
 def _attach(edge: Cell, cells: dict[str, Cell]) -> None:
@@ -159,6 +164,8 @@ def _attach(edge: Cell, cells: dict[str, Cell]) -> None:
             return
         if f"{side}X" in edge.style:
             across, down = _finite(edge.style[f"{side}X"]), _finite(edge.style.get(f"{side}Y"))
+            turned = {"south": (1 - down, across), "north": (down, 1 - across)}
+            across, down = turned.get(cell.style.get("direction", ""), (across, down))
             across = 1 - across if cell.style.get("flipH") == "1" else across
             down = 1 - down if cell.style.get("flipV") == "1" else down
             ends.append((cell.box.x + across * cell.box.width, cell.box.y + down * cell.box.height))

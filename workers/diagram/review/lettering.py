@@ -28,7 +28,7 @@ def _advance(char: str, bold: bool) -> float:
     if known := _ADVANCES[bold].get(char):
         return known
     category = unicodedata.category(char)
-    if category in ("Mn", "Me", "Cf"):
+    if category in ("Mn", "Cf"):
         return 0
     if category == "So":
         return 1.25

@@ -116,10 +116,10 @@ def _compatibility_faults(artifact: Artifact) -> Iterator[Fault]:
     known = artifact.layers | artifact.cells.keys()
     checks = {
         "Ids are repeated or reserved, which stops draw.io loading": [quoted(cell_id) for cell_id in unusable],
-        "Cells have an unknown parent": [quoted(c.label or c.id) for c in cells if c.parent not in known],
-        "Edges are not attached at both ends": [quoted(c.label or c.id) for c in artifact.edges if not c.route],
-        "Boxes have no size": [quoted(c.label or c.id) for c in artifact.vertices if min(c.box[2:]) <= 0],
-        "The picture and the model disagree on": [quoted(c.label or c.id) for c in cells if not _pictured_in_place(c)],
+        "Cells have an unknown parent": [c.name for c in cells if c.parent not in known],
+        "Edges are not attached at both ends": [c.name for c in artifact.edges if not c.route],
+        "Boxes have no size": [c.name for c in artifact.vertices if min(c.box[2:]) <= 0],
+        "The picture and the model disagree on": [c.name for c in cells if not _pictured_in_place(c)],
         "The picture is not plain, self-contained SVG": artifact.foreign,
     }
     for what, cases in checks.items():

@@ -1,0 +1,118 @@
+"""Our files, loaded by draw.io's own viewer in a real browser."""
+
+import math
+from importlib.metadata import files
+
+import pytest
+
+from tests.harness.browser import browser  # noqa: F401
+from tests.workers.diagram.forge.samples import checkout, every_shape, graph, shop
+from workyard.workers.diagram.forge import draw
+from workyard.workers.diagram.manifest import Edge, Manifest, Node
+
+# Shows the picture and the model from the same origin, and measures each cell in both.
+COMPARE = """svg => {
+  const file = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
+  document.body.innerHTML = '<div style="position:absolute;left:0;top:0"></div>'.repeat(2);
+  const [pictureHolder, modelHolder] = document.body.children;
+  const picture = pictureHolder.appendChild(document.importNode(file, true));
+  const graph = new Graph(modelHolder);
+  const model = Editor.extractGraphModel(file);
+  new mxCodec(model.ownerDocument).decode(model, graph.getModel());
+  const middle = node => {
+    const range = document.createRange();
+    range.selectNodeContents(node);
+    const {x, y, width, height} = range.getBoundingClientRect();
+    return [x + width / 2, y + height / 2];
+  };
+  const cells = Object.values(graph.getModel().cells).filter(cell => cell.vertex || cell.edge);
+  return {
+    pictured: picture.querySelectorAll("[data-cell-id]").length,
+    cells: cells.map(cell => {
+      const state = graph.view.getState(cell), group = picture.querySelector(`[data-cell-id="${cell.id}"]`);
+      const path = group.querySelector("path"), text = group.querySelector("text");
+      const label = text && [...state.text.node.querySelectorAll("div")].pop();
+      const shape = state.style.participant || state.style.shape;
+      const found = {
+        id: cell.id, known: shape in mxCellRenderer.defaultShapes, words: label?.textContent ?? "",
+        texts: text && [middle(text), middle(label)],
+      };
+      if (cell.vertex) {
+        const {e, f} = group.transform.baseVal[0].matrix;
+        const boxes = [...group.querySelectorAll("path")].map(part => part.getBBox());
+        const far = [Math.max(...boxes.map(b => b.x + b.width)), Math.max(...boxes.map(b => b.y + b.height))];
+        return {...found, shape, picture: [[e, f], [e + far[0], f + far[1]]],
+                model: [[state.x, state.y], [state.x + state.width, state.y + state.height]]};
+      }
+      const steps = Math.ceil(path.getTotalLength() / 2);
+      const line = Array.from({length: steps + 1}, (_, n) => path.getPointAtLength(2 * n)).map(p => [p.x, p.y]);
+      return {...found, line, route: state.absolutePoints.map(p => [p.x, p.y])};
+    }),
+  };
+}"""
+
+
+@pytest.fixture(scope="module")
+def viewer(browser):  # noqa: F811
+    (script,) = (file for file in files("jupyterlab-drawio-render-extension") if file.name == "viewer-static.min.js")
+    page = browser.new_page(offline=True)
+    page.route("**/*", lambda route: route.abort())
+    page.set_content("<!doctype html><body></body>")
+    page.add_script_tag(path=script.locate())
+    yield page
+    page.close()
+
+
+def wordy():
+    labels = [
+        "A label long enough that it has to be wrapped over three lines or so",
+        "注文を受け付けて在庫を引き当て、配送を手配する",
+    ]
+    nodes = [Node(id=str(index), label=label) for index, label in enumerate(labels)]
+    return Manifest(nodes=nodes, edges=[Edge(source="0", target="1", label=labels[0])])
+
+
+SAMPLES = {
+    "nested groups": (shop(title="Shop"), 0),
+    "right to left": (shop(direction="RL"), 0),
+    "grid": (shop(), 9),
+    "every shape": (every_shape(), 0),
+    "every shape sideways": (every_shape("LR"), 0),
+    "edges of groups": (graph("G>a G>G:again b>G:in a>c", {"G": "a c"}), 0),
+    "wrapped labels": (wordy(), 0),
+    "sequence": (checkout(), 0),
+}
+
+
+@pytest.mark.parametrize(("manifest", "attempt"), SAMPLES.values(), ids=SAMPLES)
+def test_drawio_puts_every_vertex_edge_and_label_where_the_picture_has_it(viewer, manifest, attempt):
+    drawing = draw(manifest, attempt=attempt)
+    seen = viewer.evaluate(COMPARE, drawing.svg.decode())
+
+    assert len(seen["cells"]) == seen["pictured"] == drawing.cells
+    for cell in seen["cells"]:
+        assert cell["known"] or cell["shape"] == "text", cell
+        if cell["texts"]:
+            assert math.dist(*cell["texts"]) < 6, cell
+        if "route" in cell:
+            # The picture's line stops at its arrowheads and rounds its corners.
+            assert math.dist(cell["route"][0], cell["line"][0]) < 16, cell
+            assert math.dist(cell["route"][-1], cell["line"][-1]) < 16, cell
+            assert all(min(math.dist(bend, at) for at in cell["line"]) < 6 for bend in cell["route"][1:-1]), cell
+        else:
+            assert math.dist(cell["picture"][0], cell["model"][0]) < 0.5, cell
+            # These two do not reach the far corner of their box.
+            assert math.dist(cell["picture"][1], cell["model"][1]) < (
+                12 if cell["shape"] in ("cloud", "line") else 2
+            ), cell
+
+
+def test_markup_and_reserved_names_stay_plain_text_in_drawio(viewer):
+    labels = {"1": "List<T>", "map": "<b>bold</b> &amp; more", "constructor": '<img src="x">'}
+    manifest = Manifest(
+        nodes=[Node(id=name, label=label) for name, label in labels.items()],
+        edges=[Edge(source="1", target="map", label="a < b")],
+    )
+    seen = viewer.evaluate(COMPARE, draw(manifest).svg.decode())
+
+    assert sorted(cell["words"] for cell in seen["cells"]) == sorted([*labels.values(), "a < b"])
