@@ -36,6 +36,7 @@ _LEGACY_SCRIPTS = {
     "cp949": (("b0a1", "c8fe"), ("a1a1", "a3fe"), ("a8a1", "a9fe")),
     "cp932": (("8140", "8396"), ("8740", "879c"), ("889f", "9872")),
 }
+_WESTERN_RUN = re.compile("[À-ÿŒœŠšŽž‘’“”„–—…•€£§©®°±«»¿¡·µ²³ºª™\xa0]{1,3}")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _DIAGRAM_LANGUAGES = {"mermaid", "mmd", "dot", "graphviz", "gv", "drawio", "plantuml", "puml"}
 _PLAIN_LANGUAGES = {"", "text", "txt", "xml"}
@@ -129,14 +130,19 @@ def _attempt(data: bytes, encoding: str) -> str | None:
         return None
 
 
-def _legacy_text(data: bytes) -> str | None:
-    # Western text has its accents and curly quotes one or two at a time; double-byte text has longer runs.
+def _looks_western(data: bytes) -> bool:
+    """Western text has its accents and curly quotes one or two at a time. Double-byte text has longer runs."""
     runs = re.findall(rb"[\x80-\xff]+", data)
-    western = _attempt(data, "cp1252") if max(map(len, runs)) <= 3 else None
-    if western and all(re.fullmatch("[À-ÿŒœŠšŽž‘’“”„–—…•€£§©®°±«»¿¡·µ²³ºª™\xa0]+", r.decode("cp1252")) for r in runs):
-        pairs = all(len(run) == 2 and run[0] <= 0xC8 for run in runs)
-        if not pairs or all(_attempt(data, encoding) is None for encoding in _LEGACY_SCRIPTS):
-            return western
+    if not all(_WESTERN_RUN.fullmatch(run.decode("cp1252", "replace")) for run in runs):
+        return False
+    like_hangul = all(len(run) == 2 and run[0] <= 0xC8 for run in runs)
+    like_kanji = re.search(rb"[\x95-\x97][@\\^_`{|}~]", data)
+    return not (like_hangul or like_kanji) or not any(_attempt(data, encoding) for encoding in _LEGACY_SCRIPTS)
+
+
+def _legacy_text(data: bytes) -> str | None:
+    if _looks_western(data):
+        return data.decode("cp1252")
     for encoding, ranges in _LEGACY_SCRIPTS.items():
         if text := _attempt(data, encoding):
             codes = [char.encode(encoding, "replace").hex() for char in text if not char.isascii()]

@@ -10,6 +10,7 @@ from workyard.workers.diagram.manifest import Style
 
 _FUNCTION = re.compile(r"(rgb|hsl)a?\(([^()]*)\)")
 _NUMBER = re.compile(r"(\d{1,6}(?:\.\d*)?|\.\d+)(%?)")
+_PROPERTIES = "fill background background-color stroke color stroke-width stroke-dasharray font-weight font-style"
 _DECLARATION = re.compile(r"(?<![\w-])([\w-]++)\s*+:\s*+((?:\([^()]*+\)|[^,;()])*+)")
 
 
@@ -45,8 +46,9 @@ def stroke_width(value: str) -> float | None:
 
 
 def declarations(css: str) -> dict[str, str]:
-    """`fill:#f9f,stroke:red` as a mapping."""
-    return {name.lower(): value.replace("!important", "").strip() for name, value in _DECLARATION.findall(css)}
+    """`fill:#f9f,stroke:red` as a mapping, with only the properties that we draw."""
+    found = {name.lower(): value.replace("!important", "").strip() for name, value in _DECLARATION.findall(css)}
+    return {name: found[name][:80] for name in _PROPERTIES.split() if name in found}
 
 
 def from_css(css: dict[str, str]) -> Style:

@@ -1,4 +1,4 @@
-"""Run as a script: parse the DOT on standard input with Graphviz's own parser, and print the first graph as JSON.
+"""Run as a script: parse the DOT on standard input with Graphviz's own parser, and print the graph as JSON.
 
 That parser is C. It reports errors only on stderr, keeps state between calls, and expands `{a b} -> {c d}` without
 bound, so it gets a process of its own. Importing Workyard here would double the time that process takes.
@@ -20,7 +20,7 @@ _ATTRIBUTES = (
     " peripheries rankdir compound cluster dir arrowhead arrowtail lhead ltail image"
 )
 
-# pygraphviz tells neither an HTML label from a quoted one, nor whether more follows the first graph.
+# pygraphviz's wrappers cannot tell an HTML label from a quoted one, so we call the library that it bundles.
 _c = ctypes.CDLL(cgraph.__file__)
 _POINTER, _TEXT, _INT = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int
 
@@ -88,8 +88,7 @@ def main(most_nodes: int, most_edges: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # As `dot` does. Otherwise a node with no label could not be told from one with an empty label.
     _declare(None, cgraph.AGNODE, b"label", b"\\N")
-    stream = _open(0, b"r")
-    graph = _read(stream, None)
+    graph = _read(_open(0, b"r"), None)
     if not graph:
         return
     found = {"node_count": _count_nodes(graph), "edge_count": _count_edges(graph), "directed": _is_directed(graph)}
@@ -101,7 +100,6 @@ def main(most_nodes: int, most_edges: int) -> None:
             for node in _nodes(graph)
             for edge in _walk(_first_edge(graph, node), lambda edge: _next_edge(graph, edge))
         ]
-        found["other_graphs"] = [_name(other) for other in _walk(_read(stream, None), lambda _: _read(stream, None))]
     sys.stdout.write(json.dumps(found))
 
 

@@ -26,9 +26,6 @@ def read_dot(text: str, draft: Draft) -> Reading:
     for edge in parsed.edges:
         if all(end in draft.nodes or end in draft.groups for end in (edge.tail, edge.head)):
             draft.add_edge(_edge(edge, parsed, draft))
-    for name in parsed.other_graphs:
-        called = "" if _is_anonymous(name) else f' "{excerpt(name)}"'
-        draft.unread.append(f"another graph{called} follows the first, and only the first was read")
     return draft.finish("dot")
 
 

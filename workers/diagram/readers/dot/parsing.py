@@ -13,8 +13,11 @@ from workyard.workers.diagram.readers.reading import Draft
 
 _CHILD = Path(__file__).with_name("child.py")
 _TIMEOUT_SECONDS = 10
-_ERROR = re.compile(r"Error: .*?(?:line (\d+))(?: near '(.*)'| scanning an? (quoted string|HTML string|/\*))?")
-_UNCLOSED = {"quoted string": "a quotation mark", "HTML string": '"<"', "/*": '"/*"'}
+_ERROR = re.compile(r"Error: .*?line (\d+)(?: near '(.*)')?")
+_COMMENT = r"(?://|#)[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/"
+_STRUCTURE = re.compile(rf'"(?:[^"\\]|\\.)*+"|{_COMMENT}|(?P<mark>[{{}}<"]|/\*)', re.S)
+_ANGLE = re.compile("[<>]")
+_FILLER = re.compile(rf"(?:[\s;]|{_COMMENT})*+")
 
 
 class Element(BaseModel):
@@ -47,11 +50,10 @@ class Parsed(BaseModel):
     graphs: list[Subgraph] = []
     nodes: list[Element] = []
     edges: list[Link] = []
-    other_graphs: list[str] = []
 
 
 def parse(text: str, draft: Draft) -> Parsed:
-    limits = draft.limits
+    limits, text = draft.limits, _first_graph(text, draft)
     command = [sys.executable, "-P", str(_CHILD), str(limits.nodes), str(limits.edges)]
     too_large = draft.origin.too_large(f"the graph expands far past the limit of {limits.edges:,} edges.")
     try:
@@ -77,6 +79,35 @@ def parse(text: str, draft: Draft) -> Parsed:
     return parsed
 
 
+def _first_graph(text: str, draft: Draft) -> str:
+    """Graphviz ignores what follows the first graph, and blames the last line for a string that is never closed."""
+    position = depth = 0
+    while found := _STRUCTURE.search(text, position):
+        position, mark = found.end(), found["mark"]
+        if mark == "<" and (end := _end_of_html(text, position)):
+            position = end
+        elif mark in ("<", '"', "/*"):
+            number, source = _line(text, text.count("\n", 0, position) + 1)
+            opener = "a quotation mark" if mark == '"' else f'"{mark}"'
+            raise draft.origin.syntax_error(number, f"{opener} is never closed in `{excerpt(source)}`.")
+        elif mark and (depth := depth + (1 if mark == "{" else -1)) <= 0:
+            rest = filler.end() if (filler := _FILLER.match(text, position)) else position
+            if rest < len(text):
+                quotation = draft.origin.quote(text.count("\n", 0, rest) + 1, text[rest:].partition("\n")[0])
+                draft.unread.append(f"{quotation} (this and what follows is after the end of the first graph)")
+            return text[:position]
+    return text
+
+
+def _end_of_html(text: str, position: int) -> int | None:
+    depth = 1
+    for angle in _ANGLE.finditer(text, position):
+        depth += 1 if angle[0] == "<" else -1
+        if not depth:
+            return angle.end()
+    return None
+
+
 def _line(text: str, number: int) -> tuple[int, str]:
     lines = text.rstrip().split("\n")
     number = max(1, min(number, len(lines)))
@@ -85,10 +116,5 @@ def _line(text: str, number: int) -> tuple[int, str]:
 
 def _syntax_error(error: re.Match[str], text: str, draft: Draft) -> InvalidInput:
     number, source = _line(text, int(error[1]))
-    if error[3]:
-        problem = f"{_UNCLOSED[error[3]]} is never closed"
-    elif error[2]:
-        problem = f'"{excerpt(error[2], 20)}" is not expected'
-    else:
-        problem = 'the graph ends before its closing "}"'
+    problem = f'"{excerpt(error[2], 20)}" is not expected' if error[2] else 'the graph ends before its closing "}"'
     return draft.origin.syntax_error(number, f"{problem} in `{excerpt(source)}`.")

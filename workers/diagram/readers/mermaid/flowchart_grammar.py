@@ -14,14 +14,14 @@ def _bracketed(opener: str, closer: str, depth: int = 4) -> str:
 
 SPACE = r"[^\S\n]"
 SQUARE = _bracketed("[", "]")
-ID = r"""(?:[\w!#$&'*+`?\\\/,]|[^\x00-\x7f\s“”]|%(?!%)|\.(?!\.*-[->\s])|:(?!::)|-(?![-.>])|=(?!=))++"""
+ID = r"""(?:[\w!#$&'*+`?\\\/,]|[^\x00-\x7f\s“”]|%(?!%)|\.(?!\.{0,20}-[->\s])|:(?!::)|-(?![-.>])|=(?!=))++"""
 _REST = rf"(?:{_STRING}|%(?!%)|[^\n;%])*+"
 _SOLID, _THICK, _DOTTED = r"-{2,}+[>xo]|-{3,}+", r"={2,}+[>xo]|={3,}+", r"-?\.++-[>xo]?"
 # The words of a link, between an opening half and a closing half.
 WORDED_LINK = (
-    rf"([<xo]?)(?:--((?:{_STRING}|[^-\n]|-(?!-))++)({_SOLID})"
-    rf"|==((?:{_STRING}|[^=\n]|=(?!=))++)({_THICK})"
-    rf"|-\.((?:{_STRING}|\.++(?!-)|-(?!\.+-)|[^-.\n])++)({_DOTTED}))"
+    rf"([<xo]?)(?:--((?:{_STRING}|[^-]|-(?!-))++)({_SOLID})"
+    rf"|==((?:{_STRING}|[^=]|=(?!=))++)({_THICK})"
+    rf"|-\.((?:{_STRING}|\.++(?!-)|-(?!\.+-)|[^-.])++)({_DOTTED}))"
 )
 
 # Subgraphs are flat here, an opening and an `end`: the reader can then name the one that is left open.
@@ -54,7 +54,7 @@ DATA: /@{_bracketed("{", "}")}/
 LINK_ID.2: /\w(?:\w|-(?!-))*+@(?=[-=~<xo.])/
 LINK.4: /(?:[<xo]?(?:{_SOLID}|{_THICK}|{_DOTTED})|~{{3,}}+)\s*+/
 WORDED_LINK.3: /{WORDED_LINK}\s*+/
-PIPED: /\|(?:{_STRING}|[^|"\[\n]|\[[^|\n]*+|\n(?![^|\n]*(?:--|==)))*+\|/
+PIPED: /\|(?:{_STRING}|[^|"\n]|\n(?![^|\n]*(?:--|==)))*+\|/
 SUBGRAPH.5: /subgraph(?=[\s;"\[])(?:{SQUARE}|{_STRING}|%(?!%)|[^\n;%])*+/
 END.5: /end(?={SPACE}*+(?:[\n;]|%%)|{SPACE}++\w)/
 DIRECTION.5: /direction{SPACE}++(?:TB|TD|BT|LR|RL)\b/

@@ -32,7 +32,8 @@ from workyard.workers.diagram.readers.reading import Draft, Reading
 
 _SPACE = r"[^\S\n]"
 _HALF_HEAD = r"\|[\\\/]|\\\\|\/\/"
-_ARROW = rf"<<--?>>|--?(?:>>|>|[xX)]|{_HALF_HEAD})|(?:[\\\/]\||\\\\|\/\/)--?"
+# In "api-xray->>B" the "-x" is part of a name.
+_ARROW = rf"<<--?>>|--?(?:>>|>|\)|[xX](?![\w -]{{0,60}}->)|{_HALF_HEAD})|(?:[\\\/]\||\\\\|\/\/)--?"
 # A keyword followed by an arrow is the name of a participant.
 _WORD_END = rf"(?![\w-])(?!{_SPACE}*+(?:{_ARROW}))"
 # Mermaid ends a statement at any ";". Here it does only before another statement, so that prose may contain one.
@@ -48,7 +49,7 @@ _statement: participant | message | note | activation | destroy | autonumber | b
           | title | omitted
 
 participant: CREATE? KIND NAME DATA? (_AS TEXT?)?
-message: ACTOR CENTRAL? ARROW CENTRAL? SIGN? ACTOR (_COLON TEXT?)?
+message: ACTOR CENTRAL? ARROW CENTRAL? SIGN? RECEIVER _COLON TEXT?
 note: _NOTE SIDE ACTOR ("," ACTOR)* _COLON TEXT?
 activation: ACTIVATE ACTOR
 destroy: _DESTROY ACTOR
@@ -80,6 +81,7 @@ SIDE: /(?:left|right){_SPACE}++of|over/i
 NAME: /(?:[^\s:;@%]|%(?!%)|@(?!\{{)|{_SPACE}++(?!as\s))++/
 DATA: /@\{{[^}}]*+\}}/
 ACTOR: /(?![+#-])(?:(?!{_ARROW}|\(\)|%%|--)[^\n:：,;<>+])++/
+RECEIVER: /(?![+#-])[^\n:：,;<>]++/
 ARROW.2: /{_ARROW}/
 CENTRAL.2: /\(\)/
 SIGN.2: /[+-]/
@@ -231,7 +233,7 @@ class _Sequence:
         return self.draft.finish("mermaid")
 
     def _actors(self, statement: Statement) -> list[str]:
-        return [self._actor(token).id for token in tokens(statement) if token.type == "ACTOR"]
+        return [self._actor(token).id for token in tokens(statement) if token.type in ("ACTOR", "RECEIVER")]
 
     def _actor(self, name: str) -> Node:
         name = " ".join(name.split())

@@ -140,7 +140,7 @@ class _Sentence:
         found: list[int] = []
         for at, word in enumerate(self.words[1:-1], 1):
             before, since = self.words[at - 1], self.words[found[-1] + 1 if found else 0 : at]
-            if not _verb_kind(word) or before.lower() in _ARTICLES | _PREPOSITIONS | _MANNERS:
+            if not _verb_kind(word) or (before != "A" and before.lower() in _ARTICLES | _PREPOSITIONS | _MANNERS):
                 continue
             if (found and not _JOINERS & set(since)) or self._leads_on(at + 1):
                 continue

@@ -79,7 +79,7 @@ class _Outline:
                 self.prose_length += len(item.text)
         self.sketch.finish()
         self.draft.unread.sort(key=lambda quotation: int(quotation.split()[1].rstrip(":")))
-        wants_model = 5 * self.prose_length >= length or not (self.draft.nodes or self.draft.groups)
+        wants_model = 5 * self.prose_length >= length or not (self.draft.edges or self.draft.groups or self.steps)
         if not (self.draft.nodes or self.draft.groups or self.draft.unread) and self.draft.title:
             self.draft.skip(1, self.draft.title)
         format: Format = "prose" if wants_model else "steps" if self.steps else "arrows" if self.has_arrows else "list"

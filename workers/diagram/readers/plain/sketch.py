@@ -60,6 +60,7 @@ class Sketch:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self._ids: dict[str, str] = {}
+        self._by_bare_name: defaultdict[str, list[str]] = defaultdict(list)
         self._by_last_word: defaultdict[str, list[str]] = defaultdict(list)
 
     def knows(self, name: str) -> bool:
@@ -73,7 +74,10 @@ class Sketch:
 
     def node(self, name: str) -> str:
         """The id of the node or group of that name. A new name makes a node."""
-        return self._ids.get(name.casefold()) or self.new_node(name, usual_shape(name))
+        key = name.casefold()
+        described = self._by_bare_name[key]  # "API" is the "API (Go)" named before it
+        found = self._ids.get(key) or (described[0] if len(described) == 1 else None)
+        return found or self.new_node(name, usual_shape(name))
 
     def new_node(self, label: str, shape: Shape) -> str:
         """A node of its own, even if another has the same label."""
@@ -82,6 +86,8 @@ class Sketch:
             unique = f"{unique} #{len(self.draft.nodes)}"
         self._ids.setdefault(label.casefold(), unique)
         self._by_last_word[label.casefold().rpartition(" ")[2]].append(label)
+        if label.endswith(")"):
+            self._by_bare_name[label.casefold().partition(" (")[0]].append(unique)
         return self.draft.add_node(Node(id=unique, label=label, shape=shape)).id
 
     def group(self, name: str) -> str:

@@ -150,7 +150,7 @@ class _Procedure:
                 self._edge(source, target, label)
             elif not path.actions and path.jump is None:
                 self.sketch.draft.skip(step.item.line, step.item.text)
-        if not following or not self.steps[index].node:
+        if not following:
             return
         if not step.paths:
             if not self._ends_a_branch(index):
@@ -164,9 +164,7 @@ class _Procedure:
             return False
         if path.goes_on or not path.actions or self.steps[index + 1].rejoins:
             return True
-        goes_on = not (
-            path.ends or taken or any(other.goes_on and not other.actions for other in self.steps[index].paths)
-        )
+        goes_on = not (path.ends or taken)
         if not path.ends:
             reading = "goes on to the next step" if goes_on else "ends its branch"
             self.sketch.draft.note(f'"{excerpt(path.actions[-1])}" {reading}. Add "go to step N" to say otherwise.')

@@ -1,0 +1,142 @@
+import base64
+import io
+import zlib
+from urllib.parse import quote
+from xml.sax.saxutils import quoteattr
+
+import pytest
+from PIL import Image, PngImagePlugin
+
+from tests.workers.diagram.readers.summaries import homes, labels, links, refusal, understood
+from workyard.workers.diagram.readers import decode, read
+
+
+def shape(name, label="", style="", parent="1", box=(0, 0, 80, 40)):
+    geometry = '<mxGeometry x="{}" y="{}" width="{}" height="{}"/>'.format(*box)
+    return (
+        f'<mxCell id="{name}" value={quoteattr(label)} style="{style}" vertex="1" parent="{parent}">{geometry}</mxCell>'
+    )
+
+
+def arrow(name, ends, label="", inside=""):
+    return f'<mxCell id="{name}" value="{label}" edge="1" parent="1" {ends}><mxGeometry>{inside}</mxGeometry></mxCell>'
+
+
+def model(*cells):
+    return f'<mxGraphModel><root><mxCell id="0"/><mxCell id="1" parent="0"/>{"".join(cells)}</root></mxGraphModel>'
+
+
+def deflated(data):
+    return base64.b64encode(zlib.compress(data, wbits=-15)).decode()
+
+
+def page(content):
+    return f'<mxfile><diagram name="One">{content}</diagram></mxfile>'
+
+
+def png(text=None, *, compressed=False):
+    info, file = PngImagePlugin.PngInfo(), io.BytesIO()
+    if text:
+        info.add_text("mxfile", quote(text), zip=compressed)
+    Image.new("RGB", (1, 1)).save(file, "PNG", pnginfo=info)
+    return file.getvalue()
+
+
+MODEL = model(
+    shape("g", "Zone", "swimlane", box=(0, 0, 400, 200)),
+    shape("a", "<b>受付</b><br>List&lt;T&gt;", "html=1;fillColor=#DAE8FC", "g"),
+    shape("b", "DB", "shape=cylinder3", "g", (200, 0, 80, 40)),
+    arrow("e", 'source="a" target="b"'),
+    shape("l", "SQL", "edgeLabel", "e"),
+)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        MODEL.encode(),
+        f'<?xml version="1.0" encoding="UTF-16"?>{page(MODEL)}'.encode("utf-16"),
+        page(deflated(quote(MODEL).encode())).encode(),
+        f'<svg xmlns="http://www.w3.org/2000/svg" content={quoteattr(page(MODEL))}/>'.encode(),
+        png(page(MODEL)),
+        png(page(MODEL), compressed=True),
+    ],
+    ids=["model", "utf-16", "compressed", "svg", "png", "compressed png"],
+)
+def test_every_way_of_storing_a_page_gives_the_same_diagram(data):
+    manifest = understood(decode(data, source="x"))
+    assert links(manifest) == ["受付\nList<T> > DB: SQL"]
+    assert homes(manifest) == {"受付\nList<T>": "Zone", "DB": "Zone"}
+    assert (manifest.nodes[0].style.fill, manifest.nodes[1].shape, manifest.direction) == ("#dae8fc", "database", "LR")
+
+
+def test_other_pages_are_named_in_a_note():
+    reading = read(f'<mxfile><diagram>{MODEL}</diagram><diagram name="Later"/></mxfile>')
+    assert '"Later"' in reading.notes[0]
+    assert reading.unread == []
+
+
+def test_a_rectangle_drawn_around_shapes_groups_them():
+    frame, inside, outside = (0, 0, 300, 300), (20, 20, 80, 40), (500, 0, 80, 40)
+    manifest = understood(
+        model(shape("f", "VPC", box=frame), shape("a", "A", box=inside), shape("b", "B", box=outside))
+    )
+    assert homes(manifest) == {"A": "VPC"}
+
+
+def test_a_label_on_a_wrapping_object_is_read_with_its_placeholders():
+    cell = '<object id="a" label="Host %n%" n="7" placeholders="1"><mxCell vertex="1" parent="1"/></object>'
+    assert labels(understood(model(cell))) == ["Host 7"]
+
+
+@pytest.mark.parametrize(("x", "joined"), [(198, True), (150, False)])
+def test_a_loose_arrow_is_attached_if_it_touches_a_shape_and_reported_if_not(x, joined):
+    loose = arrow("e", 'source="a"', "go", f'<mxPoint x="{x}" y="20" as="targetPoint"/>')
+    reading = read(model(shape("a", "A"), shape("b", "B", box=(200, 0, 80, 40)), loose))
+    assert (links(reading.manifest), len(reading.unread)) == ((["A > B: go"], 0) if joined else ([], 1))
+
+
+def test_lifelines_make_a_sequence_in_order_of_height():
+    def message(label, ends, y):
+        return arrow(label, ends, label, f'<Array as="points"><mxPoint x="0" y="{y}"/></Array>')
+
+    manifest = understood(
+        model(
+            shape("b", "B", "shape=umlLifeline", box=(200, 0, 80, 300)),
+            shape("a", "A", "shape=umlLifeline", box=(0, 0, 80, 300)),
+            shape("bar", parent="b", box=(35, 100, 10, 50)),
+            message("reply", 'source="bar" target="a"', 150),
+            message("ask", 'source="a" target="bar"', 100),
+        )
+    )
+    assert (labels(manifest), links(manifest)) == (["A", "B"], ["A > B: ask", "B > A: reply"])
+    assert [step.type for step in manifest.steps] == ["message", "activate", "message", "deactivate"]
+
+
+def test_a_page_that_inflates_without_bound_is_refused():
+    assert "25 MB" in refusal(page(deflated(b" " * 26_000_000)), "LIMIT_EXCEEDED")
+
+
+def test_entities_are_refused_and_never_resolved(tmp_path):
+    (secret := tmp_path / "secret").write_text("hidden")
+    text = f'<!DOCTYPE mxfile [<!ENTITY x SYSTEM "{secret.as_uri()}">]>{page("&x;")}'
+    assert "entities" in refusal(text, "UNSUPPORTED_INPUT_TYPE")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("<mxfile>\n<diagram>\n</mxfile>", "line 3"),
+        (page("not base64!"), "damaged"),
+        (model(shape("a", "A"), shape("a", "B")), "Two cells"),
+        (model(shape("a", "A", parent="b"), shape("b", "B", parent="a")), "inside itself"),
+        (page(""), "no nodes"),
+    ],
+)
+def test_a_damaged_file_is_refused_by_cause(text, cause):
+    assert cause in refusal(text)
+
+
+def test_a_png_with_no_diagram_is_refused_by_name():
+    with pytest.raises(ValueError, match=r"x\.png: this is a PNG image with no draw\.io diagram"):
+        decode(png(), source="x.png")

@@ -1,0 +1,136 @@
+import pytest
+
+from tests.workers.diagram.readers.summaries import homes, labels, links, refusal, understood
+from workyard.workers.diagram.readers import read
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("A->B=>C", ["A > B", "B > C"]),
+        ("受付 → 確認、承認：至急", ["受付 > 確認: 至急", "受付 > 承認: 至急"]),
+        ("A <- B: pull, push", ["B > A: pull, push"]),
+        ("A --retry--> B; B -[async]-> C", ["A > B: retry", "B > C: async"]),
+        ("A -> B, C -> D", ["A > B", "A > C", "B > D", "C > D"]),
+        ("A -> B, A -> C", ["A > B", "A > C"]),
+        ('"Acme, Inc." -> redis:6379', ["Acme, Inc. > redis:6379"]),
+        ("Web -> API (Go)\napi -> web", ["Web > API (Go)", "API (Go) > Web"]),
+        ("주문\n↓\n배송", ["주문 > 배송"]),
+        ("1. A -> B\n2. B -> C", ["A > B", "B > C"]),
+        ("Draw A -> B", ["A > B"]),
+    ],
+)
+def test_arrows_join_what_they_stand_between(text, expected):
+    reading = read(text)
+    assert (links(reading.manifest), reading.format, reading.unread) == (expected, "arrows", [])
+
+
+def test_an_arrow_that_points_at_nothing_is_a_syntax_error():
+    assert refusal("A -> B\nB ->") == "line 2: an arrow needs a name at each end in `B ->`."
+
+
+def test_names_get_their_usual_shapes():
+    manifest = understood("Customer -> Valid? -> Job queue -> User DB -> User service -> Write to Redis -> 利用者")
+    assert [node.shape for node in manifest.nodes] == [
+        "person",
+        "decision",
+        "queue",
+        "database",
+        "box",
+        "box",
+        "person",
+    ]
+
+
+def test_indented_lists_and_headings_are_groups():
+    manifest = understood("# Shop\n## Cloud\n- Apps\n\t- Web\n- Data: Redis, Files\n## Connections\nWeb -> Data")
+    assert homes(manifest) == {"Web": "Apps", "Redis": "Data", "Files": "Data", "Apps": "Cloud", "Data": "Cloud"}
+    assert (manifest.title, links(manifest)) == ("Shop", ["Web > Data"])
+
+
+def test_a_line_that_is_not_understood_is_quoted_with_its_number():
+    assert read("A -> B\n\nask Sam about this\nB -> C").unread == ['line 3: "ask Sam about this"']
+
+
+def test_a_title_may_ask_for_a_sequence():
+    manifest = understood("Sequence diagram\nA -> B: ask\nB -> A: reply")
+    assert (manifest.type, [step.edge for step in manifest.steps]) == ("sequence", [0, 1])
+
+
+@pytest.mark.parametrize("text", ["1. Mix\n2. Bake", "Step 1: Mix\nStep 2: Bake", "(1) Mix (2) Bake", "①Mix ②Bake"])
+def test_steps_follow_one_another_with_no_invented_start_or_end(text):
+    manifest = understood(text)
+    assert (labels(manifest), links(manifest)) == (["Mix", "Bake"], ["Mix > Bake"])
+
+
+@pytest.mark.parametrize(
+    ("branches", "yes", "no"),
+    [
+        (" If yes, go to step 3. If no, return to step 1.", "yes", "no"),
+        (" (yes -> 3, no -> 1)", "yes", "no"),
+        (" If not, go back to 1.", "yes", "no"),
+        ("\n   - Yes: continue\n   - No: step 1", "Yes", "No"),
+        ("\n   - Small: go to 3\n   - Large: go to 1", "Small", "Large"),
+        (" はいなら3に進む、いいえなら1へ戻る", "はい", "いいえ"),
+        (" 예: 3번으로, 아니오: 1번으로 돌아간다", "예", "아니오"),
+        (" 是：转到第3步；否：返回第1步", "是", "否"),
+        (" Ja: weiter zu Schritt 3. Nein: zurück zu Schritt 1.", "Ja", "Nein"),
+    ],
+)
+def test_a_question_branches_to_the_steps_that_its_answers_name(branches, yes, no):
+    manifest = understood(f"1. A\n2. Q?{branches}\n3. C")
+    assert set(links(manifest)) == {"A > Q?", f"Q? > C: {yes}", f"Q? > A: {no}"}
+    assert manifest.nodes[1].shape == "decision"
+
+
+def test_a_branch_with_an_action_rejoins_unless_it_jumps_or_ends():
+    manifest = understood("1. A\n2. Size?\n - S: pack\n - M: split and go to step 1\n - L: reject\n3. C")
+    assert links(manifest)[1:] == [
+        "Size? > Pack: S", "Pack > C", "Size? > Split: M", "Split > A", "Size? > Reject: L",
+    ]  # fmt: skip
+
+
+def test_a_condition_becomes_a_decision():
+    manifest = understood("1. Test\n2. If tests fail, go to step 1\n3. Ship\n4. Go to step 1")
+    assert links(manifest) == ["Test > Tests fail?", "Tests fail? > Test: yes", "Tests fail? > Ship: no", "Ship > Test"]
+
+
+def test_a_jump_to_a_missing_step_is_a_syntax_error():
+    assert refusal("1. A\n2. Q? Yes: go to step 9") == "line 2: there is no step 9 to go to."
+
+
+def test_a_jump_that_is_not_understood_is_reported():
+    assert read("1. A\n2. Redo step 1 twice").unread == ['line 2: "Redo step 1 twice"']
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("A calls B and C.", ["A > B: calls", "A > C: calls"]),
+        (
+            "The shop API uses Redis. The API writes logs to S3.",
+            ["shop API > Redis: uses", "shop API > S3: writes logs"],
+        ),
+        ("Users connect to the proxy, which calls Auth.", ["Users > proxy: connect", "proxy > Auth: calls"]),
+        ("The job reads from and writes to Kafka over TLS.", ["job > Kafka: reads and writes over TLS"]),
+        ("Billing is triggered by Cron.", ["Cron > Billing: triggered"]),
+        ("First we weigh the box, then we ship it.", ["Weigh the box > Ship it"]),
+    ],
+)
+def test_plain_sentences_are_read_by_rules_and_offered_to_a_model(text, expected):
+    reading = read(text)
+    assert (links(reading.manifest), reading.unread, reading.wants_model) == (expected, [], True)
+
+
+def test_sentences_put_things_in_groups():
+    manifest = understood("The cluster contains Web and Jobs. The cluster is in the VPC.")
+    assert homes(manifest) == {"Web": "cluster", "Jobs": "cluster", "cluster": "VPC"}
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    ["The API never calls Redis.", "It calls Redis.", "Web calls Redis or Kafka.", "Web sends mail.", "図を描いて。"],
+)
+def test_a_sentence_beyond_the_rules_is_quoted_and_not_guessed_at(sentence):
+    reading = read(sentence)
+    assert (reading.manifest.nodes, reading.unread, reading.wants_model) == ([], [f'line 1: "{sentence}"'], True)
