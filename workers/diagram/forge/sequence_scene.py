@@ -26,7 +26,7 @@ def sequence_scene(manifest: Manifest, variant: Variant) -> Scene:
 
 class _Timeline:
     def __init__(self, manifest: Manifest, variant: Variant) -> None:
-        self.tree, self.variant, self.step_gap = Hierarchy(manifest), variant, round(14 * variant.spacing)
+        self.tree, self.variant, self.step_gap = Hierarchy(manifest), variant, round(20 * variant.spacing) - 6
         self.boxes, self.backdrops = group_figures(self.tree, variant)
         self.order = [key for key in self._left_to_right(None) if key in self.tree.nodes]
         self.lifelines = {

@@ -35,7 +35,7 @@ def _advance(char: str, bold: bool) -> float:
     if unicodedata.east_asian_width(char) in "WF" or category in ("Sm", "Pd", "Po", "No"):
         return 1
     unaccented = unicodedata.normalize("NFD", char)[0]
-    return _ADVANCES[bold].get(unaccented) or (0.76 if char.isupper() else 0.6) + 0.04 * bold
+    return _ADVANCES[bold].get(unaccented) or (0.76 if char.isupper() else 0.57) + 0.04 * bold
 
 
 def text_width(text: str, size: float, *, bold: bool = False) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import ceil
 
 from workyard.workers.diagram.forge.layout.folding import folded
-from workyard.workers.diagram.forge.layout.layers import Hop, Layers, Span, layers_of
+from workyard.workers.diagram.forge.layout.layers import layers_of
 from workyard.workers.diagram.forge.layout.ports import assign_ports
 from workyard.workers.diagram.forge.layout.problem import (
     GROUP_PADDING,
@@ -15,6 +15,7 @@ from workyard.workers.diagram.forge.layout.problem import (
     Problem,
     title_band,
 )
+from workyard.workers.diagram.forge.layout.stops import Hop, Layers, Span
 from workyard.workers.diagram.forge.layout.title_room import make_room_across, make_room_beside
 from workyard.workers.diagram.forge.layout.tracks import assign_tracks
 from workyard.workers.diagram.review.geometry import Box, Point

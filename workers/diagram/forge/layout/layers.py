@@ -1,76 +1,22 @@
-"""What we ask of Graphviz: the order of each rank, and the places across the flow. Here the flow always runs down.
+"""What we ask of Graphviz: the order of each rank, and the places across the flow.
 
 Every link gets a stop of its own in each rank that it passes, so its lane is known and its label has room.
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from itertools import pairwise
 from math import ceil
 
 from workyard.workers.diagram.forge.layout.graphviz_process import GRAPHVIZ, LayoutFailure
 from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, TITLE_INSET, Link, Problem
 from workyard.workers.diagram.forge.layout.ranking import ranking_of
-from workyard.workers.diagram.review.geometry import Size
+from workyard.workers.diagram.forge.layout.stops import Hop, Layers, Span, Stop
+from workyard.workers.diagram.forge.layout.written_order import follow_written_order
 
 # Past these, Graphviz needs seconds and the picture is no easier to read than a grid.
 _MOST_LINKS, _MOST_STOPS = 1600, 3200
 _LARGE = 300
 _LANE_GAP, _ITEM_GAP = 14, 30
-
-
-@dataclass(eq=False)
-class Stop:
-    """An item, or a point of a link. `reach` is how far from `x` a link may end."""
-
-    key: str
-    parent: str | None
-    rank: int
-    size: Size = (0, 0)
-    room: Size = (0, 0)
-    reach: float = 0
-    is_item: bool = False
-    pointed: bool = False
-    on_border: bool = False
-    x: float = 0
-
-
-@dataclass(eq=False)
-class Hop:
-    """A link between two adjacent ranks. Each of its `turns` is a track, and the x at which it leaves that track."""
-
-    link: Link
-    stops: tuple[Stop, Stop]
-    weight: int
-    xs: list[float] = field(default_factory=lambda: [0, 0])
-    trunk: object = None
-    sideways: bool = False
-    turns: list[tuple[int, float]] = field(default_factory=list)
-
-
-@dataclass(eq=False)
-class Span:
-    """A cluster. Its `title` is as on the page, whatever the direction."""
-
-    key: str
-    parent: str | None
-    title: Size
-    first: int = 1 << 30
-    last: int = -1
-    left: float = 0
-    right: float = 0
-
-
-@dataclass
-class Layers:
-    """`channels[r]` holds the hops from rank r to the next."""
-
-    stops: dict[str, Stop]
-    spans: dict[str, Span]
-    ranks: list[list[Stop]]
-    channels: list[list[Hop]]
-    chains: dict[str, list[Hop]]
-    labels: dict[str, Stop]
 
 
 def layers_of(problem: Problem) -> Layers | None:
@@ -79,14 +25,14 @@ def layers_of(problem: Problem) -> Layers | None:
         return None
     step = -1 if problem.horizontal else 1
     ranks, lowered = ranking_of(problem)
-    stops = {}
+    stops: dict[str, Stop] = {}
     for item in problem.items:
         (across, along), room = item.size[::step], item.room[::step]
         reach = across * item.reach / 2
         stop = Stop(
             item.key, item.parent, ranks[item.key], (across, along), (room[0], room[1]), reach, True, item.pointed
         )
-        stop.on_border = item.on_border
+        stop.on_border, stop.place = item.on_border, len(stops)
         stops[item.key] = stop
     spans = {cluster.key: Span(cluster.key, cluster.parent, cluster.title) for cluster in problem.clusters}
     if len(stops) + sum(stops[link.head].rank - stops[link.tail].rank - 1 for link in problem.links) > _MOST_STOPS:
@@ -101,26 +47,20 @@ def layers_of(problem: Problem) -> Layers | None:
     for stop in stops.values():
         layers.ranks[stop.rank].append(stop)
     _place_across(problem, layers, struts)
-    _follow_written_order(layers)
+    if not follow_written_order(layers) and len(stops) < _LARGE:
+        _place_across(problem, layers, struts)
+        follow_written_order(layers)
     _tighten(layers, titles_across=not problem.horizontal)
     return layers
 
 
 def _strut(layers: Layers, item: Stop, span: Span) -> list[tuple[Stop, Stop]]:
     """An unseen chain from the top of a cluster, without which Graphviz would lift the item there."""
-    stops = [Stop(f"{item.key}_{span.key}_{rank}", span.key, rank) for rank in range(span.first, item.rank)]
+    stops = [
+        Stop(f"{item.key}_{span.key}_{rank}", span.key, rank, place=item.place) for rank in range(span.first, item.rank)
+    ]
     layers.stops |= {stop.key: stop for stop in stops}
     return list(pairwise([*stops, item]))
-
-
-def _follow_written_order(layers: Layers) -> None:
-    """Graphviz likes a mirror image just as well, but a reader expects what was written first on the left."""
-    pairs = (pair for rank in layers.ranks for pair in pairwise(stop for stop in rank if stop.is_item))
-    if sum(1 if first.x < second.x else -1 for first, second in pairs) < 0:
-        for stop in layers.stops.values():
-            stop.x = -stop.x
-        for span in layers.spans.values():
-            span.left, span.right = -span.right, -span.left
 
 
 def _tighten(layers: Layers, *, titles_across: bool) -> None:
@@ -174,7 +114,7 @@ def _chain(layers: Layers, link: Link, step: int, *, fans_out: bool) -> None:
     passed = []
     for rank in range(tail.rank + 1, head.rank):
         inside = next((span.key for span in left + entered if span.first <= rank <= span.last), link.parent)
-        passed.append(Stop(f"{link.key}_{rank}", inside, rank))
+        passed.append(Stop(f"{link.key}_{rank}", inside, rank, place=(head if fans_out else tail).place))
     layers.stops |= {stop.key: stop for stop in passed}
     if link.label:
         stop = layers.labels[link.key] = passed[-1 if link.backward else 0]
@@ -199,8 +139,8 @@ def _place_across(problem: Problem, layers: Layers, struts: list[tuple[Stop, Sto
         width = 1 if problem.horizontal else ceil(span.title[0] + 2 * TITLE_INSET - 16)
         table = f'<table fixedsize="true" width="{width}" height="9"><tr><td></td></tr></table>'
         members.append((span.key, f"margin={GROUP_PADDING - 6};label=<{table}>"))
-    for stop in layers.stops.values():
-        width = 2 * ceil((stop.room[0] + extra * stop.is_item) / 2) + 2
+    for stop in sorted(layers.stops.values(), key=lambda stop: stop.place):
+        width = 2 * ceil((max(stop.room[0], stop.slot) + extra * stop.is_item) / 2) + 2
         members.append((stop.parent, f"{stop.key}[width={width / 72:.4f}]"))
     hops = [hop for chain in layers.chains.values() for hop in chain]
     edges = [f"{hop.stops[0].key}->{hop.stops[1].key}[weight={hop.weight}]" for hop in hops]

@@ -6,12 +6,12 @@ Graphviz's own ranking may turn a link between clusters round, and cannot keep a
 from collections import defaultdict
 from graphlib import TopologicalSorter
 from itertools import accumulate
-from math import ceil, sqrt
 from typing import NamedTuple
 
 from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, Link, Problem
 
-_WIDEST_FAN, _SMALLEST_FAN, _MOST_FAN_ROWS = 1500, 4, 6
+_WIDEST_FAN, _FAN_ROW = 1500, 1400
+_SMALLEST_FAN, _MOST_FAN_ROWS = 4, 8
 
 
 class _Need(NamedTuple):
@@ -90,7 +90,7 @@ def _rows(blocks: dict[str, _Block], keys: list[str]) -> dict[str, int]:
     width = sum(max(blocks[key].widths) for key in keys)
     if len(keys) < _SMALLEST_FAN or width <= _WIDEST_FAN:
         return {}
-    rows = min(_MOST_FAN_ROWS, ceil(sqrt(width / _WIDEST_FAN) + 0.4))
+    rows = min(_MOST_FAN_ROWS, max(2, round(width / _FAN_ROW)))
     height = max(len(blocks[key].widths) for key in keys)
     return {key: index % rows * height for index, key in enumerate(keys)}
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from workyard.workers.diagram.forge.layout.layers import Hop
+from workyard.workers.diagram.forge.layout.stops import Hop
 
 _APART = 6
 
