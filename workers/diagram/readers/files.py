@@ -68,6 +68,8 @@ def decode(data: bytes, *, source: str) -> str:
 
 
 def normalize(text: str) -> str:
+    """With one kind of line end, and without a BOM or a terminal's colour codes."""
+    text = re.sub(r"\x1b\[[0-9;]*+m", "", text)
     return re.sub("\r\n?|[\x85\u2028\u2029]", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
 
 
@@ -111,8 +113,9 @@ def _text_of(data: bytes, origin: Origin) -> str:
         return text
     if b"\0" in data:
         text = _attempt(data, "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be")
-        if text is None or not "".join(text.split()).isprintable():
-            raise origin.unsupported("this is binary data, not text or a draw.io file.")
+        # A stray NUL in other text would decode too, but to no spaces, line breaks or arrows.
+        if text is None or sum(map(str.isascii, text)) < 2 + len(text) // 20 or not "".join(text.split()).isprintable():
+            raise origin.unsupported("this has NUL bytes, so it is binary data and not text.")
         return text
     if (text := _attempt(data, "utf-8")) is not None:
         return text

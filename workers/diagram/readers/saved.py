@@ -125,6 +125,7 @@ class _Reader:
         self.line = 0
         self.part = ""
         self.columns: list[str] = []
+        self.under_header = False
         self.open: list[tuple[int, Frame | Section]] = []
         self.references: list[tuple[int, str, str]] = []
         self.parents: list[tuple[int, str, str]] = []
@@ -132,7 +133,10 @@ class _Reader:
 
     def read(self, line: int, source: str) -> None:
         self.line, text = line, source.strip()
-        if not text or " ".join(text.split()) == _MARK or re.fullmatch(r"[|: ]*+-[-|: ]*+", text):
+        if not text or " ".join(text.split()) == _MARK:
+            return
+        under_header, self.under_header = self.under_header, False
+        if under_header and re.fullmatch(r"[-|: ]+", text):
             return
         if text.startswith("## ") and (part := text[3:].strip().lower()) in (*_TABLES, "timeline"):
             self.part, self.columns = part, []
@@ -164,6 +168,7 @@ class _Reader:
     def _read_row(self, cells: list[str]) -> None:
         if not self.columns:
             self.columns = ["_".join(cell.lower().split()) for cell in cells]
+            self.under_header = True
             return
         self._require(len(cells) == len(self.columns), f"the row has {len(cells)} cells, not {len(self.columns)}.")
         row = zip(self.columns, cells, strict=True)

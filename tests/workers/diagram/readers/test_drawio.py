@@ -113,6 +113,21 @@ def test_lifelines_make_a_sequence_in_order_of_height():
     assert [step.type for step in manifest.steps] == ["message", "activate", "message", "deactivate"]
 
 
+def test_a_frame_on_lifelines_is_divided_by_its_lines_and_labelled_by_its_guards():
+    manifest = understood(
+        model(
+            shape("a", "A", "shape=umlLifeline;participant=umlActor", box=(0, 0, 80, 300)),
+            shape("f", "alt", "shape=umlFrame", box=(0, 100, 200, 150)),
+            shape("up", "[up]", "text", box=(50, 105, 40, 20)),
+            shape("rule", style="line", box=(0, 160, 200, 8)),
+            shape("down", "[down]", "text", box=(50, 170, 40, 20)),
+            arrow("e", 'source="a" target="a"', "wait", '<Array as="points"><mxPoint x="0" y="200"/></Array>'),
+        )
+    )
+    assert manifest.nodes[0].shape == "person"
+    assert [(section.label, len(section.steps)) for section in manifest.steps[0].sections] == [("up", 0), ("down", 1)]
+
+
 def test_a_page_that_inflates_without_bound_is_refused():
     assert "25 MB" in refusal(page(deflated(b" " * 26_000_000)), "LIMIT_EXCEEDED")
 

@@ -27,6 +27,7 @@ VARIANTS = {
     "spacing": lambda text: ("\n" + text.replace(" ", "  ").replace("\n", " \n\n")).encode(),
     "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "smart quotes": lambda text: "".join(p + "“”"[i % 2] for i, p in enumerate(text.split('"')))[:-1].encode(),
+    "colour codes": lambda text: f"\x1b[1m{text}\x1b[0m".encode(),
     "fence": lambda text: f"```\n{text}```\n".encode(),
 }
 README = (
@@ -71,6 +72,7 @@ def test_even_a_short_text_in_a_legacy_encoding_is_decoded(text, encoding):
         (b"%PDF-1.7", "a PDF"),
         (b"\xff\xd8\xff\xe0", "a JPEG"),
         (bytes(range(256)), "binary"),
+        (b"A -> B\0\nB -> C", "NUL"),
         (b"\xff\xfea", "UTF-16"),
         ("Заказ -> Оплата".encode("cp1251"), "Save it as UTF-8"),
     ],

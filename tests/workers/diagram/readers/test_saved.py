@@ -96,3 +96,8 @@ def test_the_markdown_is_plain_tables_without_the_defaults():
 )
 def test_a_bad_edit_is_refused_with_its_line(old, new, problem):
     assert refusal(to_markdown(understood(SHOP)).replace(old, new)).startswith(problem)
+
+
+def test_a_row_of_dashes_is_a_node_unless_it_rules_off_the_header():
+    manifest = Manifest(nodes=[Node(id="---", label="-")])
+    assert understood(to_markdown(manifest)) == manifest

@@ -15,6 +15,7 @@ from typing import Any
 from pygraphviz import _graphviz as cgraph
 
 _MOST_MEMORY = 1 << 30
+_MOST_CPU_SECONDS = 2
 _ATTRIBUTES = (
     "label xlabel headlabel taillabel shape style color fillcolor bgcolor pencolor fontcolor fontname penwidth"
     " peripheries rankdir compound cluster dir arrowhead arrowtail lhead ltail image"
@@ -83,8 +84,9 @@ def _subgraphs(graph: int) -> list[dict[str, Any]]:
 
 
 def main(most_nodes: int, most_edges: int) -> None:
-    with suppress(ValueError, OSError):  # macOS has no such limit; the parent's timeout still holds
+    with suppress(ValueError, OSError):  # macOS has no such limit; the one on CPU time still holds
         resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
+    resource.setrlimit(resource.RLIMIT_CPU, (_MOST_CPU_SECONDS, _MOST_CPU_SECONDS + 1))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # As `dot` does. Otherwise a node with no label could not be told from one with an empty label.
     _declare(None, cgraph.AGNODE, b"label", b"\\N")

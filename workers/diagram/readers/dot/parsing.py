@@ -1,6 +1,7 @@
 """Have Graphviz parse DOT in a child process, and turn what it says into data or into our own error."""
 
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from workyard.workers.diagram.readers.origin import excerpt
 from workyard.workers.diagram.readers.reading import Draft
 
 _CHILD = Path(__file__).with_name("child.py")
-_TIMEOUT_SECONDS = 10
+_TIMEOUT_SECONDS = 20
 _ERROR = re.compile(r"Error: .*?line (\d+)(?: near '(.*)')?")
 _COMMENT = r"(?://|#)[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/"
 _STRUCTURE = re.compile(rf'"(?:[^"\\]|\\.)*+"|{_COMMENT}|(?P<mark>[{{}}<"]|/\*)', re.S)
@@ -62,8 +63,12 @@ def parse(text: str, draft: Draft) -> Parsed:
         raise too_large from None
     complaints = run.stderr.decode(errors="replace")
     if "memory exhausted" in complaints:
-        draft.check_depth(limits.depth + 1)
-    if "out of memory" in complaints or "MemoryError" in complaints:
+        raise draft.origin.too_large(
+            f"one statement is far past the limit of {limits.nodes:,} nodes or of {limits.depth} levels."
+        )
+    if "scanning a quoted string" in complaints:  # we know that every string is closed
+        raise draft.origin.too_large("a quoted string is longer than Graphviz's limit of 16 KB.")
+    if run.returncode == -signal.SIGXCPU or "out of memory" in complaints or "MemoryError" in complaints:
         raise too_large
     if error := _ERROR.search(complaints):
         raise _syntax_error(error, text, draft)

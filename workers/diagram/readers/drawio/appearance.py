@@ -40,7 +40,8 @@ _ARROWS: dict[str, Arrow] = {
 
 def shape(cell: Cell) -> Shape:
     style = cell.style
-    name = (style.get("resIcon") or style.get("shape") or next((k for k, v in style.items() if not v), "")).lower()
+    bare_word = next((key for key, value in style.items() if not value), "")
+    name = (style.get("participant") or style.get("resIcon") or style.get("shape") or bare_word).lower()
     found = next((shape for pattern, shape in _SHAPES.items() if re.search(pattern, name)), None)
     if found == "ellipse" and cell.width == cell.height:
         return "circle"
@@ -79,7 +80,7 @@ def edge(arrow: Cell, source: str, target: str) -> Edge:
     line: Line = "solid"
     if arrow.style.get("dashed") == "1":
         line = "dotted" if re.match(r"[12] ", arrow.style.get("dashPattern", "")) else "dashed"
-    if arrow.style.get("strokeColor") == "none" and not arrow.label:
+    if arrow.style.get("strokeColor") == "none" and not (arrow.source and arrow.target):
         line = "invisible"
     return Edge(
         source=source,

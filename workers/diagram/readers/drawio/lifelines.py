@@ -3,13 +3,14 @@
 import re
 from typing import get_args
 
-from workyard.workers.diagram.manifest import Activation, Frame, Message, Node, Note, Section, Step
+from workyard.workers.diagram.manifest import Activation, Frame, Group, Message, Node, Note, Section, Step
 from workyard.workers.diagram.readers.drawio import appearance
 from workyard.workers.diagram.readers.drawio.cells import Cell
 from workyard.workers.diagram.readers.drawio.page import Box, Page
 from workyard.workers.diagram.readers.reading import Draft
 
 Joint = tuple[Cell, str, str]
+Event = tuple[float, float, Step | Section]
 
 _OPERATORS = get_args(Frame.model_fields["operator"].annotation)
 # A bar's end is drawn level with its message, and must sort after it.
@@ -22,29 +23,44 @@ def is_sequence(page: Page, joints: list[Joint]) -> bool:
 
 def read_lifelines(page: Page, joints: list[Joint], draft: Draft) -> None:
     draft.type = "sequence"
-    for name in sorted(
-        (name for name in page.shapes if _lifeline(page, name) == name), key=lambda n: page.boxes[n].left
-    ):
-        cell = page.shapes[name]
-        is_person = cell.style.get("participant") == "umlActor"
-        draft.add_node(
-            Node(id=name, label=cell.label, shape="person" if is_person else "box", style=appearance.style(cell))
-        )
-    events: list[tuple[float, float, Step]] = []
-    for height, (arrow, source, target) in sorted(((_height(page, j), j) for j in joints), key=lambda pair: pair[0]):
+    _add_participants(page, draft)
+    events: list[Event] = []
+    for arrow, source, target in sorted(joints, key=lambda joint: _height(page, joint)):
+        height = _height(page, (arrow, source, target))
         events.append((height, height, Message(edge=len(draft.edges))))
         draft.add_edge(appearance.edge(arrow, _lifeline(page, source), _lifeline(page, target)))
     for name, cell in page.shapes.items():
-        if name not in draft.nodes:
+        if name not in draft.nodes and name not in draft.groups:
             events += _events(page, cell, draft)
-    open_frames: list[tuple[float, list[Step]]] = []
-    for top, bottom, step in sorted(events, key=lambda event: event[0]):
-        while open_frames and open_frames[-1][0] < top:
-            open_frames.pop()
-        (open_frames[-1][1] if open_frames else draft.steps).append(step)
-        if isinstance(step, Frame):
-            open_frames.append((bottom, step.sections[0].steps))
-            draft.check_depth(len(open_frames))
+    frames: list[tuple[float, Frame]] = []
+    for top, bottom, event in sorted(events, key=lambda event: event[0]):
+        while frames and frames[-1][0] < top:
+            frames.pop()
+        sections = frames[-1][1].sections if frames else []
+        if isinstance(event, Section):
+            sections.append(event)
+        elif sections and not (sections[-1].label or sections[-1].steps) and (guard := _guard(event)):
+            sections[-1].label = guard
+        else:
+            (sections[-1].steps if sections else draft.steps).append(event)
+        if isinstance(event, Frame):
+            frames.append((bottom, event))
+            draft.check_depth(len(frames))
+
+
+def _add_participants(page: Page, draft: Draft) -> None:
+    lifelines = [cell for name, cell in page.shapes.items() if _lifeline(page, name) == name]
+    for cell in sorted(lifelines, key=lambda cell: page.boxes[cell.id].left):
+        shape = appearance.shape(cell) if "participant" in cell.style else "box"
+        node = Node(id=cell.id, label=cell.label, shape=shape, style=appearance.style(cell))
+        if (box := page.shapes.get(cell.parent)) and box.style.get("shape") not in ("umlLifeline", "umlFrame"):
+            node.group = draft.add_group(Group(id=box.id, label=box.label, style=appearance.style(box))).id
+        draft.add_node(node)
+
+
+def _guard(step: Step) -> str:
+    """A frame's condition is drawn as free text in square brackets."""
+    return step.text[1:-1] if isinstance(step, Note) and step.text.startswith("[") and step.text.endswith("]") else ""
 
 
 def _lifeline(page: Page, name: str) -> str:
@@ -69,7 +85,7 @@ def _height(page: Page, joint: Joint) -> float:
     return max(page.boxes[source].top, page.boxes[target].top)
 
 
-def _events(page: Page, cell: Cell, draft: Draft) -> list[tuple[float, float, Step]]:
+def _events(page: Page, cell: Cell, draft: Draft) -> list[Event]:
     """What a shape other than a lifeline stands for, with the heights at which that begins and ends."""
     box = page.boxes[cell.id]
     if participant := _lifeline(page, cell.id):
@@ -81,6 +97,8 @@ def _events(page: Page, cell: Cell, draft: Draft) -> list[tuple[float, float, St
     if cell.style.get("shape") == "umlFrame" and operator.lower() in _OPERATORS:
         sections = [Section(label=condition.strip("[]"))]
         return [(box.top, box.bottom, Frame.model_validate({"operator": operator.lower(), "sections": sections}))]
+    if "line" in cell.style and not cell.label:
+        return [(box.top, box.top, Section())]
     if not cell.label:
         draft.note("Shapes with no label and no arrow are left out.")
         return []
