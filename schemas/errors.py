@@ -1,6 +1,7 @@
 """Every error that Workyard raises on purpose. Each has a stable `code`."""
 
-from typing import ClassVar, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Literal
 
 Category = Literal["transient", "recoverable", "fatal"]
 
@@ -35,7 +36,7 @@ class TransientError(PhaseError):
 
 
 class RecoverableError(PhaseError):
-    """The job rolls back to its latest valid checkpoint and goes on from there, with fresh calls."""
+    """The job rolls back to its latest valid checkpoint, loses the artifacts made since, and goes on from there."""
 
     code = "RECOVERABLE_ERROR"
     category = "recoverable"
@@ -123,3 +124,10 @@ class RedisUnavailable(WorkyardError, ConnectionError):
     """Redis cannot be reached."""
 
     code = "REDIS_UNAVAILABLE"
+
+
+def describe_faults(faults: Iterable[Mapping[str, Any]]) -> str:
+    """Put pydantic's `error.errors()` on one line that names each field and repeats no value."""
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" if fault["loc"] else fault["msg"] for fault in faults
+    )

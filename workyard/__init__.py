@@ -1,1 +1,137 @@
-"""Workyard: a durable job queue for AI agents and pipelines that share scarce tools."""
+"""Workyard: a durable job queue for AI agents and pipelines that share scarce tools.
+
+The names here and in `workyard.testing` are the public interface. Every other module is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from workyard.app import App
+    from workyard.orchestrator.async_manager import AsyncGeneralManager
+    from workyard.orchestrator.context import Context
+    from workyard.orchestrator.definitions import Finish, Goto, Workflow
+    from workyard.orchestrator.manager import GeneralManager
+    from workyard.schemas.errors import (
+        ConfigurationError,
+        Conflict,
+        DefinitionError,
+        FatalError,
+        InvalidInput,
+        LimitExceeded,
+        NotFound,
+        RecoverableError,
+        RedisUnavailable,
+        ResultTimeout,
+        SlotLost,
+        ToolError,
+        ToolRejected,
+        TooManyJobs,
+        TransientError,
+        UnknownKind,
+        WorkyardError,
+    )
+    from workyard.schemas.jobs import (
+        Artifact,
+        Checkpoint,
+        ErrorRecord,
+        Event,
+        Job,
+        JobError,
+        JobResult,
+        Page,
+        Question,
+        Reply,
+    )
+    from workyard.toolbox.context import ToolContext
+
+# Imported on first use, so that a producer never loads Celery or LangChain.
+_MODULES = {
+    "app": ["App"],
+    "orchestrator.async_manager": ["AsyncGeneralManager"],
+    "orchestrator.context": ["Context"],
+    "orchestrator.definitions": ["Finish", "Goto", "Workflow"],
+    "orchestrator.manager": ["GeneralManager"],
+    "schemas.errors": [
+        "ConfigurationError",
+        "Conflict",
+        "DefinitionError",
+        "FatalError",
+        "InvalidInput",
+        "LimitExceeded",
+        "NotFound",
+        "RecoverableError",
+        "RedisUnavailable",
+        "ResultTimeout",
+        "SlotLost",
+        "TooManyJobs",
+        "ToolError",
+        "ToolRejected",
+        "TransientError",
+        "UnknownKind",
+        "WorkyardError",
+    ],
+    "schemas.jobs": [
+        "Artifact",
+        "Checkpoint",
+        "ErrorRecord",
+        "Event",
+        "Job",
+        "JobError",
+        "JobResult",
+        "Page",
+        "Question",
+        "Reply",
+    ],
+    "toolbox.context": ["ToolContext"],
+}
+
+__all__ = [
+    "App",
+    "Artifact",
+    "AsyncGeneralManager",
+    "Checkpoint",
+    "ConfigurationError",
+    "Conflict",
+    "Context",
+    "DefinitionError",
+    "ErrorRecord",
+    "Event",
+    "FatalError",
+    "Finish",
+    "GeneralManager",
+    "Goto",
+    "InvalidInput",
+    "Job",
+    "JobError",
+    "JobResult",
+    "LimitExceeded",
+    "NotFound",
+    "Page",
+    "Question",
+    "RecoverableError",
+    "RedisUnavailable",
+    "Reply",
+    "ResultTimeout",
+    "SlotLost",
+    "TooManyJobs",
+    "ToolContext",
+    "ToolError",
+    "ToolRejected",
+    "TransientError",
+    "UnknownKind",
+    "Workflow",
+    "WorkyardError",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            value = globals()[name] = getattr(import_module(f"workyard.{module}"), name)
+            return value
+    raise AttributeError(f"module 'workyard' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,96 @@
+"""The GeneralManager for asyncio. Short calls run in a thread; a wait holds no thread and no connection."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from workyard.orchestrator.manager import LEASE_WAIT, GeneralManager
+from workyard.orchestrator.waiting import EventPoll, Poll, ResultPoll
+from workyard.schemas.errors import ResultTimeout
+from workyard.schemas.jobs import Event, Job, JobResult
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _in_thread(
+    method: Callable[Concatenate[GeneralManager, P], T],
+) -> Callable[Concatenate["AsyncGeneralManager", P], Coroutine[Any, Any, T]]:
+    @functools.wraps(method)
+    async def call(self: "AsyncGeneralManager", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self._sync, *args, **kwargs)
+
+    return call
+
+
+class AsyncGeneralManager:
+    """The methods of `GeneralManager`, awaitable. `events` is an async iterator."""
+
+    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
+        self._sync = GeneralManager(redis_url, namespace=namespace)
+
+    @classmethod
+    def _around(cls, manager: GeneralManager) -> Self:
+        twin = cls.__new__(cls)
+        twin._sync = manager
+        return twin
+
+    start = _in_thread(GeneralManager.start)
+    status = _in_thread(GeneralManager.status)
+    cancel = _in_thread(GeneralManager.cancel)
+    list = _in_thread(GeneralManager.list)
+    answer = _in_thread(GeneralManager.answer)
+    artifact = _in_thread(GeneralManager.artifact)
+    checkpoints = _in_thread(GeneralManager.checkpoints)
+    errors = _in_thread(GeneralManager.errors)
+    handle = _in_thread(GeneralManager.handle)
+    kinds = _in_thread(GeneralManager.kinds)
+    tools = _in_thread(GeneralManager.tools)
+    workers = _in_thread(GeneralManager.workers)
+    queues = _in_thread(GeneralManager.queues)
+    close = _in_thread(GeneralManager.close)
+
+    async def result(self, job_id: str, *, timeout: float | None = 30) -> JobResult:
+        (result,) = [found async for found in self._follow(ResultPoll(self._sync._records, job_id, timeout))]
+        return result
+
+    def events(self, job_id: str, *, after: str | None = None, follow: bool = False) -> AsyncIterator[Event]:
+        return self._follow(EventPoll(self._sync._records, job_id, after, follow))
+
+    async def retry(self, job_id: str, *, after_step: int | None = None) -> Job:
+        if (await self.status(job_id)).cancel_requested:
+            with suppress(ResultTimeout):
+                await self.result(job_id, timeout=LEASE_WAIT)
+        return await asyncio.to_thread(self._sync._jobs.retry, job_id, after_step)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _follow(self, poll: Poll[T]) -> AsyncIterator[T]:
+        loop, changed, watching = asyncio.get_running_loop(), asyncio.Event(), False
+        watcher, channel = self._sync._watcher, self._sync._store.key(poll.channel, poll.job_id)
+
+        def signal() -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(changed.set)
+
+        try:
+            while not poll.done:
+                changed.clear()
+                for found in await asyncio.to_thread(poll.look):
+                    yield found
+                if poll.done or not poll.pause:
+                    continue
+                if not watching:
+                    watching = True
+                    watcher.add(channel, signal)
+                    await asyncio.to_thread(watcher.nudge)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), poll.pause)
+        finally:
+            watcher.remove(channel, signal)

@@ -1,0 +1,195 @@
+"""Workflows and their phases, as users define them."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
+
+from pydantic import BaseModel, PydanticUserError
+
+from workyard.schemas.catalog import KindInfo, PhaseInfo
+from workyard.schemas.errors import DefinitionError
+from workyard.schemas.values import check_defined_name, check_defined_seconds, check_seconds
+
+if TYPE_CHECKING:
+    from workyard.orchestrator.context import Context
+
+DEFAULT_PHASE_TIMEOUT = 10 * 60
+DEFAULT_MAX_STEPS = 1000
+FINAL_STATE: Any = object()
+
+
+@dataclass(frozen=True)
+class Goto:
+    """Go on with `phase`, at once or after a durable timer of `after` seconds."""
+
+    phase: str
+    _: KW_ONLY
+    after: float | None = None
+
+    def __post_init__(self) -> None:
+        check_seconds(self.after, "Goto's `after`")
+
+
+@dataclass(frozen=True)
+class Finish:
+    """End the job. Its output is the final state unless one is given."""
+
+    output: Any = FINAL_STATE
+    _: KW_ONLY
+    partial: bool = False
+
+
+Move: TypeAlias = Goto | Finish | None
+State = TypeVar("State", bound=BaseModel)
+PhaseFunction: TypeAlias = Callable[[Any, "Context"], Move | Awaitable[Move]]
+OnTimeout: TypeAlias = Literal["fail", "continue", "partial"] | PhaseFunction
+F = TypeVar("F", bound=PhaseFunction)
+
+
+@dataclass(frozen=True)
+class Phase:
+    name: str
+    function: PhaseFunction
+    timeout: float
+    on_timeout: OnTimeout
+    queue: str
+
+
+class Workflow(Generic[State]):
+    """A kind of job. Make one with `app.workflow`."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        state: type[State],
+        input: type[BaseModel] | None = None,
+        init: Callable[[Any], State] | None = None,
+        timeout: float | None = None,
+        on_timeout: Literal["fail", "partial"] | PhaseFunction = "fail",
+        max_steps: int = DEFAULT_MAX_STEPS,
+        queue: str | None = None,
+        description: str | None = None,
+        text_field: str | None = None,
+    ) -> None:
+        check_defined_name(name, "kind")
+        check_defined_name(queue or name, "queue")
+        check_defined_seconds(timeout, f'The timeout of "{name}"')
+        _check_on_timeout(on_timeout, ("fail", "partial"), f'"{name}"')
+        for model in (state, input or state):
+            if not (isinstance(model, type) and issubclass(model, BaseModel)):
+                raise DefinitionError(f'The state and input of "{name}" must be pydantic models, not {model!r}.')
+        if not isinstance(max_steps, int) or max_steps < 1:
+            raise DefinitionError(f'max_steps of "{name}" must be a whole number above 0, not {max_steps!r}.')
+        self.name = name
+        self.state = state
+        self.input = input or state
+        self.timeout = timeout
+        self.on_timeout: OnTimeout = on_timeout
+        self.max_steps = max_steps
+        self.queue = queue or name
+        self.phases: dict[str, Phase] = {}
+        self.model: str | None = None
+        self.intake: str | None = None
+        self._init = init
+        self._schema = _input_schema(self.input, name)
+        self._description = self._schema.get("description", "") if description is None else description
+        self._text_field = text_field or _sole_text_field(self._schema)
+        if text_field and text_field not in self._schema.get("properties", {}):
+            raise DefinitionError(f'The input of "{name}" has no field "{text_field}".')
+        unfilled = [
+            n for n, field in state.model_fields.items() if field.is_required() and n not in self.input.model_fields
+        ]
+        if unfilled and init is None:
+            raise DefinitionError(f'The input of "{name}" lacks the state\'s field "{unfilled[0]}". Pass `init=`.')
+
+    @overload
+    def phase(self, function: F, /) -> F: ...
+
+    @overload
+    def phase(
+        self, /, *, name: str | None = ..., timeout: float = ..., on_timeout: OnTimeout = ..., queue: str | None = ...
+    ) -> Callable[[F], F]: ...
+
+    def phase(
+        self,
+        function: F | None = None,
+        /,
+        *,
+        name: str | None = None,
+        timeout: float = DEFAULT_PHASE_TIMEOUT,
+        on_timeout: OnTimeout = "fail",
+        queue: str | None = None,
+    ) -> F | Callable[[F], F]:
+        """Add the decorated `function(state, ctx)` as the next phase."""
+
+        def add(function: F) -> F:
+            phase_name = name or getattr(function, "__name__", "")
+            where = f'phase "{phase_name}" of "{self.name}"'
+            check_defined_name(phase_name, "phase")
+            check_defined_name(queue or self.queue, "queue")
+            check_defined_seconds(timeout or 0, f"The timeout of {where}")
+            _check_on_timeout(on_timeout, ("fail", "continue", "partial"), where)
+            _check_signature(function, where)
+            if phase_name in self.phases:
+                raise DefinitionError(f'"{self.name}" has two phases named "{phase_name}".')
+            self.phases[phase_name] = Phase(phase_name, function, timeout, on_timeout, queue or self.queue)
+            return function
+
+        return add if function is None else add(function)
+
+    def first_state(self, job_input: BaseModel) -> State:
+        if self._init:
+            return self._init(job_input)
+        if isinstance(job_input, self.state):
+            return job_input
+        return self.state.model_validate(dict(job_input), by_name=True)
+
+    def phase_after(self, name: str) -> Phase | None:
+        names = list(self.phases)
+        position = names.index(name) + 1
+        return self.phases[names[position]] if position < len(names) else None
+
+    def describe(self, default_model: str | None) -> KindInfo:
+        if not self.phases:
+            raise DefinitionError(f'"{self.name}" has no phase. Add one with the workflow\'s `phase` decorator.')
+        return KindInfo(
+            name=self.name,
+            description=self._description,
+            phases=[PhaseInfo(name=phase.name, queue=phase.queue) for phase in self.phases.values()],
+            input_schema=self._schema,
+            text_field=self._text_field,
+            model=self.model or default_model,
+            intake=self.intake,
+        )
+
+
+def _input_schema(model: type[BaseModel], kind: str) -> dict[str, Any]:
+    try:
+        schema = model.model_json_schema()
+    except PydanticUserError as error:
+        raise DefinitionError(f'The input of "{kind}" is not JSON: {error.message.splitlines()[0]}') from None
+    # pydantic would drop a misspelt optional field in silence.
+    if model.model_config.get("extra") is None:
+        schema["unevaluatedProperties" if "$ref" in schema else "additionalProperties"] = False
+    return schema
+
+
+def _sole_text_field(schema: dict[str, Any]) -> str | None:
+    required: list[str] = schema.get("required", [])
+    return required[0] if len(required) == 1 and schema["properties"][required[0]].get("type") == "string" else None
+
+
+def _check_on_timeout(on_timeout: OnTimeout, words: tuple[str, ...], where: str) -> None:
+    if callable(on_timeout):
+        _check_signature(on_timeout, f"on_timeout of {where}")
+    elif on_timeout not in words:
+        raise DefinitionError(f"on_timeout of {where} must be {', '.join(words)} or a function, not {on_timeout!r}.")
+
+
+def _check_signature(function: Callable[..., Any], where: str) -> None:
+    try:
+        inspect.signature(function).bind("state", "ctx")
+    except TypeError:
+        raise DefinitionError(f"The function for {where} must take two arguments, (state, ctx).") from None

@@ -1,0 +1,53 @@
+"""What the calls of an uncommitted step have done so far, by position, so that running it again repeats none."""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from workyard.schemas.errors import FatalError
+from workyard.schemas.steps import Entry
+from workyard.schemas.values import dump
+
+if TYPE_CHECKING:
+    from workyard.orchestrator.step import Step
+
+
+class Journal:
+    def __init__(self, step: "Step", stored: Mapping[str, str]) -> None:
+        self._step = step
+        self._stored = stored
+        self._undo: list[tuple[Exception, dict[int, Entry | None]]] = []
+        self.position = 0
+
+    def next(self, operation: str) -> tuple[int, Entry]:
+        self._step.check_not_interrupted()
+        self.position += 1
+        stored = self._stored.get(str(self.position))
+        entry: Entry = json.loads(stored) if stored else {"op": operation}
+        if entry["op"] != operation:
+            message = (
+                f'Phase "{self._step.phase}" ran again, and its call number {self.position} was "{operation}" where '
+                f'it had been "{entry["op"]}". A phase must make the same calls in the same order each time.'
+            )
+            self._step.interrupt(FatalError(message, code="NONDETERMINISTIC_PHASE"))
+        return self.position, entry
+
+    def answer(self, position: int) -> dict[str, Any] | None:
+        stored = self._stored.get(f"answer:{position}")
+        return json.loads(stored) if stored else None
+
+    def write(self, position: int, entry: Entry) -> None:
+        self._step.run("orchestrator/record", position=position, entry=dump(entry))
+
+    def undo_if_uncaught(self, error: Exception, entries: dict[int, Entry | None]) -> None:
+        self._undo.append((error, entries))
+
+    def undo_for(self, failure: BaseException) -> str:
+        """The entries to put back if `failure` is, or was raised because of, a call's recorded error."""
+        causes: list[BaseException] = []
+        cause: BaseException | None = failure
+        while cause is not None and cause not in causes:
+            causes.append(cause)
+            cause = cause.__cause__ or cause.__context__
+        undone = {n: entry for error, entries in self._undo if error in causes for n, entry in entries.items()}
+        return dump({position: dump(entry) if entry else "" for position, entry in undone.items()})

@@ -1,0 +1,10 @@
+--@include finish
+-- A worker reports what a stopped process of its own was doing, so that nobody waits for the leases to run out.
+for _, id in ipairs(cjson.decode(A.tickets)) do
+  local ticket = load_ticket(id)
+  if ticket and ticket.state == 'running' then stop_running(ticket) end
+end
+for _, step in ipairs(cjson.decode(A.steps)) do
+  local job = load_job(step.job)
+  if job and job.token == step.token then abandon(job, A.reason) end
+end

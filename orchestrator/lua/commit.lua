@@ -1,0 +1,40 @@
+--@include finish checkpoints
+-- Save a step's state as a checkpoint, and make the next step ready or end the job.
+local BUCKETS = {5, 25, 100, 500, 2500, 10000, 60000, 600000}
+
+local job = fenced_job()
+if not job then return 'stopped' end
+-- The phase may have returned early because it saw the cancel, so its state is not a checkpoint.
+if job.cancel then
+  finish_canceled(job)
+  return 'canceled'
+end
+
+local step, duration, bucket = tonumber(job.step), now - job.claimed_at, 'inf'
+if A.state then
+  call('HSET', key.states(job.id), job.step, A.state)
+  set(job, {state = job.step})
+end
+add_checkpoint(job, {step = step, phase = job.phase, state = job.state, next_phase = A.phase, queue = A.queue, at = now})
+add_notes(job, A.notes)
+call('DEL', key.journal(job.id))
+let_go_of_all(job)
+unset(job, 'retries', 'rollbacks', 'crashes', 'timed_out')
+emit(job, 'phase.completed', {phase = job.phase, step = step, duration_ms = duration})
+
+for i = #BUCKETS, 1, -1 do
+  if duration <= BUCKETS[i] then bucket = digits(BUCKETS[i]) end
+end
+call('HINCRBY', key.counters(), 'phase_ms|' .. job.kind .. '|' .. job.phase, duration)
+count('phases|' .. job.kind .. '|' .. job.phase .. '|' .. bucket)
+
+if A.phase then set(job, {step = step + 1, phase = A.phase, queue = A.queue}) end
+if not A.phase then
+  if A.output then call('HSET', key.states(job.id), 'output', A.output) end
+  finish(job, A.status)
+elseif A.after then
+  sleep(job, 'timer', now + A.after)
+else
+  make_ready(job)
+end
+return 'committed'

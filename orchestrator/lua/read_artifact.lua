@@ -1,0 +1,4 @@
+local stored = call('HGET', key.artifacts(A.job), A.name)
+if not stored then return nil end
+local version = table.remove(cjson.decode(stored))
+return version, call('HGET', key.blobs(A.job), digits(version.step) .. ':' .. A.name)

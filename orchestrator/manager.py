@@ -1,0 +1,181 @@
+"""The GeneralManager: the one producer behind the Python API, the command line, HTTP and chat."""
+
+from __future__ import annotations
+
+import builtins
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from workyard.orchestrator.job_manager import JobManager
+from workyard.orchestrator.orders import Order
+from workyard.orchestrator.store import Store
+from workyard.orchestrator.waiting import EventPoll, Poll, ResultPoll
+from workyard.orchestrator.watcher import Watcher
+from workyard.schemas.errors import ResultTimeout
+from workyard.schemas.settings import load_settings
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from workyard.schemas.catalog import Inventory, KindInfo, QueueInfo, WorkerInfo
+    from workyard.schemas.jobs import Checkpoint, ErrorRecord, Event, Job, JobResult, Page, Priority, Reply, Status
+
+T = TypeVar("T")
+LEASE_WAIT = 30
+
+
+class GeneralManager:
+    """Starts, reads and changes jobs, and never runs one. Safe to share between threads.
+
+    With no `redis_url` it uses WORKYARD_REDIS_URL, or else the server that `workyard up` runs in this folder.
+    """
+
+    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
+        self._open(Store(load_settings(redis_url=redis_url, namespace=namespace)))
+
+    @classmethod
+    def _on(cls, store: Store) -> Self:
+        manager = cls.__new__(cls)
+        manager._open(store)
+        return manager
+
+    def _open(self, store: Store) -> None:
+        self._store = store
+        self._jobs = JobManager(store)
+        self._records = self._jobs.records
+        self._watcher = Watcher(store)
+
+    def start(
+        self,
+        kind: str,
+        input: Mapping[str, Any] | BaseModel | None = None,
+        *,
+        idempotency_key: str | None = None,
+        priority: Priority = "normal",
+        labels: Mapping[str, str] | None = None,
+        delay: float | None = None,
+        callback_url: str | None = None,
+    ) -> Job:
+        """Check the input against the kind's schema, and return once Redis has the job."""
+        return self._jobs.create(Order(kind, input, idempotency_key, priority, labels or {}, delay, callback_url))[0]
+
+    def status(self, job_id: str) -> Job:
+        return self._records.job(job_id)
+
+    def result(self, job_id: str, *, timeout: float | None = 30) -> JobResult:
+        """Wait for any final status. Raises `ResultTimeout`, which is a `TimeoutError`; None waits for ever."""
+        (result,) = self._follow(ResultPoll(self._records, job_id, timeout))
+        return result
+
+    def cancel(self, job_id: str) -> Job:
+        """Cancel a job and its children. A running phase has a few seconds to stop. Harmless twice, or when final."""
+        return self._jobs.cancel(job_id)
+
+    def list(
+        self,
+        *,
+        status: Status | Sequence[Status] | None = None,
+        kind: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        parent_id: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[Job]:
+        """Jobs created from `since` and before `until`, newest first. There are more while `next_cursor` is set."""
+        return self._records.page(
+            status=status,
+            kind=kind,
+            labels=labels,
+            parent_id=parent_id,
+            since=since,
+            until=until,
+            limit=limit,
+            cursor=cursor,
+        )
+
+    def answer(
+        self,
+        job_id: str,
+        question_id: str,
+        choice: str,
+        *,
+        text: str | None = None,
+        args: Mapping[str, Any] | None = None,
+        by: str | None = None,
+    ) -> Job:
+        """Answer the job's open question. `args` replace those of a call that is approved."""
+        return self._jobs.answer(job_id, question_id, choice, text, args, by)
+
+    def events(self, job_id: str, *, after: str | None = None, follow: bool = False) -> Iterator[Event]:
+        """The job's events, oldest first. With `follow`, new ones as they come, until the job is final."""
+        poll = EventPoll(self._records, job_id, after, follow)
+        return chain(poll.look(), self._follow(poll))  # the first look is now, so that a wrong id fails here
+
+    def artifact(self, job_id: str, name: str) -> bytes:
+        return self._records.artifact(job_id, name)[1]
+
+    def checkpoints(self, job_id: str) -> builtins.list[Checkpoint]:
+        """The input, then each kept step with its phase and state."""
+        return self._records.checkpoints(job_id)
+
+    def errors(self, job_id: str) -> builtins.list[ErrorRecord]:
+        """The job's error log, oldest first. It survives rollbacks and `retry`."""
+        return self._records.errors(job_id)
+
+    def retry(self, job_id: str, *, after_step: int | None = None) -> Job:
+        """Send a failed, partial or canceled job on from the checkpoint of `after_step`, or from its last."""
+        if self.status(job_id).cancel_requested:  # its phase still has the lease
+            with suppress(ResultTimeout):
+                self.result(job_id, timeout=LEASE_WAIT)
+        return self._jobs.retry(job_id, after_step)
+
+    def handle(self, text: str, *, conversation: str = "default") -> Reply:
+        """Act on a chat message, and reply at once."""
+        from workyard.orchestrator.chat import handle
+
+        return handle(self, text, conversation)
+
+    def kinds(self) -> builtins.list[KindInfo]:
+        return self._jobs.catalog.kinds()
+
+    def tools(self) -> Inventory:
+        """Every tool and group, with who holds it and who waits."""
+        return self._jobs.catalog.inventory()
+
+    def workers(self) -> builtins.list[WorkerInfo]:
+        return self._jobs.catalog.fleet()[0]
+
+    def queues(self) -> builtins.list[QueueInfo]:
+        return self._jobs.catalog.fleet()[1]
+
+    def close(self) -> None:
+        self._watcher.close()
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _follow(self, poll: Poll[T]) -> Iterator[T]:
+        changed, watching = threading.Event(), False
+        channel = self._store.key(poll.channel, poll.job_id)
+        with ExitStack() as stack:
+            while not poll.done:
+                changed.clear()
+                yield from poll.look()
+                if poll.done or not poll.pause:
+                    continue
+                if not watching:
+                    stack.callback(self._watcher.remove, channel, changed.set)
+                    self._watcher.add(channel, changed.set)
+                    self._watcher.nudge()
+                    watching = True
+                changed.wait(poll.pause)

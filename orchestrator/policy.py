@@ -1,0 +1,45 @@
+"""What happens after a phase raises: a pure decision from the error's class and the step's counts."""
+
+import errno
+import random
+from dataclasses import dataclass
+from typing import Literal
+
+from workyard.schemas.errors import PhaseError, TransientError, WorkyardError
+from workyard.schemas.jobs import JobError
+from workyard.schemas.settings import Settings
+from workyard.schemas.values import is_seconds, shorten
+
+MAX_MESSAGE = 4000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    error: JobError
+    action: Literal["retry", "rollback", "fail"]
+    after: float = 0
+
+
+def classify(error: BaseException) -> JobError:
+    if isinstance(error, WorkyardError):
+        code, message = error.code, str(error)
+    else:
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        code, message = "FILE_SYSTEM_FULL" if full else "UNEXPECTED_ERROR", f"{type(error).__name__}: {error}"
+    category = error.category if isinstance(error, PhaseError) else "fatal"
+    return JobError(code=shorten(str(code), 100), message=shorten(message, MAX_MESSAGE), category=category)
+
+
+def backoff(retries: int, settings: Settings) -> float:
+    """Doubles each time. The jitter keeps jobs that failed together from coming back together."""
+    return min(settings.max_backoff, settings.first_backoff * 2.0 ** min(retries, 64) * random.uniform(1, 1.5))
+
+
+def verdict_for(error: BaseException, *, retries: int, rollbacks: int, settings: Settings) -> Verdict:
+    fault = classify(error)
+    if isinstance(error, TransientError) and retries < settings.max_retries:
+        asked = error.retry_after if error.retry_after and is_seconds(error.retry_after) else 0
+        return Verdict(fault, "retry", max(asked, backoff(retries, settings)))
+    if fault.category == "recoverable" and rollbacks < settings.max_rollbacks:
+        return Verdict(fault, "rollback")
+    return Verdict(fault, "fail")

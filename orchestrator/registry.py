@@ -1,0 +1,110 @@
+"""The kinds, tools and groups of one application. `workyard.App` adds the built-in ones."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any, Literal, TypeVar, Unpack, overload
+
+from pydantic import BaseModel
+
+from workyard.orchestrator.definitions import DEFAULT_MAX_STEPS, PhaseFunction, State, Workflow
+from workyard.schemas.errors import ConfigurationError, DefinitionError, WorkyardError
+from workyard.toolbox.box import ToolBox
+from workyard.toolbox.spec import ToolOptions, tool_from_function
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.workflows: dict[str, Workflow[Any]] = {}
+        self.toolbox = ToolBox()
+
+    def workflow(
+        self,
+        name: str,
+        *,
+        state: type[State],
+        input: type[BaseModel] | None = None,
+        init: Callable[[Any], State] | None = None,
+        timeout: float | None = None,
+        on_timeout: Literal["fail", "partial"] | PhaseFunction = "fail",
+        max_steps: int = DEFAULT_MAX_STEPS,
+        queue: str | None = None,
+        description: str | None = None,
+        text_field: str | None = None,
+    ) -> Workflow[State]:
+        """Register a kind. Its input is its first state, unless `input` is a model that `init` turns into one."""
+        if name in self.workflows:
+            raise DefinitionError(f'The kind "{name}" is defined twice.')
+        workflow = self.workflows[name] = Workflow(
+            name,
+            state=state,
+            input=input,
+            init=init,
+            timeout=timeout,
+            on_timeout=on_timeout,
+            max_steps=max_steps,
+            queue=queue,
+            description=description,
+            text_field=text_field,
+        )
+        return workflow
+
+    def group(self, name: str, *, capacity: int | None = None, slots: Sequence[str] | None = None) -> None:
+        """Register a lock that several tools share: `capacity` calls at once, or one per named slot."""
+        self.toolbox.add_group(name, capacity, slots)
+
+    @overload
+    def tool(self, function: F, /) -> F: ...
+
+    @overload
+    def tool(self, /, *, name: str | None = ..., **options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
+
+    def tool(
+        self, function: F | None = None, /, *, name: str | None = None, **options: Unpack[ToolOptions]
+    ) -> F | Callable[[F], F]:
+        """Register the decorated function as a tool. Its name, docstring and type hints become its spec."""
+
+        def add(function: F) -> F:
+            self.toolbox.add(tool_from_function(function, name, options))
+            return function
+
+        return add if function is None else add(function)
+
+    @property
+    def queues(self) -> list[str]:
+        return sorted({phase.queue for workflow in self.workflows.values() for phase in workflow.phases.values()})
+
+
+def load_registry(spec: str | None) -> Registry:
+    """Import `module:attribute` from the current folder, or with no spec make an app of the built-in kinds."""
+    if spec is None:
+        default: Registry = import_module("workyard").App()
+        return default
+    module_name, _, attribute = spec.partition(":")
+    if (here := os.getcwd()) not in sys.path:  # noqa: PTH109
+        sys.path.insert(0, here)
+    try:
+        module = import_module(module_name)
+    except WorkyardError:
+        raise
+    except Exception as error:
+        raise ConfigurationError(f'Cannot import the app "{spec}": {_cause(error)}') from error
+    registry = getattr(module, attribute or "app", None)
+    if not isinstance(registry, Registry):
+        raise ConfigurationError(f'Module "{module_name}" has no workyard.App named "{attribute or "app"}".')
+    for workflow in registry.workflows.values():
+        workflow.describe(None)
+    return registry
+
+
+def _cause(error: Exception) -> str:
+    where, frame = "", error.__traceback__
+    while frame:
+        file = frame.tb_frame.f_code.co_filename
+        if frame.tb_frame.f_code.co_name == "<module>":
+            where = f" ({file}, line {frame.tb_lineno})"
+        frame = frame.tb_next
+    return f"{type(error).__name__}: {' '.join(str(error).split())}{where}"

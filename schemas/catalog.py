@@ -1,0 +1,92 @@
+"""What a fleet offers: its kinds, tools, groups and workers, as they are published to Redis."""
+
+from typing import Any
+
+from workyard.schemas.jobs import Holder, Record, Time
+
+NAME_PATTERN = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
+"""Names of kinds, phases, queues, tools and groups. They become parts of keys, task names and models' requests."""
+
+
+class PhaseInfo(Record):
+    name: str
+    queue: str
+
+
+class KindInfo(Record):
+    name: str
+    description: str = ""
+    phases: list[PhaseInfo]
+    input_schema: dict[str, Any]
+    text_field: str | None = None
+    """The input field that plain text goes to."""
+    model: str | None = None
+    """The model that the kind's workers have, if any."""
+    intake: str | None = None
+    """A built-in kind's producer-side hook, as `module:function`."""
+
+
+class ToolInfo(Record):
+    name: str
+    description: str = ""
+    params: dict[str, Any]
+    result: dict[str, Any] = {}
+    capacity: int | None = None
+    group: str | None = None
+    rate: str | None = None
+    confirm: bool = False
+    idempotent: bool = False
+
+
+class GroupInfo(Record):
+    name: str
+    capacity: int
+    slots: list[str] | None = None
+
+
+class Waiter(Record):
+    job_id: str
+    tool: str
+    since: Time
+
+
+class Use(Record):
+    """Who has a lock and who waits for it. `waiters` is the front of a line of `waiting` jobs."""
+
+    holders: list[Holder] = []
+    waiters: list[Waiter] = []
+    waiting: int = 0
+
+
+class ToolUse(Use, ToolInfo):
+    pass
+
+
+class GroupUse(Use, GroupInfo):
+    pass
+
+
+class Inventory(Record):
+    tools: list[ToolUse]
+    groups: list[GroupUse]
+
+
+class WorkerInfo(Record):
+    name: str
+    pid: int
+    pool: str
+    concurrency: int
+    queues: list[str]
+    kinds: dict[str, list[str]]
+    """Each kind's phases."""
+    started_at: Time
+    jobs: list[str] = []
+    draining: bool = False
+
+
+class QueueInfo(Record):
+    name: str
+    depth: int
+    """Steps that are ready for a worker."""
+    oldest_seconds: float
+    workers: int

@@ -1,0 +1,157 @@
+"""The records that producers read. They have the same fields in JSON."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from workyard.schemas.errors import Category
+
+OpenStatus = Literal["queued", "running", "waiting_lock", "waiting_confirm", "waiting_input", "waiting"]
+FinalStatus = Literal["completed", "partial_success", "failed", "canceled"]
+Status = Literal[OpenStatus, FinalStatus]
+Priority = Literal["high", "normal", "low"]
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+FINAL_STATUSES: tuple[Status, ...] = get_args(FinalStatus)
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+
+
+def _from_milliseconds(value: Any) -> Any:
+    stored = isinstance(value, int | float) or (isinstance(value, str) and value.isdigit())
+    return datetime.fromtimestamp(int(value) / 1000, UTC) if stored else value
+
+
+Time = Annotated[datetime, BeforeValidator(_from_milliseconds)]
+
+
+class Record(BaseModel):
+    # Built on first use, which keeps importing a producer quick.
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class JobError(Record):
+    code: str
+    message: str
+    category: Category
+
+
+class Holder(Record):
+    """A job that has a slot."""
+
+    job_id: str
+    tool: str
+    state: Literal["reserved", "confirming", "running", "held"]
+    slot: str | None = None
+    since: Time
+
+
+class Question(Record):
+    """What a parked job asks a person."""
+
+    id: str
+    type: Literal["lock", "confirm", "unknown_outcome", "input"]
+    prompt: str
+    choices: list[str]
+    tool: str | None = None
+    args: dict[str, Any] | None = None
+    holders: list[Holder] = []
+    expires_at: Time | None = None
+
+
+class Usage(Record):
+    """What a job's model calls have cost so far."""
+
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    model_ms: int = 0
+
+
+class Job(Record):
+    id: str
+    kind: str
+    status: Status
+    phase: str
+    step: int
+    priority: Priority
+    labels: dict[str, str] = {}
+    parent_id: str | None = None
+    created_at: Time
+    started_at: Time | None = None
+    finished_at: Time | None = None
+    worker: str | None = None
+    question: Question | None = None
+    error: JobError | None = None
+    title: str = ""
+    queue: str
+    cancel_requested: bool = False
+    usage: Usage | None = None
+
+    @property
+    def final(self) -> bool:
+        return self.status in FINAL_STATUSES
+
+
+class Artifact(Record):
+    name: str
+    media_type: str
+    size: int
+
+
+class JobResult(Record):
+    id: str
+    kind: str
+    status: FinalStatus
+    output: Any = None
+    artifacts: list[Artifact] = []
+    notes: list[str] = []
+    error: JobError | None = None
+
+
+class Event(Record):
+    id: str
+    job_id: str
+    type: str
+    at: Time
+    data: dict[str, Any]
+
+
+class Checkpoint(Record):
+    """The state after `step`. Step 0 is the input, and has no phase."""
+
+    step: int
+    phase: str | None = None
+    next_phase: str | None = None
+    at: Time
+    state: Any
+
+
+class ErrorRecord(Record):
+    """One entry of a job's error log."""
+
+    timestamp: Time
+    workflow_id: str
+    phase: str
+    error_code: str
+    error_message: str
+    error_category: Category
+    retry_count: int
+    context_snapshot: dict[str, Any]
+    stack_trace: str = ""
+
+
+class Reply(Record):
+    """The GeneralManager's answer to a chat message. `intent` is None when it took no action."""
+
+    intent: Literal["start", "status", "cancel", "result", "list"] | None
+    text: str
+    job_ids: list[str] = []
+
+
+Item = TypeVar("Item")
+
+
+class Page(Record, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None = None

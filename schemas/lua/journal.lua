@@ -1,0 +1,5 @@
+-- Writing a position uses up what was waiting there, so an answer counts once.
+local function write_journal(job_id, position, entry)
+  call('HDEL', key.journal(job_id), 'answer:' .. position, position)
+  if entry then call('HSET', key.journal(job_id), position, entry) end
+end

@@ -1,0 +1,65 @@
+"""Assembles a Lua script from its file, the shared parts in schemas/lua, the key names and the settings.
+
+A file names what it needs in lines such as `--@include finish`. It reads its arguments from the table `A`,
+and returns a value for JSON and, optionally, a string of raw bytes.
+"""
+
+import re
+from functools import cache
+from importlib.resources import files
+
+from workyard.schemas.keys import FORMAT, JOB_KEYS, KEYS, LEVEL_SEPARATOR, Keys
+from workyard.schemas.settings import Settings
+
+_INCLUDE = re.compile(r"^--@include (.+)$", re.MULTILINE)
+_COUNTS = ("max_crashes", "max_events", "max_checkpoints", "max_unfinished_jobs", "max_children", "max_child_depth")
+_TIMES = ("lease", "cancel_grace", "reservation", "keep_completed", "keep_unsuccessful", "keep_idempotent")
+
+
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)
+
+
+def assemble(script: str, settings: Settings) -> str:
+    """`script` is a layer and a verb, such as "orchestrator/claim"."""
+    body = _read(script)
+    parts: dict[str, str] = {}
+    _include("--@include base\n" + body, parts)
+    code = "\n".join([*parts.values(), "local function main()", body, "end", "return reply(main())"])
+    return _prelude(settings, code) + code
+
+
+@cache
+def _read(script: str) -> str:
+    layer, name = script.split("/")
+    return (files("workyard") / layer / "lua" / f"{name}.lua").read_text("utf-8")
+
+
+def _include(source: str, parts: dict[str, str]) -> None:
+    for name in " ".join(_INCLUDE.findall(source)).split():
+        if name not in parts:
+            part = _read(f"schemas/{name}")
+            _include(part, parts)
+            parts[name] = part
+
+
+def _prelude(settings: Settings, code: str) -> str:
+    values = {name: getattr(settings, name) for name in _COUNTS}
+    values |= {name: milliseconds(getattr(settings, name)) for name in _TIMES}
+    prefix = Keys(settings.namespace).prefix
+    used = set(re.findall(r"\bkey\.(\w+)", code))
+    functions = (_key_function(name, prefix + template) for name, template in KEYS.items() if name in used)
+    job_keys = (f"'{prefix}{template.format('%s')}'" for template in JOB_KEYS.values())
+    separator = "".join(f"\\{ord(character):03}" for character in LEVEL_SEPARATOR)
+    return (
+        f"local FORMAT, LEVEL_SEPARATOR = {FORMAT}, '{separator}'\n"
+        f"local settings = {{{', '.join(f'{name} = {value}' for name, value in values.items())}}}\n"
+        f"local key = {{{', '.join(functions)}}}\n"
+        f"local function job_key_patterns() return {{{', '.join(job_keys)}}} end\n"
+    )
+
+
+def _key_function(name: str, template: str) -> str:
+    parameters = "ab"[: template.count("{}")]
+    text = template.format(*(f"' .. {parameter} .. '" for parameter in parameters))
+    return f"{name} = function({', '.join(parameters)}) return '{text}' end"

@@ -1,0 +1,108 @@
+"""Settings, read from `WORKYARD_*` environment variables. docs/settings.md explains each. Times are seconds."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from workyard.schemas.errors import ConfigurationError
+
+MB = 1024 * 1024
+DAY = 24 * 60 * 60
+SUPERVISOR_PID = "_WORKYARD_SUPERVISOR_PID"
+"""Set for a process that `run` or `up` started, which stops if that parent dies."""
+
+
+def _split_commas(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="WORKYARD_", env_ignore_empty=True, frozen=True, allow_inf_nan=False)
+
+    redis_url: str | None = Field(default=None, repr=False)
+    namespace: str = Field(default="workyard", pattern=r"^[A-Za-z0-9_.-]{1,64}$")
+    home: Path = Path(".workyard")
+    app: str | None = None
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+
+    lease: float = Field(default=5, ge=0.5)
+    grace: float = Field(default=25, ge=0)
+    cancel_grace: float = Field(default=5, ge=0)
+    max_crashes: PositiveInt = 3
+    max_retries: int = Field(default=3, ge=0)
+    max_rollbacks: int = Field(default=2, ge=0)
+    first_backoff: PositiveFloat = 1
+    max_backoff: PositiveFloat = 30
+
+    keep_completed: PositiveFloat = DAY
+    keep_unsuccessful: PositiveFloat = 7 * DAY
+    keep_idempotent: PositiveFloat = 7 * DAY
+
+    max_input_bytes: PositiveInt = MB
+    max_state_bytes: PositiveInt = 4 * MB
+    max_json_depth: int = Field(default=64, ge=1, le=180)
+    max_attachments: int = Field(default=5, ge=0)
+    max_attachment_bytes: PositiveInt = 10 * MB
+    max_attachment_megapixels: PositiveFloat = 50
+    max_artifact_bytes: PositiveInt = 25 * MB
+    max_unfinished_jobs: PositiveInt = 500_000
+    max_events: PositiveInt = 10_000
+    max_checkpoints: int = Field(default=50, ge=2)
+    max_children: PositiveInt = 10_000
+    max_child_depth: PositiveInt = 10
+
+    reservation: PositiveFloat = 30
+    hold_timeout: PositiveFloat = 15 * 60
+    question_timeout: PositiveFloat = DAY
+    question_timeout_holding: PositiveFloat = 15 * 60
+    workspace: Path | None = None
+    search_url: str | None = None
+
+    model: str | None = None
+    model_base_url: str | None = None
+    model_api_key: SecretStr | None = None
+
+    api_tokens: CommaSeparated = Field(default=[], repr=False)
+    callback_secret: SecretStr | None = None
+    callback_hosts: CommaSeparated = []
+
+    @field_validator("redis_url")
+    @classmethod
+    def _known_scheme(cls, url: str | None) -> str | None:
+        if url and not url.startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("it must begin with redis://, rediss:// or unix://")
+        return url
+
+    @property
+    def embedded_socket(self) -> Path:
+        """Not inside `home`, since a socket's path is limited to about 100 bytes."""
+        digest = hashlib.sha256(os.fsencode(self.home.resolve())).hexdigest()[:24]
+        return Path(f"/tmp/workyard-{os.getuid()}/{digest}.sock")
+
+    @property
+    def url(self) -> str:
+        return self.redis_url or f"unix://{self.embedded_socket}"
+
+
+S = TypeVar("S", bound=BaseSettings)
+
+
+def read_environment(model: type[S], **overrides: Any) -> S:
+    """Build any settings class, turning a bad value into one line that names its variable."""
+    try:
+        return model(**{name: value for name, value in overrides.items() if value is not None})
+    except ValidationError as error:
+        prefix = model.model_config.get("env_prefix", "")
+        faults = (f"{prefix}{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        raise ConfigurationError("; ".join(faults).replace("Value error, ", "")) from None
+
+
+def load_settings(**overrides: Any) -> Settings:
+    return read_environment(Settings, **overrides)

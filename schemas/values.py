@@ -1,0 +1,98 @@
+"""Checks on users' values before they are stored: JSON, names and sizes."""
+
+import json
+import re
+from typing import Any
+
+from pydantic_core import to_json
+
+from workyard.schemas.catalog import NAME_PATTERN
+from workyard.schemas.errors import DefinitionError, InvalidInput, LimitExceeded
+from workyard.schemas.settings import Settings
+
+MAX_SECONDS = 10 * 365 * 24 * 60 * 60
+MAX_EVENT_TEXT = 16_000
+_ARTIFACT_PART = re.compile(r"[^\x00-\x1f\x7f\\/\ud800-\udfff]+")
+
+
+def dump(value: Any, *, sort_keys: bool = False) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False, sort_keys=sort_keys)
+
+
+def strict_json(value: Any, what: str, settings: Settings) -> str:
+    """Serialise a value that must come back the same, or refuse it by cause."""
+    check_depth(value, what, settings)
+    try:
+        text = dump(value)
+        text.encode()
+    except UnicodeEncodeError:
+        raise InvalidInput(f"{what} holds text that is not valid Unicode.") from None
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"{what} is not JSON: {error}.") from None
+    return text
+
+
+def lenient_json(value: Any) -> str:
+    """Serialise anything for a person to read, with long text cut. A log line must never fail its job."""
+    return to_json(_readable(value, depth=16), inf_nan_mode="strings", bytes_mode="base64", fallback=repr).decode()
+
+
+def _readable(value: Any, depth: int) -> Any:
+    if isinstance(value, str):
+        return shorten(value, MAX_EVENT_TEXT)
+    if isinstance(value, dict):
+        return {shorten(str(k), 200): _readable(v, depth - 1) for k, v in value.items()} if depth else "…"
+    if isinstance(value, list | tuple):
+        return [_readable(item, depth - 1) for item in value] if depth else "…"
+    return value
+
+
+def shorten(text: str, length: int) -> str:
+    """Cut with a mark, and replace what UTF-8 cannot hold."""
+    return (text if len(text) <= length else text[: length - 1] + "…").encode(errors="replace").decode()
+
+
+def check_depth(value: Any, what: str, settings: Settings) -> None:
+    level = [value]
+    for _ in range(settings.max_json_depth + 1):
+        containers = {id(item): item for item in level if isinstance(item, dict | list | tuple)}.values()
+        if not containers:
+            return
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    raise LimitExceeded(f"{what} is nested more than {settings.max_json_depth} deep (WORKYARD_MAX_JSON_DEPTH).")
+
+
+def check_size(size: int, what: str, settings: Settings, setting: str) -> None:
+    limit = getattr(settings, setting)
+    if size > limit:
+        raise LimitExceeded(f"{what} is {size:,} bytes, over the limit of {limit:,} (WORKYARD_{setting.upper()}).")
+
+
+def is_seconds(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= MAX_SECONDS
+
+
+def check_seconds(value: object, what: str) -> None:
+    if value is not None and not is_seconds(value):
+        raise InvalidInput(f"{what} must be a number of seconds from 0 to ten years, not {value!r}.")
+
+
+def check_defined_seconds(value: object, what: str) -> None:
+    if value is not None and not (is_seconds(value) and value):
+        raise DefinitionError(f"{what} must be a number of seconds above 0, not {value!r}.")
+
+
+def check_defined_name(name: object, what: str) -> None:
+    if not isinstance(name, str) or not re.fullmatch(NAME_PATTERN, name):
+        raise DefinitionError(
+            f"{name!r} cannot name a {what}. Use up to 64 letters, digits, _ and -, beginning with a letter."
+        )
+
+
+def check_artifact_name(name: str) -> None:
+    """A name is a relative path, so that a client can write it without leaving its folder."""
+    parts = name.split("/")
+    if len(name) > 512 or any(
+        part in (".", "..") or not _ARTIFACT_PART.fullmatch(part) or len(part.encode()) > 230 for part in parts
+    ):
+        raise InvalidInput(f"{name!r} cannot name an artifact. Use a short relative path such as 'report/page-1.md'.")

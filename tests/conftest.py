@@ -1,0 +1,32 @@
+import os
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.harness.fleet import Fleet
+from tests.harness.ledger import FOLDER, Ledger
+from tests.harness.server import Server
+
+pytest_plugins = ["workyard.testing"]
+
+for name in [name for name in os.environ if name.startswith("WORKYARD_")]:
+    del os.environ[name]  # a developer's own fleet must never be touched
+
+
+@pytest.fixture
+def ledger(tmp_path, monkeypatch):
+    monkeypatch.setenv(FOLDER, str(tmp_path))
+    return Ledger(tmp_path)
+
+
+@pytest.fixture
+def server():
+    with closing(Server()) as started:
+        yield started
+
+
+@pytest.fixture
+def fleet(tmp_path, ledger):
+    """`fleet("tests.apps.faults:app", lease=2)` gives a `Fleet` with a server and no worker yet."""
+    with ExitStack() as stack:
+        yield lambda app=None, **settings: stack.enter_context(closing(Fleet(tmp_path, app, **settings)))

@@ -1,0 +1,56 @@
+"""The runtime adapter, the only way to run a tool: it lends single calls, and holds that span several."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from workyard.schemas.errors import ToolError
+from workyard.schemas.steps import Asking, ClaimedStep, Wait
+from workyard.toolbox.box import ToolBox
+from workyard.toolbox.call import Call, Hold
+from workyard.toolbox.locks import Locks
+
+
+class Adapter:
+    def __init__(self, step: ClaimedStep, toolbox: ToolBox) -> None:
+        self._step = step
+        self._toolbox = toolbox
+        self._locks = Locks(step)
+        self._hold: Hold | None = None
+        self._left: Hold | None = None
+
+    def call(self, name: str, args: Mapping[str, Any]) -> Any:
+        self.settle_hold()
+        return Call(self._step, self._toolbox, name, self._hold).make(args)
+
+    @contextmanager
+    def hold(self, group: str, timeout: float | None) -> Iterator[None]:
+        if held := self.settle_hold():
+            message = f'"{group}" cannot be held inside a hold of "{held}": two jobs doing so could deadlock.'
+            raise ToolError(message, code="LOCK_INSIDE_HOLD")
+        lane = self._toolbox.lane_for_hold(group)
+        position, entry = self._step.journal.next(f"hold {group}")
+        seconds = timeout or self._step.settings.hold_timeout
+        ticket = entry.get("ticket") or self._locks.acquire_hold(lane, group, seconds, position, entry)
+        if ticket is None:
+            self._step.journal.write(position, entry)
+            self._step.park(Wait("lock", Asking("lock", f"{group} is in use.", position, tool=group)))
+        hold = self._hold = Hold(group, position, entry | {"ticket": ticket})
+        try:
+            yield
+        except Exception:
+            # Kept for now: if this error fails the step, its next attempt goes on inside the same hold.
+            self._left = hold
+            raise
+        finally:
+            self._hold = None
+        self._left = hold
+        self.settle_hold()
+
+    def settle_hold(self) -> str | None:
+        """Give back a hold whose block has been left, and return the group that is still held."""
+        left, self._left = self._left, None
+        if left and not left.entry.get("ended"):
+            self._step.check_not_interrupted()
+            self._locks.end_hold(left.entry["ticket"], left.position, left.entry | {"ended": True})
+        return self._hold.group if self._hold else None

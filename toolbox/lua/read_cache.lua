@@ -1,0 +1,1 @@
+return call('GET', key.cache(A.cache)) or nil

@@ -1,0 +1,56 @@
+"""How a call's failure is written in the journal, and raised again the same on every replay."""
+
+from typing import Any
+
+from workyard.schemas.errors import (
+    PhaseError,
+    RecoverableError,
+    SlotLost,
+    ToolError,
+    ToolRejected,
+    TransientError,
+    WorkyardError,
+)
+from workyard.schemas.values import is_seconds, shorten
+
+_CLASSES: dict[str, type[PhaseError]] = {
+    "transient": TransientError,
+    "recoverable": RecoverableError,
+    "rejected": ToolRejected,
+    "slot_lost": SlotLost,
+    "failed": ToolError,
+}
+
+
+class OutcomeUnknown(TransientError):
+    """The call may or may not have had its effect. Only an idempotent one runs again without asking."""
+
+    code = "NETWORK_ERROR"
+
+
+def as_phase_error(error: BaseException, tool: str) -> PhaseError:
+    if isinstance(error, TransientError | RecoverableError | ToolError):
+        return error
+    if isinstance(error, WorkyardError):
+        return ToolError(error.message, code=error.code)
+    message = f'Tool "{tool}" raised {type(error).__name__}: {error}'
+    if isinstance(error, ConnectionRefusedError):
+        return TransientError(message, code="NETWORK_ERROR")
+    return OutcomeUnknown(message) if isinstance(error, ConnectionError | TimeoutError) else ToolError(message)
+
+
+def to_record(error: PhaseError) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "class": next(name for name, kind in _CLASSES.items() if isinstance(error, kind)),
+        "code": shorten(str(error.code), 100),
+        "message": shorten(str(error), 4000),
+    }
+    if isinstance(error, TransientError) and is_seconds(error.retry_after):
+        record["retry_after"] = error.retry_after
+    return record
+
+
+def from_record(record: dict[str, Any]) -> PhaseError:
+    if "retry_after" in record:
+        return TransientError(record["message"], code=record["code"], retry_after=record["retry_after"])
+    return _CLASSES[record["class"]](record["message"], code=record["code"])

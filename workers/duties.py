@@ -1,0 +1,67 @@
+"""The background threads of a worker's parent. They are not Celery timers, which stop while it reconnects."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+
+import structlog
+
+from workyard.orchestrator import reconciler
+from workyard.orchestrator.store import Store
+from workyard.schemas.errors import RedisUnavailable
+from workyard.schemas.settings import SUPERVISOR_PID
+from workyard.workers import heartbeat
+
+logger = structlog.get_logger("workyard")
+
+
+class Duties:
+    def __init__(self, store: Store, beat: heartbeat.Heartbeat) -> None:
+        self._beat = beat
+        self._stopping = threading.Event()
+        self._supervisor = os.environ.pop(SUPERVISOR_PID, None)
+        duties: dict[str, tuple[Callable[[], bool | None], float]] = {
+            "heartbeat": (beat.tick, heartbeat.INTERVAL),
+            "reconciler": (reconciler.Reconciler(store).tick, min(reconciler.INTERVAL, store.settings.lease / 10)),
+        }
+        if self._supervisor:
+            duties["lifeline"] = (self._follow_supervisor, 0.5)
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(name, *duty), name=f"workyard-{name}", daemon=True)
+            for name, duty in duties.items()
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join()
+        try:
+            self._beat.leave()
+        except RedisUnavailable:
+            logger.warning("Left without telling Redis; any leases run out by themselves")
+
+    def _repeat(self, name: str, duty: Callable[[], bool | None], interval: float) -> None:
+        """A duty returns True to be called again at once."""
+        failing = False
+        while not self._stopping.is_set():
+            more = None
+            try:
+                more, failing = duty(), False
+            except Exception as error:
+                if not failing:
+                    expected = isinstance(error, RedisUnavailable)
+                    logger.warning(
+                        "A duty failed, and keeps trying", duty=name, cause=str(error), exc_info=not expected
+                    )
+                failing = True
+            self._stopping.wait(0.001 if more else interval)
+
+    def _follow_supervisor(self) -> None:
+        if self._supervisor and os.getppid() != int(self._supervisor):
+            self._supervisor = None
+            os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,99 @@
+"""The duty of a worker's parent: renew its children's leases, stop those that lose one, and report those that die."""
+
+import os
+import time
+from collections.abc import Iterable
+
+import structlog
+
+from workyard.orchestrator.catalog import Catalog
+from workyard.orchestrator.registry import Registry
+from workyard.orchestrator.store import Store
+from workyard.schemas.catalog import WorkerInfo
+from workyard.schemas.values import dump
+from workyard.workers.roster import Roster, Work
+
+INTERVAL = 0.1
+UNWIND = 0.2
+"""A token is also refused just after its own commit, so a child gets this long to clear its desk."""
+
+logger = structlog.get_logger("workyard")
+
+
+class Heartbeat:
+    def __init__(self, store: Store, registry: Registry, roster: Roster, info: WorkerInfo) -> None:
+        self._store = store
+        self._registry = registry
+        self._roster = roster
+        self._info = info
+        self._renew_at = 0.0
+        self._refused: dict[str, float] = {}
+        self._lingering: dict[str, float] = {}
+        self._grace_ends: float | None = None
+
+    def drain(self) -> None:
+        self._grace_ends = self._grace_ends or time.monotonic() + self._store.settings.grace
+        self._renew_at = 0
+
+    def tick(self) -> None:
+        now, everyone = time.monotonic(), self._roster.look()
+        living = [work for work in everyone if work.state != "dead"]
+        # First what needs no Redis, so that an outage does not hold up a shutdown.
+        self._stop_overdue(living, now)
+        for work in everyone:
+            if work.state == "dead":
+                self._hand_back(work, work.tickets)
+                self._roster.clear(work)
+        if now >= self._renew_at:
+            self._renew(living)
+            self._renew_at = now + min(0.5, self._store.settings.lease / 5)
+
+    def leave(self) -> None:
+        self.tick()
+        with self._store.redis() as client, client.pipeline() as pipe:
+            pipe.hdel(self._store.key("workers"), self._info.name).zrem(self._store.key("heartbeats"), self._info.name)
+            pipe.execute()
+
+    def _renew(self, living: list[Work]) -> None:
+        # A frozen child's leases are left to run out. It is killed when its token is refused.
+        steps = [step | {"alive": work.state == "alive"} for work in living for step in _steps(work)]
+        tickets = [ticket for work in living if work.state == "alive" for ticket in work.tickets]
+        status = {"jobs": [step["job"] for step in steps], "draining": self._grace_ends is not None}
+        reply = self._store.run(
+            "orchestrator/renew",
+            steps=dump(steps),
+            tickets=dump(tickets),
+            worker=self._info.name,
+            info=self._info.model_copy(update=status).model_dump_json(),
+        )
+        self._refused = _first_seen(self._refused, reply.get("refused", ()))
+        if reply["unknown"]:  # Redis may have lost its data
+            Catalog(self._store).publish(self._registry, replace=False)
+
+    def _stop_overdue(self, living: list[Work], now: float) -> None:
+        # A call that timed out goes on in a thread and keeps its slot. Only ending its process really stops it.
+        lingering = (t for work in living for t in work.tickets if not work.steps or t in self._lingering)
+        self._lingering = _first_seen(self._lingering, lingering)
+        grace_over = self._grace_ends is not None and now >= self._grace_ends
+        for work in living:
+            refused = any(now - self._refused.get(token, now) > UNWIND for token in work.steps)
+            overdue = any(now - self._lingering.get(t, now) > self._store.settings.cancel_grace for t in work.tickets)
+            if (refused or grace_over or (overdue and not work.steps)) and self._roster.kill(work):
+                logger.warning("Stopped a process", pid=work.pid, jobs=list(work.steps.values()))
+            elif grace_over and work.desk is None and work.steps:
+                try:
+                    self._hand_back(work, [])  # its slots lapse, as their functions are still running now
+                finally:
+                    os._exit(0)  # a thread cannot be stopped any other way
+
+    def _hand_back(self, work: Work, tickets: list[str]) -> None:
+        reason = "crash" if self._grace_ends is None else "drain"
+        self._store.run("orchestrator/abandon", steps=dump(_steps(work)), tickets=dump(tickets), reason=reason)
+
+
+def _steps(work: Work) -> list[dict[str, object]]:
+    return [{"job": job_id, "token": token} for token, job_id in work.steps.items()]
+
+
+def _first_seen(known: dict[str, float], names: Iterable[str]) -> dict[str, float]:
+    return {name: known.get(name, time.monotonic()) for name in names}

@@ -1,0 +1,54 @@
+"""Every change that we make to Celery 5.7 and kombu 5.7. tests/workers/test_patches.py shows each fault."""
+
+from functools import cache
+from typing import Any
+
+import redis
+from celery.concurrency import asynpool, thread
+from kombu.asynchronous import get_event_loop
+from kombu.transport.redis import Channel
+
+POOL_CHECK_INTERVAL = 0.1
+
+
+@cache
+def apply_patches() -> None:
+    _survive_a_restart_of_redis()
+    _replace_dead_children_at_once()
+    _survive_a_child_dying_at_boot()
+    _fetch_as_soon_as_a_thread_is_free()
+
+
+def _survive_a_restart_of_redis() -> None:
+    """A channel that was closed while it held a message raises AttributeError, which ends the worker."""
+    connparams = Channel._connparams
+
+    def checked(channel: Any, *args: Any, **kwargs: Any) -> Any:
+        if channel.connection is None or channel.connection.client is None:
+            raise redis.ConnectionError("The channel is closed.")
+        return connparams(channel, *args, **kwargs)
+
+    Channel._connparams = checked
+
+
+def _replace_dead_children_at_once() -> None:
+    """A killed child's place can stay empty until the next check, which is every 5 s."""
+    asynpool.AsynPool.timers = property(lambda pool: {pool.maintain_pool: POOL_CHECK_INTERVAL})
+
+
+def _survive_a_child_dying_at_boot() -> None:
+    """Celery ends the whole worker for it, though the pool would replace the child like any other."""
+    asynpool.AsynPool.did_start_ok = lambda pool: True
+
+
+def _fetch_as_soon_as_a_thread_is_free() -> None:
+    """Without prefetch, a full thread pool is noticed to have room only when the event loop next wakes."""
+    on_apply = thread.TaskPool.on_apply
+
+    def waking(pool: Any, *args: Any, **kwargs: Any) -> Any:
+        result = on_apply(pool, *args, **kwargs)
+        if hub := get_event_loop():
+            result.f.add_done_callback(lambda _: hub.call_soon(lambda: None))
+        return result
+
+    thread.TaskPool.on_apply = waking

@@ -1,0 +1,142 @@
+"""What each process of a worker is doing, in memory that it shares with the parent, which renews the leases.
+
+A heartbeat thread in the child would starve behind a phase that holds the GIL. The memory is an unlinked file with
+a desk per child, and its locks are the kernel's, so a child that is killed holds none.
+"""
+
+import fcntl
+import json
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Literal
+
+DESK_SIZE = 64 * 1024
+_TAKEN, _WRITING = 0, 1  # the bytes of a desk that serve as its locks
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one process has: steps as token -> job, and the tickets of its running calls."""
+
+    pid: int
+    steps: dict[str, str]
+    tickets: list[str]
+    state: Literal["alive", "frozen", "dead"] = "alive"
+    desk: int | None = None
+
+
+class Roster:
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(prefix="workyard-")  # noqa: SIM115
+        self._fd = self._file.fileno()
+        self._parent = os.getpid()
+        self._lock = threading.Lock()
+        self._steps: dict[str, str] = {}
+        self._tickets: list[str] = []
+        self._desk: int | None = None
+        self._last_seen: dict[int, bytes] = {}
+
+    def close(self) -> None:
+        self._file.close()
+
+    def take_desk(self) -> None:
+        """Called in a new child. A dead child's desk is passed over until the parent has cleared it."""
+        self._lock, self._steps, self._tickets = threading.Lock(), {}, []
+        for desk in count():
+            if self._try_lock(desk, _TAKEN):
+                if not self._read(desk):
+                    self._desk = desk
+                    return
+                self._unlock(desk, _TAKEN)
+
+    @contextmanager
+    def running(self, job_id: str, token: str) -> Iterator[None]:
+        self._change(lambda: self._steps.update({token: job_id}))
+        try:
+            yield
+        finally:
+            self._change(lambda: self._steps.pop(token))
+
+    @contextmanager
+    def renewing(self, ticket: str) -> Iterator[None]:
+        self._change(lambda: self._tickets.append(ticket))
+        try:
+            yield
+        finally:
+            self._change(lambda: self._tickets.remove(ticket))
+
+    def look(self) -> list[Work]:
+        """In the parent: the work of its own threads, then that of each child."""
+        with self._lock:
+            found = [Work(self._parent, dict(self._steps), list(self._tickets))]
+        for desk in range(-(-os.fstat(self._fd).st_size // DESK_SIZE)):
+            if self._try_lock(desk, _WRITING):  # never wait: the child may be frozen in the middle of a write
+                self._last_seen[desk] = self._read(desk)
+                dead = bool(self._last_seen[desk]) and self._try_lock(desk, _TAKEN)
+                if dead:
+                    self._unlock(desk, _TAKEN)
+                self._unlock(desk, _WRITING)
+            else:
+                dead = False
+            if stored := self._last_seen.get(desk):
+                pid, steps, tickets = json.loads(stored)
+                found.append(
+                    Work(pid, steps, tickets, "dead" if dead else "frozen" if _is_frozen(pid) else "alive", desk)
+                )
+        return found
+
+    def clear(self, work: Work) -> None:
+        """Free a dead child's desk."""
+        if work.desk is not None:
+            os.pwrite(self._fd, b"\n", work.desk * DESK_SIZE)
+
+    def kill(self, work: Work) -> bool:
+        """Kill a child if it still has exactly this work. It needs the same lock to move on to another job."""
+        if work.desk is None or work.state == "dead" or not self._try_lock(work.desk, _WRITING):
+            return False
+        try:
+            if json.loads(self._read(work.desk) or "null") != [work.pid, work.steps, work.tickets]:
+                return False
+            with suppress(ProcessLookupError):
+                os.kill(work.pid, signal.SIGKILL)
+            return True
+        finally:
+            self._unlock(work.desk, _WRITING)
+
+    def _change(self, change: Callable[[], object]) -> None:
+        with self._lock:
+            change()
+            if self._desk is None:
+                return
+            line = json.dumps([os.getpid(), self._steps, self._tickets]) if self._steps or self._tickets else ""
+            fcntl.lockf(self._fd, fcntl.LOCK_EX, 1, self._desk * DESK_SIZE + _WRITING)
+            try:
+                os.pwrite(self._fd, f"{line}\n".encode(), self._desk * DESK_SIZE)
+            finally:
+                self._unlock(self._desk, _WRITING)
+
+    def _read(self, desk: int) -> bytes:
+        return os.pread(self._fd, DESK_SIZE, desk * DESK_SIZE).partition(b"\n")[0].partition(b"\0")[0]
+
+    def _try_lock(self, desk: int, byte: int) -> bool:
+        try:
+            fcntl.lockf(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, desk * DESK_SIZE + byte)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
+
+    def _unlock(self, desk: int, byte: int) -> None:
+        fcntl.lockf(self._fd, fcntl.LOCK_UN, 1, desk * DESK_SIZE + byte)
+
+
+def _is_frozen(pid: int) -> bool:
+    try:
+        return os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT) is not None
+    except (AttributeError, ChildProcessError):  # macOS has waitid only from Python 3.13
+        return False

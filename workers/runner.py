@@ -1,0 +1,184 @@
+"""Runs one delivery of a step: claim it, call its phase, and store whatever came of that."""
+
+import asyncio
+import inspect
+import json
+import threading
+import traceback
+from typing import Any, NamedTuple
+
+import structlog
+from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticSerializationError, to_json
+
+from workyard.orchestrator.context import Context
+from workyard.orchestrator.definitions import FINAL_STATE, Finish, Goto, Move, Phase, Workflow
+from workyard.orchestrator.dispatch import Wakeup
+from workyard.orchestrator.policy import verdict_for
+from workyard.orchestrator.registry import Registry
+from workyard.orchestrator.step import Step
+from workyard.orchestrator.store import Store
+from workyard.schemas.errors import FatalError, describe_faults
+from workyard.schemas.settings import Settings
+from workyard.schemas.steps import Stopped, Wait
+from workyard.schemas.values import check_depth, check_size, shorten
+from workyard.workers.roster import Roster
+
+MAX_TRACE = 16_000
+MAX_SNAPSHOT = 16_000
+
+logger = structlog.get_logger("workyard")
+
+
+class Outcome(NamedTuple):
+    word: str
+    """stale, committed, parked, failed, canceled or stopped."""
+    next: Wakeup | None = None
+    """The job's next step if it is ready, for the caller to publish."""
+
+
+class Runner:
+    def __init__(self, registry: Registry, store: Store, roster: Roster, name: str) -> None:
+        self.registry = registry
+        self.store = store
+        self.roster = roster
+        self.name = name
+        self._local = threading.local()
+
+    def run(self, kind: str, phase_name: str, job_id: str, number: int) -> Outcome:
+        workflow = self.registry.workflows[kind]
+        phase = workflow.phases[phase_name]
+        step = Step(self.store, job_id, number, self.roster.renewing)
+        bound = structlog.contextvars.bound_contextvars(job=job_id, phase=phase_name, step=number, worker=self.name)
+        try:
+            if not step.claim(workflow, phase, self.name):
+                return Outcome("stale")
+            with bound, self.roster.running(job_id, step.token):
+                word = self._run_claimed(step, workflow, phase)
+                logger.debug("Step ended", outcome=word)
+        except Stopped:  # Redis stayed away, so the lease must run out
+            return Outcome("stopped")
+        return Outcome(word, step.next)
+
+    def close(self) -> None:
+        if loop := self._local.__dict__.pop("loop", None):
+            loop.close()
+
+    def _run_claimed(self, step: Step, workflow: Workflow[Any], phase: Phase) -> str:
+        try:
+            state = _load_state(step, workflow)
+            move = self._call(step, workflow, phase, state)
+            step.check_not_interrupted()
+            following = _following(step, workflow, phase, move)
+            saved = _dump_state(state, workflow, step.settings)
+            finish = move if isinstance(move, Finish) else Finish()
+            output = None if finish.output is FINAL_STATE else _dump_output(finish.output, step.settings)
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt | SystemExit):  # the process is ending, which counts as a crash
+                raise
+            if isinstance(step.interruption, Wait):
+                return step.suspend(step.interruption)
+            if _is_stop(error):
+                return step.stop()
+            return _fail(step, step.interruption or error)
+        if following is None:
+            return step.finish(saved, output, partial=finish.partial)
+        return step.commit(saved, following, move.after if isinstance(move, Goto) else None)
+
+    def _call(self, step: Step, workflow: Workflow[Any], phase: Phase, state: BaseModel) -> Move:
+        function, limit = phase.function, step.fields.get("timed_out")
+        if limit:
+            action = phase.on_timeout if limit == "phase" else workflow.on_timeout
+            what = f'Phase "{phase.name}"' if limit == "phase" else "The job"
+            if action == "fail":  # the definition changed after the deadline
+                raise FatalError(f"{what} ran past its time limit.", code=f"{limit.upper()}_TIMEOUT")
+            if not callable(action):
+                step.notes.append(f"{what} ran past its time limit, and did not finish.")
+                return Finish(partial=True) if action == "partial" else None
+            function = action
+        move: Any = function(state, Context(step, workflow, self.registry.toolbox))
+        if inspect.iscoroutine(move):
+            # One loop for good, so that clients made on it last from step to step.
+            self._local.loop = getattr(self._local, "loop", None) or asyncio.Runner()
+            move = self._local.loop.run(move)
+        if not isinstance(move, Goto | Finish | None):
+            message = f'Phase "{phase.name}" returned {type(move).__name__}. Change `state` in place, '
+            message += "and return None, Goto or Finish."
+            raise FatalError(message, code="INVALID_MOVE")
+        if limit == "job" and not isinstance(move, Finish):
+            raise FatalError(f'The job ran past its time limit in phase "{phase.name}".', code="JOB_TIMEOUT")
+        return move
+
+
+def _is_stop(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return error.subgroup(Stopped) is not None
+    return isinstance(error, Stopped)
+
+
+def _following(step: Step, workflow: Workflow[Any], phase: Phase, move: Move) -> Phase | None:
+    if isinstance(move, Goto) and move.phase not in workflow.phases:
+        message = f'"{workflow.name}" has no phase {move.phase!r}. Its phases are {", ".join(workflow.phases)}.'
+        raise FatalError(message, code="INVALID_MOVE")
+    following = (
+        workflow.phases[move.phase] if isinstance(move, Goto) else None if move else workflow.phase_after(phase.name)
+    )
+    if following and step.number - (step.count("first_step") or 1) + 1 >= workflow.max_steps:
+        raise FatalError(f"The job has not finished after {workflow.max_steps:,} steps (max_steps).", code="MAX_STEPS")
+    return following
+
+
+def _load_state(step: Step, workflow: Workflow[Any]) -> BaseModel:
+    first = step.fields["state"] == "0"
+    try:
+        if first:
+            state: BaseModel = workflow.first_state(workflow.input.model_validate_json(step.state))
+            step.state = b""  # the input is not a state, so the first checkpoint is always written
+            return state
+        return _parse_state(step.state, workflow)
+    except ValidationError as error:
+        what = "The input" if first else "The saved state"
+        message = f'{what} does not fit "{workflow.name}" as this worker defines it: {describe_faults(error.errors())}.'
+        raise FatalError(message, code="SCHEMA_VALIDATION_ERROR") from None
+
+
+def _parse_state(saved: bytes, workflow: Workflow[Any]) -> BaseModel:
+    state: BaseModel = workflow.state.model_validate_json(saved, by_alias=False, by_name=True)
+    return state
+
+
+def _dump_state(state: BaseModel, workflow: Workflow[Any], settings: Settings) -> bytes:
+    """A checkpoint that could not be read again would strand its job, so it is read again now."""
+    try:
+        saved = state.model_dump_json(by_alias=False, round_trip=True, warnings=False).encode()
+        _check_limits(saved, "The state", settings)
+        _parse_state(saved, workflow)
+    except (ValidationError, PydanticSerializationError) as error:
+        why = describe_faults(error.errors()) if isinstance(error, ValidationError) else str(error)
+        raise FatalError(f"The phase left its state invalid: {why}.", code="SCHEMA_VALIDATION_ERROR") from None
+    return saved
+
+
+def _dump_output(output: Any, settings: Settings) -> bytes:
+    try:
+        saved = to_json(output, inf_nan_mode="null")
+    except PydanticSerializationError as error:
+        raise FatalError(f"The output is not JSON: {error}.", code="SCHEMA_VALIDATION_ERROR") from None
+    _check_limits(saved, "The output", settings)
+    return saved
+
+
+def _check_limits(saved: bytes, what: str, settings: Settings) -> None:
+    check_size(len(saved), what, settings, "max_state_bytes")
+    if saved.count(b"[") + saved.count(b"{") > settings.max_json_depth:
+        check_depth(json.loads(saved), what, settings)
+
+
+def _fail(step: Step, error: BaseException) -> str:
+    verdict = verdict_for(
+        error, retries=step.count("retries"), rollbacks=step.count("rollbacks"), settings=step.settings
+    )
+    trace = shorten("".join(traceback.format_exception(error))[-MAX_TRACE:], MAX_TRACE)
+    logger.warning("Phase failed", code=verdict.error.code, cause=verdict.error.message, action=verdict.action)
+    snapshot = step.state if 0 < len(step.state) <= MAX_SNAPSHOT else None
+    return step.fail(error, verdict, trace, snapshot)

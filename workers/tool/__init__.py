@@ -1,0 +1,1 @@
+"""The `tool` kind: one call under the ToolBox's rules, with no model."""

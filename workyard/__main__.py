@@ -1,0 +1,3 @@
+from workyard.cli import main
+
+main()

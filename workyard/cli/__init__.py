@@ -1,0 +1,67 @@
+"""The `workyard` command. Its modules import the engine only when a command runs, which keeps `--help` quick."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from workyard.cli.output import BAD_USAGE, FAILED, complain
+from workyard.schemas.errors import WorkyardError
+
+COMMANDS = [
+    *("run:run", "demo:demo", "up:up", "chat:chat"),
+    *(
+        "jobs:start",
+        "jobs:status",
+        "jobs:result",
+        "jobs:list_",
+        "jobs:logs",
+        "jobs:answer",
+        "jobs:cancel",
+        "jobs:retry",
+    ),
+    *("export:export", "fleet:worker", "serve:serve", "flower:flower", "fleet:workers", "fleet:tools"),
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("workyard"))
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A durable job queue for AI agents and pipelines that share scarce tools."""
+
+
+def build() -> typer.Typer:
+    cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    cli.callback()(_root)
+    for module, function in (command.split(":") for command in COMMANDS):
+        if find_spec(f"workyard.cli.{module}"):
+            cli.command(function.rstrip("_"))(getattr(import_module(f"workyard.cli.{module}"), function))
+    return cli
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)  # clean up as for Ctrl-C
+    try:
+        build()(prog_name="workyard")
+    except WorkyardError as error:
+        complain(error.message)
+        sys.exit(BAD_USAGE)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(FAILED)

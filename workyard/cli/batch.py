@@ -1,0 +1,108 @@
+"""The work of `workyard run`: find or start a fleet, start each job, and report each in turn."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+from workyard.cli.files import write_artifacts
+from workyard.cli.follow import Follower
+from workyard.cli.inputs import Request
+from workyard.cli.output import BAD_USAGE, EXIT_STATUS, FAILED, complain, print_json, print_result, say, worst
+from workyard.embedded import is_up, redis_for
+from workyard.orchestrator.catalog import Catalog
+from workyard.orchestrator.manager import GeneralManager
+from workyard.orchestrator.orders import Order
+from workyard.orchestrator.registry import load_registry
+from workyard.orchestrator.store import Store
+from workyard.schemas.errors import RedisUnavailable, UnknownKind, WorkyardError
+from workyard.schemas.settings import load_settings
+from workyard.supervisor import Supervised
+
+MAX_LOG_BYTES = 5 * 1024 * 1024
+
+
+@contextmanager
+def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Supervised | None]]:
+    """A manager, and a worker of our own if nobody else's is to be expected."""
+    settings = load_settings(app=app)
+    with ExitStack() as stack:
+        stack.enter_context(redis_for(settings))
+        store, worker = Store(settings), None
+        manager = stack.enter_context(GeneralManager._on(store))
+        if not settings.redis_url and not is_up(settings):
+            path = settings.home / "worker.log"
+            log = stack.enter_context(
+                path.open("wb" if path.exists() and path.stat().st_size > MAX_LOG_BYTES else "ab")
+            )
+            arguments = ["worker", "--concurrency", str(min(4, max(2, os.cpu_count() or 2)))]
+            env = {"WORKYARD_APP": settings.app or ""}
+            worker = stack.enter_context(Supervised(arguments, env=env, log=log, grace=settings.grace))
+        if worker or settings.app:
+            with redirect_stdout(sys.stderr):  # what the user's module prints is not a record
+                registry = load_registry(settings.app)
+            if worker and kind not in registry.workflows:
+                raise UnknownKind(
+                    f'There is no kind "{kind}". The known kinds are {", ".join(sorted(registry.workflows))}.'
+                )
+            Catalog(store).publish(registry, replace=worker is not None)
+        yield manager, worker
+
+
+def report_refusal(source: str | None, error: WorkyardError, as_json: bool) -> int:
+    named = source is None or error.message.startswith(source)
+    complain(error.message if named else f"{source}: {error.message}")
+    if as_json:
+        print_json({"source": source, "error": {"code": error.code, "message": error.message, "category": "fatal"}})
+    return BAD_USAGE
+
+
+class Batch:
+    def __init__(
+        self, manager: GeneralManager, worker: Supervised | None, out: Path, *, overwrite: bool, as_json: bool
+    ) -> None:
+        self._manager = manager
+        self._follower = Follower(manager, worker.check if worker else None)
+        self._out = out
+        self._overwrite = overwrite
+        self._as_json = as_json
+        self._created: list[str] = []
+
+    def run(self, kind: str, requests: Iterable[Request], options: dict[str, Any]) -> int:
+        try:
+            started = [(request, self._start(kind, request, options)) for request in requests]
+            return worst([self._report(request, job, several=len(started) > 1) for request, job in started])
+        except KeyboardInterrupt:
+            with suppress(RedisUnavailable):
+                for job_id in self._created:
+                    if self._manager.cancel(job_id).status not in ("completed", "partial_success", "failed"):
+                        say(f"Canceled job {job_id[:8]}. `workyard retry {job_id[:8]}` goes on from its checkpoint.")
+            return FAILED
+
+    def _start(self, kind: str, request: Request, options: dict[str, Any]) -> str | WorkyardError:
+        if isinstance(request.input, WorkyardError):
+            return request.input
+        try:
+            job, created = self._manager._jobs.create(Order(kind, request.input, **options))
+        except WorkyardError as error:
+            return error
+        if created:  # one that was reused may be someone else's, and is not ours to cancel
+            self._created.append(job.id)
+        self._follower.add(job, Path(request.source or "").name)
+        return job.id
+
+    def _report(self, request: Request, job: str | WorkyardError, *, several: bool) -> int:
+        if isinstance(job, WorkyardError):
+            return report_refusal(request.source, job, self._as_json)
+        try:
+            result = self._follower.wait(job)
+            files = write_artifacts(self._manager, result, self._out, overwrite=self._overwrite)
+        except WorkyardError as error:
+            return report_refusal(request.source, error, self._as_json)
+        if self._as_json:
+            print_json(result.model_dump(mode="json") | {"source": request.source, "files": list(map(str, files))})
+        else:
+            print_result(result, files, request.source if several else None)
+        return EXIT_STATUS[result.status]

@@ -1,0 +1,107 @@
+"""Watches the jobs of `workyard run` and their children, on one blocking read however many they are."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from workyard.cli.output import console, say
+from workyard.cli.progress import describe
+from workyard.cli.prompts import Prompts
+from workyard.orchestrator.manager import GeneralManager
+from workyard.schemas.errors import RedisUnavailable, WorkyardError
+from workyard.schemas.jobs import Event, Job, JobResult, Question
+
+NO_WORKER_PATIENCE = 3
+
+
+def unserved(manager: GeneralManager, job: Job) -> str | None:
+    """What to tell a person whose job has no worker to go to."""
+    if job.status not in ("queued", "running") or any(q.workers for q in manager.queues() if q.name == job.queue):
+        return None
+    if any(job.id in worker.jobs for worker in manager.workers()):
+        return None
+    return (
+        f'No worker is serving queue "{job.queue}", where job {job.id[:8]} waits. '
+        f"Start one with `workyard worker --queues {job.queue}`."
+    )
+
+
+class Follower:
+    def __init__(self, manager: GeneralManager, check_worker: Callable[[], None] | None) -> None:
+        """Make it before starting the jobs. `check_worker` is for a worker of our own, which may still be booting."""
+        self._manager = manager
+        self._check_worker = check_worker
+        self._position = manager._records.feed_position()
+        self._prompts = Prompts(manager)
+        self._names: dict[str, str] = {}
+        self._children: set[str] = set()
+        self._served_at = time.monotonic()
+        self._told: set[str] = set()
+
+    def add(self, job: Job, name: str) -> None:
+        self._names[job.id] = name
+        if job.question:
+            self._prompts.opened(job.id, job.question)
+
+    def wait(self, job_id: str) -> JobResult:
+        with Live(console=console(), transient=True, auto_refresh=False, redirect_stdout=False) as live:
+            spinner, look_at = Spinner("dots", style="cyan"), 0.0
+            while True:
+                try:
+                    if self._catch_up(job_id, wait=0.1 if look_at else None) or time.monotonic() >= look_at:
+                        job, look_at = self._manager.status(job_id), time.monotonic() + 0.5
+                        if job.final:
+                            self._catch_up(job_id, wait=None)
+                            return self._manager.result(job_id)
+                        self._mind_the_workers(job)
+                        spinner.update(text=Text(job.phase if job.status == "running" else job.status))
+                    was_asking = self._prompts.asking
+                    self._prompts.poll()
+                    if not (was_asking and self._prompts.asking):  # a redraw would wipe what is being typed
+                        live.update("" if self._prompts.asking else spinner, refresh=True)
+                except RedisUnavailable as error:
+                    self._tell_once(f"{error.message} Still waiting.")
+                    time.sleep(0.5)
+
+    def _catch_up(self, job_id: str, wait: float | None) -> bool:
+        """Show new events, and say whether this job has changed its phase or ended."""
+        events = self._manager._records.feed(self._position, wait=wait)
+        for event in events:
+            self._position = event.id
+            self._show(event)
+        return any(event.job_id == job_id and event.type.startswith(("job.", "phase.")) for event in events)
+
+    def _show(self, event: Event) -> None:
+        parent = event.data.get("parent_id") if event.type == "job.created" else None
+        if parent in self._names or parent in self._children:
+            self._children.add(event.job_id)
+        if event.job_id not in self._names and event.job_id not in self._children:
+            return
+        if event.type == "question.opened":
+            with suppress(ValueError):
+                question = Question.model_validate(event.data)
+                if question.type != "lock" or event.job_id in self._names:
+                    self._prompts.opened(event.job_id, question)
+        elif event.type == "question.closed":
+            self._prompts.closed(event.data["question_id"])
+        elif event.job_id in self._names and (line := describe(event)):
+            say(f"{self._names[event.job_id]}  {line[0]}" if len(self._names) > 1 else line[0], line[1])
+
+    def _mind_the_workers(self, job: Job) -> None:
+        if self._check_worker:
+            self._check_worker()
+        elif not (message := unserved(self._manager, job)):
+            self._served_at = time.monotonic()
+        elif time.monotonic() - self._served_at > NO_WORKER_PATIENCE:
+            if job.started_at is None:
+                raise WorkyardError(message, code="NO_WORKER")
+            self._tell_once(message)  # a fleet that is restarting will be back
+
+    def _tell_once(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            say(message, "yellow")

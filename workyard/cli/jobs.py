@@ -1,0 +1,217 @@
+"""The producer's methods as commands."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import typer
+
+from workyard.cli import options as o
+from workyard.cli.output import (
+    EXIT_STATUS,
+    FAILED,
+    complain,
+    print_job,
+    print_json,
+    print_result,
+    print_table,
+    say,
+    worst,
+)
+from workyard.schemas.errors import Conflict, InvalidInput, ResultTimeout, WorkyardError
+
+Moment = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601, local unless it has an offset.")]
+
+
+def start(
+    kind: o.Kind,
+    text: o.Text = None,
+    file: o.Files = None,
+    attach: o.Attach = None,
+    input_json: o.InputJson = None,
+    priority: o.Priority = o.Level.normal,
+    label: o.Labels = None,
+    idempotency_key: o.IdempotencyKey = None,
+    delay: Annotated[float | None, typer.Option(metavar="SECONDS")] = None,
+    callback_url: Annotated[str | None, typer.Option(metavar="URL")] = None,
+    name: o.Name = None,
+    save_manifest: o.SaveManifest = False,
+    reusable: o.Reusable = False,
+    fresh: o.Fresh = False,
+    as_json: o.AsJson = False,
+) -> None:
+    """Queue a job and print its id."""
+    from workyard.cli.batch import report_refusal
+    from workyard.cli.follow import unserved
+    from workyard.cli.inputs import requests, shared_fields
+
+    fields = shared_fields(input_json, attach, name=name, save_manifest=save_manifest, reusable=reusable, fresh=fresh)
+    options: dict[str, Any] = {"priority": priority.value, "labels": o.parse_labels(label), "delay": delay}
+    statuses, job = [], None
+    with o.connected() as manager:
+        for request in requests(manager._jobs.catalog.kind(kind), text, file, fields):
+            try:
+                if isinstance(request.input, WorkyardError):
+                    raise request.input
+                job = manager.start(
+                    kind, request.input, idempotency_key=idempotency_key, callback_url=callback_url, **options
+                )
+            except WorkyardError as error:
+                statuses.append(report_refusal(request.source, error, as_json))
+            else:
+                print_json(job) if as_json else print(job.id)
+        if job and (message := unserved(manager, job)):
+            say(message, "yellow")
+    raise typer.Exit(worst(statuses))
+
+
+def status(job_id: o.JobId, as_json: o.AsJson = False) -> None:
+    """Show where a job is, and any question that it asks."""
+    from workyard.cli.follow import unserved
+
+    with o.connected() as manager:
+        job = manager.status(manager._records.find(job_id))
+        print_job(job, as_json)
+        if message := unserved(manager, job):
+            say(message, "yellow")
+
+
+def result(
+    job_id: o.JobId,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0, help="How long to wait.")] = 30,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the artifacts here.")] = None,
+    overwrite: o.Overwrite = False,
+    as_json: o.AsJson = False,
+) -> None:
+    """Wait for a job, and print its result."""
+    from workyard.cli.files import write_artifacts
+    from workyard.cli.follow import unserved
+
+    with o.connected() as manager:
+        job = manager.status(manager._records.find(job_id))
+        if message := unserved(manager, job):
+            say(message, "yellow")
+        try:
+            outcome = manager.result(job.id, timeout=timeout)
+        except ResultTimeout as error:
+            complain(error.message)
+            raise typer.Exit(FAILED) from None
+        files = write_artifacts(manager, outcome, out, overwrite=overwrite) if out else []
+    if as_json:
+        print_json(outcome.model_dump(mode="json") | ({"files": list(map(str, files))} if out else {}))
+    else:
+        print_result(outcome, files)
+        if outcome.artifacts and not out:
+            say(f"Add --out DIR to write {', '.join(artifact.name for artifact in outcome.artifacts)}.")
+    raise typer.Exit(EXIT_STATUS[outcome.status])
+
+
+def list_(
+    status: Annotated[list[str] | None, typer.Option(help="May be given several times.")] = None,
+    kind: str | None = None,
+    label: o.Labels = None,
+    parent: Annotated[str | None, typer.Option(metavar="JOB", help="Only this job's children.")] = None,
+    since: Moment = None,
+    until: Moment = None,
+    limit: int = 50,
+    cursor: str | None = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    with o.connected() as manager:
+        page = manager.list(
+            status=cast(Any, status),
+            kind=kind,
+            labels=o.parse_labels(label),
+            parent_id=parent and manager._records.find(parent),
+            since=_moment(since, "--since"),
+            until=_moment(until, "--until"),
+            limit=limit,
+            cursor=cursor,
+        )
+    if as_json:
+        for job in page.items:
+            print_json(job)
+    else:
+        print_table(
+            ("ID", "KIND", "STATUS", "PHASE", "CREATED", "PARENT", "TITLE"),
+            (
+                (
+                    j.id[:8],
+                    j.kind,
+                    j.status,
+                    j.phase,
+                    f"{j.created_at.astimezone():%m-%d %H:%M:%S}",
+                    (j.parent_id or "")[:8],
+                    j.title[:40],
+                )
+                for j in page.items
+            ),
+        )
+    if page.next_cursor:
+        say(f"For more, add --cursor {page.next_cursor}")
+
+
+def logs(
+    job_id: o.JobId,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job is final.")] = False,
+    after: Annotated[str | None, typer.Option(metavar="EVENT", help="Begin after this event's id.")] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Print a job's events."""
+    from workyard.cli.progress import describe_fully
+
+    with o.connected() as manager:
+        for event in manager.events(manager._records.find(job_id), after=after, follow=follow):
+            print_json(event) if as_json else say(*describe_fully(event), stderr=False)
+
+
+def answer(
+    job_id: o.JobId,
+    words: Annotated[list[str], typer.Argument(metavar="[QUESTION] CHOICE", help="A choice that `status` shows.")],
+    text: Annotated[str | None, typer.Option(help="A reply, or the reason for a choice.")] = None,
+    args: Annotated[str | None, typer.Option(metavar="JSON", help="Approve these arguments instead.")] = None,
+    by: Annotated[str | None, typer.Option(help="Who answers. Default: your user name.")] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Answer a job's question. Give the question's id to be sure of answering the one that you read."""
+    from workyard.cli.inputs import parse_object
+    from workyard.cli.prompts import user_name
+
+    if len(words) > 2:
+        raise InvalidInput("Give a choice, after the question's id if you like. A reply goes in --text.")
+    edited = None if args is None else parse_object(args, "--args")
+    with o.connected() as manager:
+        job = manager.status(manager._records.find(job_id))
+        if job.question is None:
+            raise Conflict(f"Job {job.id[:8]} is {job.status}, and has no open question.", code="QUESTION_CLOSED")
+        question_id = words[0] if len(words) == 2 else job.question.id
+        print_job(manager.answer(job.id, question_id, words[-1], text=text, args=edited, by=by or user_name()), as_json)
+
+
+def cancel(job_id: o.JobId, as_json: o.AsJson = False) -> None:
+    """Cancel a job and its children."""
+    with o.connected() as manager:
+        print_job(manager.cancel(manager._records.find(job_id)), as_json)
+
+
+def retry(
+    job_id: o.JobId,
+    after_step: Annotated[int | None, typer.Option(help="The checkpoint to go on from. Default: the last.")] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Send a failed, partial or canceled job on from a checkpoint."""
+    from workyard.cli.follow import unserved
+
+    with o.connected() as manager:
+        job = manager.retry(manager._records.find(job_id), after_step=after_step)
+        print_job(job, as_json)
+        if message := unserved(manager, job):
+            say(message, "yellow")
+
+
+def _moment(text: str | None, flag: str) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise InvalidInput(f"{flag} takes a time such as 2030-01-31T09:00, not {text!r}.") from None

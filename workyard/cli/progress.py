@@ -1,0 +1,52 @@
+"""A job's events as lines for a person."""
+
+from typing import Any
+
+from workyard.cli.output import compact
+from workyard.schemas.jobs import Event
+from workyard.schemas.values import shorten
+
+Line = tuple[str, str]
+"""Text and its style."""
+
+_THEN = {"retry": "will run again", "rollback": "rolling back", "fail": "giving up"}
+_INTERRUPTED = {"crash": "lost its worker", "drain": "was handed back", "timeout": "ran out of time"}
+
+
+def describe(event: Event) -> Line | None:
+    """None for an event that says nothing new to someone who is watching."""
+    data = event.data
+    match event.type:
+        case "phase.completed":
+            return f"✓ {data['phase']}  {_duration(data['duration_ms'])}", "green"
+        case "phase.failed" if data["action"] != "fail":
+            return f"✗ {data['phase']}: {data['error']['message']} ({_THEN[data['action']]})", "red"
+        case "phase.interrupted":
+            return f"↻ {data['phase']} {_INTERRUPTED.get(data['reason'], 'was interrupted')}", "yellow"
+        case "tool.started":
+            slot = f" on {data['slot']}" if "slot" in data else ""
+            return f"→ {data['tool']}{slot} {_brief(data['args'])}", "cyan"
+        case "tool.finished":
+            outcome = data["result"] if "result" in data else data.get("error", {}).get("message", "outcome unknown")
+            return f"← {data['tool']}{' (cached)' if data.get('cached') else ''} {_brief(outcome)}", "cyan"
+        case "log" | "tool.log":
+            fields = (f"{k}={_brief(v)}" for k, v in data.items() if k not in ("message", "phase", "tool", "call"))
+            return " ".join([" ", data["message"], *fields]), "dim"
+        case "children.progress":
+            return f"  {data['done']} of {data['total']} children done", "dim"
+        case "job.waiting" if data["reason"] in ("delay", "timer", "rate"):
+            return f"… waiting {_duration(data['until'] - event.at.timestamp() * 1000)} ({data['reason']})", "dim"
+    return None
+
+
+def describe_fully(event: Event) -> Line:
+    text, style = describe(event) or (f"{event.type} {_brief(event.data, 400) if event.data else ''}", "")
+    return f"{event.at.astimezone():%H:%M:%S} {text.strip()}", style
+
+
+def _brief(value: Any, length: int = 160) -> str:
+    return shorten(" ".join(compact(value).split()), length)
+
+
+def _duration(milliseconds: float) -> str:
+    return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"

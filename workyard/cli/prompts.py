@@ -1,0 +1,81 @@
+"""Puts jobs' questions to the person at the terminal, without ever blocking: a question may close by itself."""
+
+import getpass
+import select
+import sys
+import termios
+from contextlib import suppress
+
+from workyard.cli.inputs import parse_object
+from workyard.cli.output import complain, describe_question, how_to_answer, say
+from workyard.orchestrator.manager import GeneralManager
+from workyard.schemas.errors import Conflict, InvalidInput
+from workyard.schemas.jobs import Question
+
+_HINTS = {"confirm": 'approve, approve {"edited": "arguments"}, or reject', "input": "Type a reply, or /cancel"}
+
+
+def user_name() -> str | None:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return None
+
+
+class Prompts:
+    def __init__(self, manager: GeneralManager) -> None:
+        self._manager = manager
+        self._attended = sys.stdin is not None and sys.stdin.isatty()
+        self._open: dict[str, tuple[str, Question]] = {}
+        self._shown: str | None = None
+
+    @property
+    def asking(self) -> bool:
+        return self._shown in self._open
+
+    def opened(self, job_id: str, question: Question) -> None:
+        if question.id not in self._open:
+            self._open[question.id] = job_id, question
+            if not self._attended:
+                self._show_unattended(job_id, question)
+
+    def closed(self, question_id: str) -> None:
+        self._open.pop(question_id, None)
+
+    def poll(self) -> None:
+        if not (self._attended and self._open):
+            return
+        # A lock question needs no answer, so it must not stand in the way of one that does.
+        job_id, question = min(self._open.values(), key=lambda item: item[1].type == "lock")
+        if question.id != self._shown:
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before it was shown is no answer to it
+            say(f"? {job_id[:8]}: {describe_question(question)}", "yellow")
+            say(f"  {_HINTS.get(question.type) or ', '.join(question.choices)}:", "bold yellow")
+            self._shown = question.id
+        elif select.select([sys.stdin], [], [], 0)[0]:
+            if line := sys.stdin.readline():
+                self._answer(job_id, question, line.strip())
+            else:
+                self._attended, self._shown = False, None
+                self._show_unattended(job_id, question)
+
+    def _show_unattended(self, job_id: str, question: Question) -> None:
+        advice = "It is in line." if question.type == "lock" else f"Answer with: {how_to_answer(job_id, question)}"
+        say(f"? {describe_question(question)}\n  {advice}", "yellow")
+
+    def _answer(self, job_id: str, question: Question, line: str) -> None:
+        word, _, rest = (
+            "cancel" if line == "/cancel" else f"reply {line}" if question.type == "input" else line
+        ).partition(" ")
+        matches = [choice for choice in question.choices if word and choice.startswith(word.lower())]
+        choice = matches[0] if len(matches) == 1 else word
+        try:
+            args = parse_object(rest, "The edit") if choice == "approve" and rest else None
+            self._manager.answer(
+                job_id, question.id, choice, text=rest if rest and args is None else None, args=args, by=user_name()
+            )
+        except InvalidInput as error:
+            complain(error.message)
+            return
+        except Conflict as error:
+            complain(error.message)
+        self.closed(question.id)

@@ -1,0 +1,67 @@
+"""Keeps the embedded server up for as long as any command uses it, however those commands end.
+
+It runs as a script, with the standard library alone: `keeper.py HOME SERVER_COMMAND...`.
+"""
+
+import fcntl
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+GATE, USERS, SERVER = "gate.lock", "users.lock", "server.lock"
+"""Held while joining or stopping; shared by every user; held by the keeper and its server."""
+QUICK_DEATHS = 3
+
+
+@contextmanager
+def locked(path: Path, mode: int) -> Iterator[int]:
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            return False
+    except BlockingIOError:
+        return True
+
+
+def keep(home: Path, command: list[str]) -> None:
+    # Standard input is the server lock. The server inherits it, so that it is held while either of us lives.
+    server, started, deaths = subprocess.Popen(command, cwd=home), time.monotonic(), 0
+    try:
+        with suppress(FileNotFoundError):  # the folder was deleted
+            while deaths < QUICK_DEATHS:
+                time.sleep(0.05)
+                with locked(home / GATE, fcntl.LOCK_EX):
+                    if not is_held(home / USERS):
+                        _stop(server)
+                        os.close(0)  # before the gate opens, so that the next user starts a keeper of its own
+                        return
+                if server.poll() is not None:
+                    deaths = deaths + 1 if server.returncode > 0 and time.monotonic() - started < 10 else 0
+                    server, started = subprocess.Popen(command, cwd=home), time.monotonic()
+    finally:
+        _stop(server)
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    server.terminate()
+    try:
+        server.wait(20)
+    except subprocess.TimeoutExpired:
+        server.kill()
+        server.wait()
+
+
+if __name__ == "__main__":
+    keep(Path(sys.argv[1]), sys.argv[2:])
