@@ -221,3 +221,10 @@ def test_nodes_that_could_stand_in_any_order_stand_in_the_order_written():
     picture = drawn(graph(" ".join(f"{source}>{target}:to" for source in sources for target in targets)))
     for row in (sources, targets):
         assert sorted(row, key=lambda name: cell(picture, name).box.x) == row
+
+
+def test_a_branch_that_goes_back_leaves_a_decision_by_its_corner():
+    manifest = graph("Write_the_report>Have_it_reviewed>ok ok>Publish:yes ok>Write_the_report:no")
+    manifest.nodes[2].shape = "decision"
+    picture = drawn(manifest)
+    assert cell(picture, "no").route[0][1] == pytest.approx(cell(picture, "ok").box.center[1])

@@ -130,14 +130,19 @@ def _heights(problem: Problem, layers: Layers) -> _Heights:
     return heights
 
 
+def _ending(hop: Hop, end: int, heights: _Heights) -> list[Point]:
+    """The first points of a route, counting from the item at one end."""
+    stop, x = hop.stops[end], hop.xs[end]
+    middle = heights.middles[stop.rank]
+    if hop.sideways == end:
+        return [(stop.x + stop.size[0] / (2 if x > stop.x else -2), middle), (x, middle)]
+    return [(x, middle + stop.size[1] / (-2 if end else 2))]
+
+
 def _route(hops: list[Hop], heights: _Heights) -> list[Point]:
-    first, tail, head = hops[0], hops[0].stops[0], hops[-1].stops[1]
-    middle = heights.middles[tail.rank]
-    route = [(first.xs[0], middle + tail.size[1] / 2)]
-    if first.sideways:
-        route = [(tail.x + tail.size[0] / (2 if first.xs[0] > tail.x else -2), middle), (first.xs[0], middle)]
+    route = _ending(hops[0], 0, heights)
     for hop in hops:
         for track, x in hop.turns:
             y = heights.tracks[hop.stops[0].rank] + track * TRACK_GAP
             route += (route[-1][0], y), (x, y)
-    return [*route, (route[-1][0], heights.middles[head.rank] - head.size[1] / 2)]
+    return route + _ending(hops[-1], 1, heights)[::-1]

@@ -15,7 +15,7 @@ from workyard.workers.diagram.forge.layout.written_order import follow_written_o
 
 # Past these, Graphviz needs seconds and the picture is no easier to read than a grid.
 _MOST_LINKS, _MOST_STOPS = 1600, 3200
-_LARGE = 300
+_LARGE = 900
 _LANE_GAP, _ITEM_GAP = 14, 30
 
 

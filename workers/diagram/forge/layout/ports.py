@@ -7,6 +7,7 @@ from statistics import fmean
 from workyard.workers.diagram.forge.layout.stops import Hop, Layers, Stop
 
 _PORT_GAP = 20
+_CORNER_STUB = 12
 _TRUNK_FROM = 3
 _SMALLEST_JOG = 7
 _STRAIGHT_WEIGHT = 1000
@@ -15,13 +16,16 @@ Sides = dict[tuple[Stop, int], list[Hop]]
 
 
 def assign_ports(layers: Layers) -> None:
-    for rank, hops in zip(layers.ranks, layers.channels, strict=True):
+    corners: dict[tuple[Stop, int], float] = {}
+    for hops in layers.channels:
         sides: Sides = defaultdict(list)
         for hop in hops:
-            hop.trunk, hop.sideways = None, False
+            hop.trunk, hop.sideways = None, None
             for end in (0, 1):
                 sides[hop.stops[end], end].append(hop)
-        _leave_by_corners(layers, rank, sides)
+        for (stop, end), side in sides.items():
+            if stop.pointed and len(side) > 1:
+                _use_corners(layers, stop, end, side, corners)
         _share_trunks(sides)
         lines = {hop: _straight_line(hop, sides) for hop in hops}
         for end in (0, 1):
@@ -38,23 +42,22 @@ def _covers(stop: Stop, x: float, line: float | None) -> bool:
     return abs(x - stop.x) <= (stop.reach if line is not None else stop.reach / 2)
 
 
-def _leave_by_corners(layers: Layers, rank: list[Stop], sides: Sides) -> None:
-    """The outer branches of a decision leave by its corners, when nothing is beside it."""
-    for stop in rank:
-        side = sides.get((stop, 0), [])
-        if not stop.pointed or len(side) < 2:
-            continue
-        walls = [other.x + sign * other.room[0] / 2 for other in rank if other is not stop for sign in (-1, 1)]
-        walls += [x for s in layers.spans.values() if s.first <= stop.rank <= s.last for x in (s.left, s.right)]
-        walls += [h.xs[0] for h in layers.channels[stop.rank] if h.sideways]
-        for sign in (-1, 1):
-            hop = max(side, key=lambda hop: sign * hop.stops[1].x)
-            distance = sign * (hop.stops[1].x - stop.x)
-            alone = sum(other.stops[1] is hop.stops[1] for other in side) == 1
-            clear = not any(0 < sign * (wall - stop.x) < distance + hop.stops[1].reach + 8 for wall in walls)
-            if distance > stop.size[0] / 2 + 14 and alone and clear:
-                hop.sideways, hop.xs[0] = True, hop.stops[1].x
-                side.remove(hop)
+def _use_corners(layers: Layers, stop: Stop, end: int, side: list[Hop], taken: dict[tuple[Stop, int], float]) -> None:
+    """The outer branches of a decision leave by its corners, when nothing is beside it. `taken` has their lanes."""
+    rank = layers.ranks[stop.rank]
+    walls = [other.x + sign * other.room[0] / 2 for other in rank if other is not stop for sign in (-1, 1)]
+    walls += [x for s in layers.spans.values() if s.first <= stop.rank <= s.last for x in (s.left, s.right)]
+    walls += [taken[other, sign] for other in rank for sign in (-1, 1) if (other, sign) in taken]
+    for sign in (-1, 1):
+        hop = max(side, key=lambda hop: sign * hop.stops[1 - end].x)
+        far = hop.stops[1 - end]
+        distance = sign * (far.x - stop.x)
+        leaving = hop.link.backward == bool(end) and sum(other.stops[1 - end] is far for other in side) == 1
+        free = hop.sideways is None and (stop, sign) not in taken
+        clear = not any(0 < sign * (wall - stop.x) < distance + far.reach + 8 for wall in walls)
+        if distance > stop.size[0] / 2 + _CORNER_STUB and leaving and free and clear:
+            hop.sideways, hop.xs[end], taken[stop, sign] = end, far.x, far.x
+            side.remove(hop)
 
 
 def _share_trunks(sides: Sides) -> None:
@@ -62,7 +65,7 @@ def _share_trunks(sides: Sides) -> None:
     for (stop, end), side in sorted(sides.items(), key=lambda entry: -len(entry[1])):
         alike: defaultdict[Hashable, list[Hop]] = defaultdict(list)
         for hop in side:
-            if hop.trunk is None and not hop.sideways and not hop.link.borders[end]:
+            if hop.trunk is None and hop.sideways is None and not hop.link.borders[end]:
                 alike[hop.link.look, hop.link.backward].append(hop)
         for look, hops in alike.items():
             offsets = [hop.stops[1 - end].x - stop.x for hop in hops]
@@ -73,8 +76,8 @@ def _share_trunks(sides: Sides) -> None:
 
 
 def _straight_line(hop: Hop, sides: Sides) -> float | None:
-    if hop.sideways:
-        return hop.xs[0]
+    if hop.sideways is not None:
+        return hop.xs[hop.sideways]
     if hop.trunk:
         root, leaf = hop.stops if _on_trunk(hop, 0) else hop.stops[::-1]
         return root.x if abs(root.x - leaf.x) <= leaf.reach / 2 else None
@@ -112,14 +115,17 @@ def _spread(stop: Stop, end: int, side: list[Hop], lines: dict[Hop, float | None
 
 
 def _straighten(hop: Hop, sides: Sides) -> None:
-    if hop.sideways and (hop.xs[1] - hop.stops[1].x) * (hop.stops[1].x - hop.stops[0].x) >= -hop.stops[1].reach:
-        hop.xs[0] = hop.xs[1]
+    if (corner := hop.sideways) is not None:
+        stop, x = hop.stops[corner], hop.xs[1 - corner]
+        outward = 1 if hop.xs[corner] > stop.x else -1
+        if outward * (x - stop.x) > stop.size[0] / 2 + _CORNER_STUB:
+            hop.xs[corner] = x
     if not 0 < abs(hop.xs[0] - hop.xs[1]) < 3 * _SMALLEST_JOG:
         return
     for end in (1, 0):
         stop, x = hop.stops[end], hop.xs[1 - end]
         others = (other.xs[end] for other in sides[stop, end] if other is not hop)
-        fits = abs(x - stop.x) <= min(stop.reach * 1.15, stop.size[0] / 2) and not (hop.sideways and end == 0)
+        fits = abs(x - stop.x) <= min(stop.reach * 1.15, stop.size[0] / 2) and hop.sideways != end
         if fits and not _on_trunk(hop, end) and all(abs(x - other) > _SMALLEST_JOG + 2 for other in others):
             hop.xs[end] = x
             return

@@ -96,19 +96,18 @@ def _rows(blocks: dict[str, _Block], keys: list[str]) -> dict[str, int]:
 
 
 def _staggered(blocks: dict[str, _Block], needs: list[_Need]) -> list[_Need]:
-    """Set some leaves of a wide fan further off, so that it fills a few short rows and not one long one."""
+    """Set some members of a wide fan further off, so that it fills a few short rows and not one long one."""
     neighbours: defaultdict[str, set[tuple[str, bool]]] = defaultdict(set)
     for need in needs:
         neighbours[need.tail].add((need.head, False))
         neighbours[need.head].add((need.tail, True))
     fans: defaultdict[frozenset[tuple[str, bool]], list[str]] = defaultdict(list)
     for key, around in neighbours.items():
-        if len({above for _, above in around}) == 1:
-            fans[frozenset(around)].append(key)
+        fans[frozenset(around)].append(key)
     further = {leaf: start for leaves in fans.values() for leaf, start in _rows(blocks, leaves).items()}
-    return [
-        need._replace(distance=need.distance + further.get(need.tail, 0) + further.get(need.head, 0)) for need in needs
-    ]
+    sources = further.keys() - {need.head for need in needs}
+    extras = (further.get(need.head, 0) + (further[need.tail] if need.tail in sources else 0) for need in needs)
+    return [need._replace(distance=need.distance + extra) for need, extra in zip(needs, extras, strict=True)]
 
 
 def _starts(keys: list[str], needs: list[_Need]) -> dict[str, int]:

@@ -29,14 +29,17 @@ class Stop:
 
 @dataclass(eq=False)
 class Hop:
-    """A link between two adjacent ranks. Each of its `turns` is a track, and the x at which it leaves that track."""
+    """A link between two adjacent ranks. Each of its `turns` is a track, and the x at which it leaves that track.
+
+    `sideways` is the end, if any, that meets its item at a side corner.
+    """
 
     link: Link
     stops: tuple[Stop, Stop]
     weight: int
     xs: list[float] = field(default_factory=lambda: [0, 0])
     trunk: object = None
-    sideways: bool = False
+    sideways: int | None = None
     turns: list[tuple[int, float]] = field(default_factory=list)
 
 
