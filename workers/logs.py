@@ -51,5 +51,4 @@ def configure_logs(level: str) -> None:
         for chatty in ("celery", "kombu", "httpx", "httpx2", "mcp"):
             logging.getLogger(chatty).setLevel(max(root.level, logging.WARNING))
     logging.captureWarnings(True)
-    # billiard reports a dead child in plain text, unless it finds a handler.
-    logging.getLogger("multiprocessing").handlers[:] = [handler]
+    logging.getLogger("multiprocessing").handlers[:] = [handler]  # billiard's, which does not propagate

@@ -15,6 +15,8 @@ class App(Registry):
 
     def __init__(self, *, builtins: Iterable[str] = BUILTINS) -> None:
         super().__init__()
+        if find_spec("workyard.toolbox.builtin"):
+            import_module("workyard.toolbox.builtin").add_builtin_tools(self.toolbox)
         for name in [builtins] if isinstance(builtins, str) else builtins:
             if name not in BUILTINS:
                 raise DefinitionError(f"There is no built-in kind {name!r}. They are {', '.join(BUILTINS)}.")
