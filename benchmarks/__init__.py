@@ -1,0 +1,1 @@
+"""Measurements of Workyard, one command each: `python -m benchmarks.NAME`, from the root of a clone."""

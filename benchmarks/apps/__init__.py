@@ -1,0 +1,1 @@
+"""What the benchmarks' workers run."""
