@@ -3,6 +3,7 @@
 import os
 import socket
 import ssl
+from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -94,6 +95,9 @@ def make_celery(registry: Registry, settings: Settings) -> Celery:
 
 
 def run_worker(registry: Registry, settings: Settings, *, queues: list[str], pool: str, concurrency: int | None) -> int:
+    with closing(Store(settings)) as store, store.redis() as client:
+        check_server(client, settings)  # before Celery has anything to say, so that a mistake gets one line
+    configure_logs(settings.log_level)
     worker = make_celery(registry, settings).Worker(
         hostname=worker_name(),
         queues=queues,

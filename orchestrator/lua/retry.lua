@@ -1,6 +1,9 @@
 --@include schedule retention checkpoints
 -- Send a failed, partial or canceled job on from a checkpoint.
-local job = load_job(A.job)
+-- With `child`, a retried parent's phase is sending on a child that was canceled with it.
+local parent = A.child and fenced_job()
+if A.child and (not parent or parent.cancel) then return 'stopped' end
+local job = load_job(A.child or A.job)
 if not job then return nil end
 if not FINAL[job.status] or job.status == 'completed' then return {refused = 'status', job = job} end
 if tonumber(job.format) > FORMAT then return {refused = 'format', job = job} end
@@ -21,7 +24,7 @@ if chosen.step ~= last.step then
   call('DEL', key.journal(job.id))
   set(job, {step = job.step + 1})
 end
-unset(job, 'finished_at', 'error', 'retries', 'rollbacks', 'crashes', 'spent')
+unset(job, 'finished_at', 'error', 'retries', 'rollbacks', 'crashes', 'spent', 'canceled_with_parent')
 set(job, {first_step = job.step})
 set_status(job, 'queued')
 emit(job, 'job.retried', {after_step = chosen.step, phase = job.phase})

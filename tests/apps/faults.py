@@ -76,3 +76,6 @@ app.workflow("slow_job", state=Script, timeout=1).phase(hang)
 
 single = app.workflow("single", state=Script)
 single.phase(name="only")(lambda state, ctx: None)
+
+renamed = App(builtins=[])
+renamed.workflow("single", state=Script).phase(name="other")(lambda state, ctx: None)

@@ -1,6 +1,7 @@
 """A real Valkey server that a test can kill and restart."""
 
 import shutil
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -9,6 +10,11 @@ import redis
 
 from tests.harness.ledger import until
 from workyard.embedded import server_command
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 class Server:

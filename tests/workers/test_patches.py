@@ -1,0 +1,60 @@
+"""Each patch, against the part of Celery or kombu that it changes."""
+
+import os
+import signal
+import threading
+
+import psutil
+import pytest
+from celery.concurrency import asynpool, thread
+from kombu import Connection
+from kombu.asynchronous import Hub, set_event_loop
+
+from tests.harness.ledger import until
+from workyard.workers.patches import apply_patches
+
+
+@pytest.fixture(autouse=True)
+def _patched():
+    apply_patches()
+
+
+def test_a_closed_channel_raises_a_connection_error_which_a_worker_survives(server):
+    connection = Connection(server.url.replace("unix://", "redis+socket://"))
+    channel = connection.default_channel
+    recoverable = connection.connection_errors
+    connection.close()
+
+    with pytest.raises(recoverable, match="closed"):
+        channel._put("queue", {"properties": {}})
+
+
+def test_the_pool_is_checked_for_dead_children_ten_times_a_second():
+    pool = asynpool.AsynPool.__new__(asynpool.AsynPool)
+    assert pool.timers == {pool.maintain_pool: 0.1}
+
+
+def test_a_child_that_dies_at_boot_or_idle_is_replaced(fleet, ledger):
+    fleet = fleet("tests.apps.faults:app")
+    worker = fleet.worker(env={"WORKYARD_APP": "tests.apps.stillborn:app"})
+    assert fleet.manager.result(fleet.manager.start("single").id).status == "completed"
+    assert len(ledger.read("died at boot")) == 1
+
+    (child,) = psutil.Process(worker.pid).children()
+    os.kill(child.pid, signal.SIGKILL)
+    until(lambda: not psutil.pid_exists(child.pid))
+
+    assert fleet.manager.result(fleet.manager.start("single").id).status == "completed"
+
+
+def test_a_thread_that_finishes_wakes_the_event_loop():
+    hub, woken, pool = Hub(), threading.Event(), thread.TaskPool(1)
+    hub.call_soon = lambda callback: woken.set()
+    set_event_loop(hub)
+    try:
+        pool.on_apply(lambda: None, (), {}, callback=lambda result: None)
+        assert woken.wait(20)
+    finally:
+        set_event_loop(None)
+        pool.on_stop()
+        hub.close()

@@ -1,0 +1,68 @@
+"""The parent kills a child only while it still has the work that was judged."""
+
+import multiprocessing
+import signal
+from contextlib import closing
+
+import pytest
+
+from tests.harness.ledger import until
+from workyard.workers.roster import Roster
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+def take_jobs(roster, pipe):
+    roster.take_desk()
+    job = pipe.recv()
+    while True:
+        with roster.running(job, f"token of {job}"):
+            pipe.send("running")
+            job = pipe.recv()
+
+
+@pytest.fixture
+def roster():
+    with closing(Roster()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def child(roster):
+    started = []
+
+    def start(job):
+        ours, theirs = multiprocessing.Pipe()
+        process = multiprocessing.get_context("fork").Process(target=take_jobs, args=(roster, theirs))
+        process.start()
+        started.append(process)
+        process.give = lambda job: (ours.send(job), ours.recv())
+        process.give(job)
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+        process.join()
+
+
+def test_a_child_that_has_moved_on_to_another_job_is_not_killed(roster, child):
+    process = child("a")
+    _, judged = roster.look()
+    process.give("b")
+
+    assert not roster.kill(judged)
+    assert roster.kill(roster.look()[1])
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+
+
+def test_a_dead_childs_work_is_kept_until_the_parent_has_dealt_with_it(roster, child):
+    child("a").kill()
+    until(lambda: roster.look()[1].state == "dead")
+    child("b")
+
+    _, dead, alive = roster.look()
+    assert [(work.state, *work.steps.values()) for work in (dead, alive)] == [("dead", "a"), ("alive", "b")]
+    roster.clear(dead)
+    assert roster.look()[1:] == [alive]
