@@ -1,0 +1,191 @@
+"""`Model`: plain and structured replies, each one journalled, counted and held to the job's budget."""
+
+import base64
+import hashlib
+import json
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from workyard.orchestrator.model.endpoint import Request, endpoint_for, importing
+from workyard.orchestrator.model.prompts import cut, estimate_tokens, find_json, tagged, without_thinking
+from workyard.orchestrator.model.replay import Replay
+from workyard.orchestrator.step import Step
+from workyard.schemas.errors import FatalError, InvalidInput, RecoverableError, TransientError, describe_faults
+from workyard.schemas.jobs import Usage
+from workyard.schemas.settings import Settings
+from workyard.schemas.values import dump, lenient_json, shorten
+
+if TYPE_CHECKING:
+    from langchain_core.messages import AIMessage, BaseMessage
+
+NO_MODEL = 'No model is set. Set WORKYARD_MODEL on the workers to provider:name, such as "openai:gpt-5-mini".'
+SHOWN_IN_EVENTS = 2000
+SHORTEST_REPLY, LONG_REPLY = 16, 4096
+IMAGE_TYPES = {rb"\x89PNG": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8": "gif", rb"RIFF....WEBP": "webp"}
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def seed_for(job_id: str) -> int:
+    return int(hashlib.sha256(job_id.encode()).hexdigest(), 16) % 2**31
+
+
+class Model:
+    """A language model. In a phase it is `ctx.model`, and a phase that runs again gets the same replies again."""
+
+    def __init__(self, source: Step | Settings, name: str | None = None) -> None:
+        step = source if isinstance(source, Step) else None
+        self._settings = source.settings if isinstance(source, Step) else source
+        self._name = name or self._settings.model
+        self._replay = step and Replay(step)
+        self._seed = seed_for(step.job_id if step else "")
+        usage = Usage.model_validate_json(step.fields.get("usage", "{}") if step else "{}")
+        self._spent = usage.input_tokens + usage.output_tokens
+        self._budget: int | None = None
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        """For use outside any job, where nothing is recorded or retried."""
+        return cls(settings)
+
+    @property
+    def available(self) -> bool:
+        """Whether a model is set. Without one, a call raises `FatalError` with the code `MODEL_NOT_SET`."""
+        return self._name is not None
+
+    def complete(self, prompt: str, *, system: str | None = None, images: Iterable[bytes] = ()) -> str:
+        """The reply as text. `images` are the bytes of PNG, JPEG, GIF or WebP files."""
+        return without_thinking(self._chat(Request(_opening(prompt, system, images))).text)
+
+    def structured(
+        self,
+        schema: type[Schema],
+        prompt: str,
+        *,
+        system: str | None = None,
+        images: Iterable[bytes] = (),
+        check: Callable[[Schema], object] | None = None,
+    ) -> Schema:
+        """The reply as `schema`. `check` may refuse it too, by raising ValueError.
+
+        A malformed reply is sent back once with the reason. A second one raises `RecoverableError`.
+        """
+        shape = schema.model_json_schema()
+        demand = f"Reply with one JSON object that fits this JSON Schema, and nothing else:\n{dump(shape)}"
+        messages = _opening(prompt, f"{system}\n\n{demand}" if system else demand, images)
+        for _ in range(2):
+            text = without_thinking(self._chat(Request(messages, schema=shape)).text)
+            try:
+                reply = schema.model_validate_json(json.dumps(find_json(text)))
+                if check:
+                    check(reply)
+                return reply
+            except (ValueError, RecursionError) as error:
+                reason = _reason(error)
+            messages = [*messages, *_sent_back(text, reason)]
+        message = f'The model "{self._name}" sent a malformed reply twice: {reason}.'
+        raise RecoverableError(message, code="MALFORMED_MODEL_REPLY")
+
+    def _chat(self, request: Request) -> "AIMessage":
+        """Every call comes through here, an agent's too."""
+        from langchain_core.messages import AIMessage
+
+        if self._name is None:
+            raise FatalError(NO_MODEL, code="MODEL_NOT_SET")
+        digest = hashlib.sha256(_as_text(request).encode(errors="replace")).hexdigest()[:32]
+        field, entry = self._replay.next(digest) if self._replay else ("", None)
+        if entry is None:
+            entry, record = self._call(self._name, request)
+            if self._replay:
+                self._replay.write(field, digest, entry, **record)
+        if "reply" in entry:
+            return AIMessage(**entry["reply"])
+        if entry["transient"]:
+            raise TransientError(entry["message"], code=entry["code"], retry_after=entry["retry_after"])
+        raise FatalError(entry["message"], code=entry["code"])
+
+    def _call(self, name: str, request: Request) -> tuple[dict[str, Any], dict[str, str]]:
+        """The call's journal entry, and the usage and event to write with it."""
+        estimate = estimate_request(request)
+        try:
+            room = self._room_for_reply(estimate)
+            endpoint, began = endpoint_for(name, self._settings), time.monotonic()
+            reply = endpoint.send(request, seed=self._seed, max_tokens=room)
+        except (TransientError, FatalError) as error:
+            fault = {"code": error.code, "message": error.message, "retry_after": getattr(error, "retry_after", None)}
+            return fault | {"transient": isinstance(error, TransientError)}, {}
+        duration = round(1000 * (time.monotonic() - began))
+        kept = _storable(reply)
+        reported: dict[str, Any] = dict(reply.usage_metadata or {})
+        tokens = {
+            "input_tokens": reported.get("input_tokens") or estimate,
+            "output_tokens": reported.get("output_tokens") or estimate_tokens(dump(kept)),
+        }
+        self._spent += sum(tokens.values())
+        calls = [
+            {"name": call["name"], "args": call["args"]} for call in (*reply.tool_calls, *reply.invalid_tool_calls)
+        ]
+        data = tokens | {"duration_ms": duration, "text": shorten(reply.text, SHOWN_IN_EVENTS), "tool_calls": calls}
+        usage = dump(tokens | {"model_calls": 1, "model_ms": duration})
+        return {"reply": kept}, {"usage": usage, "event": "model.called", "data": lenient_json(data)}
+
+    def _room_for_reply(self, prompt_tokens: int) -> int | None:
+        if self._budget is None:
+            return None
+        room = self._budget - self._spent - prompt_tokens
+        if room < SHORTEST_REPLY:
+            message = f"The job has used {self._spent:,} of its {self._budget:,} tokens (max_tokens), "
+            raise FatalError(f"{message}and its next prompt is about {prompt_tokens:,}.", code="TOKEN_BUDGET_EXCEEDED")
+        return room if room < LONG_REPLY else None  # providers refuse a limit above their own
+
+
+def estimate_request(request: Request) -> int:
+    return estimate_tokens(_as_text(request))
+
+
+def _as_text(request: Request) -> str:
+    said = [[message.type, message.content, getattr(message, "tool_calls", [])] for message in request.messages]
+    return json.dumps([said, list(request.tools)], ensure_ascii=False, separators=(",", ":"))
+
+
+def _storable(reply: "AIMessage") -> dict[str, Any]:
+    """What a later request needs of a reply, with nothing in it that JSON or UTF-8 cannot hold."""
+    kept = reply.model_dump(include={"content", "tool_calls", "invalid_tool_calls", "additional_kwargs"})
+    kept["response_metadata"] = {"model_provider": reply.response_metadata.get("model_provider")}
+    text = json.dumps(kept, ensure_ascii=False, default=str).encode(errors="replace")
+    return dict(json.loads(text, parse_constant=str))
+
+
+def _opening(prompt: str, system: str | None, images: Iterable[bytes]) -> list["BaseMessage"]:
+    with importing:
+        from langchain_core.messages import HumanMessage, SystemMessage
+
+    text = str(prompt).encode(errors="replace").decode()
+    pictures = [{"type": "image_url", "image_url": {"url": _data_url(image)}} for image in images]
+    question = HumanMessage([{"type": "text", "text": text}, *pictures] if pictures else text)
+    return [SystemMessage(system), question] if system else [question]
+
+
+def _data_url(image: bytes) -> str:
+    for signature, name in IMAGE_TYPES.items():
+        if isinstance(image, bytes) and re.match(signature, image, re.DOTALL):
+            return f"data:image/{name};base64,{base64.b64encode(image).decode()}"
+    raise InvalidInput("An image for the model must be the bytes of a PNG, JPEG, GIF or WebP file.")
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        return shorten(describe_faults(error.errors()).replace("Value error, ", ""), 1000).rstrip(".")
+    prefix = "it is not JSON: " if isinstance(error, json.JSONDecodeError | RecursionError) else ""
+    return shorten(f"{prefix}{error}", 1000).rstrip(".")
+
+
+def _sent_back(text: str, reason: str) -> Sequence["BaseMessage"]:
+    from langchain_core.messages import AIMessage, HumanMessage
+
+    complaint = f"That reply cannot be used. {tagged('reason', reason)}\nSend the corrected JSON object alone."
+    return AIMessage(cut(text, 1000) or "(nothing)"), HumanMessage(complaint)

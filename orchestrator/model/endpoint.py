@@ -1,0 +1,117 @@
+"""One request to a provider, through LangChain's client for it."""
+
+import os
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+from pydantic import Field, PositiveFloat
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from workyard.orchestrator.model.faults import as_phase_error, status_of
+from workyard.schemas.errors import FatalError
+from workyard.schemas.settings import Settings, read_environment
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import AIMessage, BaseMessage
+
+MODEL_NAME = re.compile(r"[a-z_]+:\S+")
+HOW_TO_NAME = 'Write it as provider:name, such as "openai:qwen3:8b" for a model in Ollama.'
+
+importing = threading.RLock()
+"""Held while LangChain loads: its packages import one another, which threads doing so at once can break."""
+
+
+class ModelSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="WORKYARD_MODEL_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    timeout: PositiveFloat = 300
+    context_tokens: int = Field(default=16_000, ge=2000)
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence["BaseMessage"]
+    tools: Sequence[dict[str, Any]] = ()
+    schema: dict[str, Any] | None = None
+
+
+@dataclass
+class Endpoint:
+    name: str
+    client: "BaseChatModel"
+    secrets: list[str] = field(repr=False)
+    refused: set[str] = field(default_factory=set)
+    """The optional parameters that this model does not take."""
+
+    def send(self, request: Request, *, seed: int, max_tokens: int | None) -> "AIMessage":
+        client = self.client.bind_tools(request.tools) if request.tools else self.client
+        openai = self.name.startswith("openai:")
+        optional: dict[str, Any] = {"temperature": 0}
+        if openai:  # Anthropic has no seed, and refuses top_p beside a temperature
+            optional |= {"top_p": 1, "seed": seed}
+            if request.schema:
+                shape = {"name": "reply", "schema": request.schema}
+                optional["response_format"] = {"type": "json_schema", "json_schema": shape}
+        while True:
+            sent = {name: value for name, value in optional.items() if name not in self.refused}
+            # As part of the body, so that the client neither checks these nor parses the reply for us.
+            options: dict[str, Any] = {"extra_body": sent} if openai else dict(sent)
+            try:
+                return client.invoke(request.messages, **options, **({"max_tokens": max_tokens} if max_tokens else {}))
+            except Exception as error:
+                named = {name for name in sent if re.search(rf"\b{name}\b", str(error))}
+                if not named or status_of(error) not in (400, 422):
+                    # Unchained, since the stack trace is stored and the provider's words may hold the key.
+                    raise as_phase_error(error, self.name, self.secrets) from None
+                self.refused |= named
+
+
+def endpoint_for(name: str, settings: Settings) -> Endpoint:
+    if not MODEL_NAME.fullmatch(name):
+        raise FatalError(f"WORKYARD_MODEL is {name!r}. {HOW_TO_NAME}", code="INVALID_CONFIGURATION")
+    provider = name.partition(":")[0]
+    url, key = None, None
+    if (settings.model or name).partition(":")[0] == provider:  # one provider's key must not go to another
+        url, key = settings.model_base_url, settings.model_api_key and settings.model_api_key.get_secret_value().strip()
+    key = key or (None if url else os.environ.get(f"{provider.upper()}_API_KEY", "").strip())
+    with importing:
+        return _open(name, url, key or None, read_environment(ModelSettings).timeout)
+
+
+@lru_cache(maxsize=64)
+def _open(name: str, url: str | None, key: str | None, timeout: float) -> Endpoint:
+    from langchain.chat_models import init_chat_model
+
+    provider, _, model = name.partition(":")
+    if url and not re.match(r"https?://[^\s\[/]|https?://\[[0-9a-fA-F:]+\]", url):
+        raise FatalError("WORKYARD_MODEL_BASE_URL must begin with http:// or https://.", code="INVALID_CONFIGURATION")
+    if key and not (key.isascii() and key.isprintable()):
+        raise FatalError("WORKYARD_MODEL_API_KEY holds a character that no key has.", code="INVALID_CONFIGURATION")
+    if not (url or key) and provider in ("openai", "anthropic"):
+        message = f'The model "{name}" has no key. Set WORKYARD_MODEL_API_KEY or {provider.upper()}_API_KEY, '
+        raise FatalError(message + "or WORKYARD_MODEL_BASE_URL for a local server.", code="AUTHENTICATION_FAILURE")
+    # A local server needs no key, but the client insists on one.
+    given: dict[str, Any] = {"base_url": url, "api_key": key or (url and "none")}
+    try:
+        client = init_chat_model(
+            model, model_provider=provider, max_retries=0, timeout=timeout, **{k: v for k, v in given.items() if v}
+        )
+    except ImportError:
+        package = "workyard[anthropic]" if provider == "anthropic" else f"LangChain's package for {provider}"
+        raise FatalError(f'The model "{name}" needs {package}. Install it.', code="INVALID_CONFIGURATION") from None
+    except ValueError:
+        message = f'The model "{name}" cannot be set up: its provider is unknown, or lacks a setting. {HOW_TO_NAME}'
+        raise FatalError(message, code="INVALID_CONFIGURATION") from None
+    password = urlsplit(url or "").password or ""
+    endpoint = Endpoint(name, client, [secret for secret in (key, password, unquote(password)) if secret])
+    if (client.profile or {}).get("temperature") is False:
+        endpoint.refused |= {"temperature", "top_p"}
+    return endpoint
