@@ -1,4 +1,4 @@
-"""The background threads of a worker's parent. They are not Celery timers, which stop while it reconnects."""
+"""The background threads of a worker's parent or a server. Celery's timers would stop while it reconnects."""
 
 import os
 import signal
@@ -14,17 +14,28 @@ from workyard.schemas.settings import SUPERVISOR_PID
 from workyard.workers import heartbeat
 
 logger = structlog.get_logger("workyard")
+Duty = tuple[Callable[[], bool | None], float]
+"""What to call, and the seconds between calls."""
 
 
 class Duties:
-    def __init__(self, store: Store, beat: heartbeat.Heartbeat) -> None:
+    """Those of every process, and with a `beat` those of a worker."""
+
+    def __init__(self, store: Store, beat: heartbeat.Heartbeat | None = None, **duties: Duty) -> None:
         self._beat = beat
         self._stopping = threading.Event()
         self._supervisor = os.environ.pop(SUPERVISOR_PID, None)
-        duties: dict[str, tuple[Callable[[], bool | None], float]] = {
-            "heartbeat": (beat.tick, heartbeat.INTERVAL),
-            "reconciler": (reconciler.Reconciler(store).tick, min(reconciler.INTERVAL, store.settings.lease / 10)),
-        }
+        self._webhooks = None
+        if beat:
+            duties["heartbeat"] = (beat.tick, heartbeat.INTERVAL)
+            pause = min(reconciler.INTERVAL, store.settings.lease / 10)
+            duties["reconciler"] = (reconciler.Reconciler(store).tick, pause)
+        if secret := store.settings.callback_secret:
+            # Here and not in the thread: a pool that forks during an import hands its child half a module.
+            from workyard.orchestrator import webhooks
+
+            self._webhooks = webhooks.Webhooks(store, secret.get_secret_value())
+            duties["webhooks"] = (self._webhooks.tick, webhooks.INTERVAL)
         if self._supervisor:
             duties["lifeline"] = (self._follow_supervisor, 0.5)
         self._threads = [
@@ -40,8 +51,11 @@ class Duties:
         self._stopping.set()
         for thread in self._threads:
             thread.join()
+        if self._webhooks:
+            self._webhooks.drain()
         try:
-            self._beat.leave()
+            if self._beat:
+                self._beat.leave()
         except RedisUnavailable:
             logger.warning("Left without telling Redis; any leases run out by themselves")
 

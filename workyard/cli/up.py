@@ -1,14 +1,25 @@
 """`workyard up`."""
 
+import socket
 import time
 from contextlib import ExitStack, suppress
+from typing import Annotated
+
+import typer
 
 from workyard.cli import options as o
 from workyard.cli.output import say
+from workyard.cli.serve import LOOPBACK, Port
 
 
-def up(app: o.AppSpec = None, concurrency: o.Concurrency = None) -> None:
-    """Run the embedded Redis and workers in one terminal. What dies is restarted, and Ctrl-C stops it all."""
+def up(
+    app: o.AppSpec = None,
+    port: Port = 8000,
+    concurrency: o.Concurrency = None,
+    flower: Annotated[bool, typer.Option("--flower", help="Run Flower too.")] = False,
+    flower_port: Annotated[int, typer.Option(min=0, max=65535, help="For Flower.")] = 5555,
+) -> None:
+    """Run the embedded Redis, workers, the API and the dashboard. What dies is restarted, and Ctrl-C stops it all."""
     from workyard.embedded import marked_up, redis_for
     from workyard.orchestrator.catalog import Catalog
     from workyard.orchestrator.connection import address
@@ -19,15 +30,43 @@ def up(app: o.AppSpec = None, concurrency: o.Concurrency = None) -> None:
 
     settings = load_settings(app=app)
     registry = load_registry(settings.app)
-    commands = [["worker", *(["--concurrency", str(concurrency)] if concurrency else [])]]
+    ports = _free_ports({"--port": port} | ({"--flower-port": flower_port} if flower else {}))
+    # The server is given no app: were it restarted after an edit, it would publish kinds that no worker has.
+    commands = [
+        (["worker", *(["--concurrency", str(concurrency)] if concurrency else [])], settings.app),
+        (["serve", "--port", str(ports[0])], None),
+        *((["flower", "--port", str(number)], settings.app) for number in ports[1:]),
+    ]
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         stack.enter_context(redis_for(settings))
         Catalog(Store(settings)).publish(registry)
         stack.enter_context(marked_up(settings))
-        env = {"WORKYARD_APP": settings.app or ""}
-        processes = [stack.enter_context(Supervised(command, env=env, grace=settings.grace)) for command in commands]
-        say(f"Workyard is up on {address(settings)}, with the kinds {', '.join(registry.workflows)}. Ctrl-C stops it.")
+        processes = [
+            stack.enter_context(Supervised(command, env={"WORKYARD_APP": spec or ""}, grace=settings.grace))
+            for command, spec in commands
+        ]
+        announced = False
         while True:
             for process in processes:
                 process.check()
+            if not announced and all(map(_is_listening, ports)):
+                announced = True
+                say(f"Workyard is up on http://{LOOPBACK}:{ports[0]}", "bold")
+                if flower:
+                    say(f"Flower is on http://{LOOPBACK}:{ports[1]}")
+                say(f"Redis is at {address(settings)}. The kinds are {', '.join(registry.workflows)}. Ctrl-C stops it.")
             time.sleep(0.2)
+
+
+def _free_ports(wanted: dict[str, int]) -> list[int]:
+    """Try each port before anything starts, and turn 0 into a number that a restart can keep."""
+    from workyard.api.listener import listen
+
+    with ExitStack() as stack:
+        return [stack.enter_context(listen(LOOPBACK, port, option)).getsockname()[1] for option, port in wanted.items()]
+
+
+def _is_listening(port: int) -> bool:
+    with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
+        return True
+    return False

@@ -1,0 +1,49 @@
+"""A conversation's latest messages, kept in Redis for as long as a job that it names could be."""
+
+from typing import Literal
+
+from workyard.orchestrator.orders import label_facets
+from workyard.orchestrator.store import Store
+from workyard.schemas.errors import InvalidInput
+from workyard.schemas.jobs import Record, Time
+from workyard.schemas.scripts import milliseconds
+
+LABEL = "conversation"
+KEPT_TURNS = 200
+
+
+class Turn(Record):
+    """One message of a conversation."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    job_ids: list[str] = []
+    at: Time
+
+
+class StoredTurn(Turn):
+    asks: Literal["status", "cancel", "result"] | None = None
+    """The reply asked which of `job_ids` this should be done to."""
+    language: str = "en"
+
+
+class History:
+    def __init__(self, store: Store, conversation: str) -> None:
+        if not conversation:
+            raise InvalidInput("A conversation needs a name.")
+        self.labels = {LABEL: conversation}
+        label_facets(self.labels)
+        self._store = store
+        self._key = store.key("conversation", conversation)
+
+    def read(self, last: int = KEPT_TURNS) -> list[StoredTurn]:
+        with self._store.redis() as client:
+            return [StoredTurn.model_validate_json(turn) for turn in client.lrange(self._key, -last, -1)]
+
+    def add(self, *turns: StoredTurn) -> None:
+        settings = self._store.settings
+        with self._store.redis() as client, client.pipeline() as pipe:
+            pipe.rpush(self._key, *(turn.model_dump_json() for turn in turns))
+            pipe.ltrim(self._key, -KEPT_TURNS, -1)
+            pipe.pexpire(self._key, milliseconds(max(settings.keep_completed, settings.keep_unsuccessful)))
+            pipe.execute()

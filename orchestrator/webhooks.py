@@ -1,0 +1,113 @@
+"""Delivers callbacks at least once, signed per Standard Webhooks. Any number of processes may share the work."""
+
+import base64
+import hmac
+import json
+import random
+import threading
+import time
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import httpx
+import structlog
+
+from workyard.orchestrator.orders import check_callback_url
+from workyard.orchestrator.store import Store
+from workyard.schemas.errors import ConfigurationError, InvalidInput, RedisUnavailable
+from workyard.schemas.jobs import Event
+from workyard.schemas.scripts import milliseconds
+
+logger = structlog.get_logger("workyard")
+INTERVAL = 0.25
+AT_ONCE = 32
+TIMEOUT = 10
+LEASE = 45
+LONGEST_PAUSE = 3600
+MAX_ATTEMPTS = 90  # about three days
+GONE = 410
+
+
+def signing_key(secret: str) -> bytes:
+    """Read as the Standard Webhooks libraries read it, so that a receiver can be given the same text."""
+    with suppress(ValueError):
+        if key := base64.b64decode(secret.removeprefix("whsec_") + "=="):
+            return key
+    raise ConfigurationError(
+        "WORKYARD_CALLBACK_SECRET must be base64. Make one with: echo whsec_$(openssl rand -base64 32)"
+    )
+
+
+def signed_headers(key: bytes, message_id: str, body: bytes) -> dict[str, str]:
+    timestamp = str(int(time.time()))
+    signature = base64.b64encode(hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")).decode()
+    return {"webhook-id": message_id, "webhook-timestamp": timestamp, "webhook-signature": f"v1,{signature}"}
+
+
+def pause_after(attempts: int, retry_after: str = "") -> float:
+    """Seconds until the next attempt: about 1, 2, 4 and so on, or longer if the receiver asked for that."""
+    asked = int(retry_after[:9]) if retry_after.isascii() and retry_after.isdigit() else 0
+    backoff = min(2.0 ** (attempts - 1), LONGEST_PAUSE) * random.uniform(0.75, 1)
+    return max(backoff, min(asked, LONGEST_PAUSE))
+
+
+class Webhooks:
+    def __init__(self, store: Store, secret: str) -> None:
+        self._store = store
+        self._key = signing_key(secret)
+        # No redirect is followed, since it could lead to a host that is not listed.
+        self._client = httpx.Client(
+            timeout=TIMEOUT,
+            follow_redirects=False,
+            limits=httpx.Limits(max_keepalive_connections=0),
+            headers={"content-type": "application/json", "user-agent": "workyard"},
+        )
+        self._senders: list[threading.Thread] = []
+
+    def tick(self) -> bool:
+        """Begin the deliveries that are due, each in a thread so that a slow one holds up no other."""
+        self._senders = [sender for sender in self._senders if sender.is_alive()]
+        if not (room := AT_ONCE - len(self._senders)):
+            return False
+        deliveries = self._store.run("orchestrator/claim_webhooks", batch=room, lease=milliseconds(LEASE)) or []
+        for delivery in deliveries:
+            self._senders.append(threading.Thread(target=self._deliver, args=(delivery,), daemon=True))
+            self._senders[-1].start()
+        return len(deliveries) == room
+
+    def drain(self, patience: float = 2) -> None:
+        """Give the attempts under way a moment. Those that are cut short are made again when their lease ends."""
+        deadline = time.monotonic() + patience
+        for sender in self._senders:
+            sender.join(max(0, deadline - time.monotonic()))
+
+    def _deliver(self, stored: str) -> None:
+        delivery = json.loads(stored)
+        url, attempts, event = delivery["url"], delivery["attempts"] + 1, Event(**json.loads(delivery["event"]))
+        status, retry_after = None, ""
+        try:
+            response = self._post(url, event)
+            status, retry_after = response.status_code, response.headers.get("retry-after", "")
+            cause = f"It answered {status}."
+        except (httpx.HTTPError, httpx.InvalidURL, InvalidInput, UnicodeError) as error:
+            cause = str(error) or type(error).__name__
+        if status and 200 <= status < 300:
+            outcome = "delivered"
+        else:
+            outcome = "dropped" if status == GONE or attempts >= MAX_ATTEMPTS else "failed"
+            message = "Gave up on a callback" if outcome == "dropped" else "A callback failed, and is tried again"
+            # Only the host, since the rest of the URL may be a secret.
+            logger.warning(message, job=event.job_id, host=urlsplit(url).netloc, attempts=attempts, cause=cause)
+        with suppress(RedisUnavailable):
+            pause = milliseconds(pause_after(attempts, retry_after))
+            self._store.run("orchestrator/settle_webhook", delivery=stored, outcome=outcome, pause=pause)
+
+    def _post(self, url: str, event: Event) -> httpx.Response:
+        check_callback_url(url, self._store.settings)  # the list may have changed since the job began
+        body = event.model_dump_json().encode()
+        headers = signed_headers(self._key, f"{event.job_id}_{event.id}", body)
+        # A request of its own carries no cookie from an earlier reply, and the reply's body is never read.
+        request = httpx.Request("POST", url, content=body, headers={**self._client.headers, **headers})
+        response = self._client.send(request, stream=True)
+        response.close()
+        return response

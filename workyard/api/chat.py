@@ -1,0 +1,25 @@
+"""Routes for talking to the GeneralManager."""
+
+from fastapi import APIRouter
+from fastapi.concurrency import run_in_threadpool
+
+from workyard.api.backend import Yard
+from workyard.api.bodies import ChatMessage
+from workyard.api.problems import documented
+from workyard.orchestrator.chat.history import History, Turn
+from workyard.schemas.jobs import Page, Reply
+
+router = APIRouter(prefix="/v1/chat", tags=["chat"])
+
+
+@router.post("", responses=documented(400, 413, 415, 429))
+async def send_message(yard: Yard, body: ChatMessage) -> Reply:
+    """Start, list, cancel or ask about jobs in plain words. The reply comes at once, and names the jobs."""
+    async with yard.chats:
+        return await run_in_threadpool(yard.manager.handle, body.text, conversation=body.conversation)
+
+
+@router.get("/{conversation:path}")
+def get_conversation(yard: Yard, conversation: str) -> Page[Turn]:
+    """The conversation's latest messages, oldest first."""
+    return Page[Turn](items=History(yard.store, conversation).read())

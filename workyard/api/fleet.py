@@ -1,0 +1,61 @@
+"""Routes about the fleet as a whole: what it offers, how it is doing, and whether this server is well."""
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from workyard.api.backend import Yard
+from workyard.api.bodies import Fleet, Health
+from workyard.api.metrics import FleetMetrics
+from workyard.schemas.catalog import Inventory, KindInfo
+from workyard.schemas.errors import RedisUnavailable
+from workyard.schemas.jobs import Page, Status
+
+router = APIRouter(tags=["fleet"])
+
+
+@router.get("/v1/kinds")
+def list_kinds(yard: Yard) -> Page[KindInfo]:
+    """Every kind, with its phases and the JSON Schema of its input."""
+    return Page[KindInfo](items=yard.manager.kinds())
+
+
+@router.get("/v1/tools")
+def get_tools(yard: Yard) -> Inventory:
+    """Every tool and group, with who holds it and who waits."""
+    return yard.manager.tools()
+
+
+@router.get("/v1/workers")
+def get_workers(yard: Yard) -> Fleet:
+    """The live workers, and every queue that has a worker or a ready step."""
+    workers, queues = yard.manager._jobs.catalog.fleet()
+    return Fleet(workers=workers, queues=queues)
+
+
+@router.get("/v1/counts")
+def count_jobs(yard: Yard, kind: str | None = None) -> dict[Status, int]:
+    """How many jobs are kept in each status."""
+    return yard.records.counts(kind)
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def get_metrics(yard: Yard) -> Response:
+    """The whole fleet's figures for Prometheus. Every server gives the same."""
+    return Response(generate_latest(FleetMetrics(yard.manager)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/healthz")
+async def check_alive() -> Health:
+    """This process answers."""
+    return Health()
+
+
+@router.get("/readyz")
+def check_ready(yard: Yard) -> Health:
+    """Redis answers too."""
+    try:
+        with yard.store.redis() as client:
+            client.ping()
+    except RedisUnavailable:
+        raise RedisUnavailable("Redis cannot be reached.") from None  # anyone may ask, so its address is left out
+    return Health()

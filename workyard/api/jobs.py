@@ -1,0 +1,169 @@
+"""Routes that start, read and change jobs."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Header, Query, Request, Response
+
+from workyard.api.backend import Yard
+from workyard.api.bodies import Answer, JobRequest, RetryRequest
+from workyard.api.problems import documented
+from workyard.orchestrator.orders import Order
+from workyard.orchestrator.records import MAX_PAGE
+from workyard.schemas.errors import InvalidInput, ResultTimeout
+from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job, JobResult, Page, Status
+from workyard.schemas.values import shorten
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+LONGEST_WAIT = 300
+# `sandbox` gives the file an origin of its own and no scripts, even when it is opened in a tab.
+ARTIFACT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses={200: {"model": Job, "description": "The job that this key or an equal input already has."}}
+    | documented(400, 413, 415, 429),
+)
+def start_job(
+    yard: Yard,
+    body: JobRequest,
+    response: Response,
+    key: Annotated[str | None, Header(alias="Idempotency-Key", description="The same key gives the same job.")] = None,
+) -> Job:
+    """Check the input against its kind, and reply once Redis has the job."""
+    labels = body.labels or {}
+    order = Order(body.kind, body.input, key, body.priority, labels, body.delay, body.callback_url, same_options=True)
+    job, created = yard.manager._jobs.create(order)
+    response.status_code = 201 if created else 200
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return job
+
+
+@router.get("", responses=documented(413))
+def list_jobs(
+    yard: Yard,
+    status: Annotated[list[Status] | None, Query(description="Any of these.")] = None,
+    kind: str | None = None,
+    label: Annotated[list[str] | None, Query(description="`name:value`. All of these.")] = None,
+    parent_id: str | None = None,
+    since: Annotated[datetime | None, Query(description="Created at or after.")] = None,
+    until: Annotated[datetime | None, Query(description="Created before.")] = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50,
+    cursor: str | None = None,
+) -> Page[Job]:
+    """Newest first. There are more while `next_cursor` is set."""
+    return yard.manager.list(
+        status=status,
+        kind=kind,
+        labels=_labels(label or []),
+        parent_id=parent_id,
+        since=_zoned(since),
+        until=_zoned(until),
+        limit=limit,
+        cursor=cursor,
+    )
+
+
+@router.get("/{id}", responses=documented(404))
+def get_job(yard: Yard, id: str) -> Job:
+    return yard.manager.status(id)
+
+
+@router.get(
+    "/{id}/result",
+    response_model=JobResult,
+    responses={202: {"model": Job, "description": "The job is not final yet."}} | documented(404),
+)
+async def get_result(
+    yard: Yard,
+    request: Request,
+    id: str,
+    wait: Annotated[float, Query(ge=0, description=f"Seconds to wait for it, cut to {LONGEST_WAIT}.")] = 0,
+) -> JobResult | Response:
+    """The result of a job in any final status."""
+    result = asyncio.create_task(yard.waiting.result(id, timeout=min(wait, LONGEST_WAIT)))
+    tasks = [result, asyncio.create_task(yard.feed.closed.wait()), asyncio.create_task(_hang_up(request))]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+    if result in done:
+        with suppress(ResultTimeout):
+            return result.result()
+    job = await yard.waiting.status(id)
+    if job.final and (late := await asyncio.to_thread(yard.records.result, id)):
+        return late
+    return Response(job.model_dump_json(), 202, media_type="application/json")
+
+
+@router.post("/{id}/cancel", responses=documented(404))
+def cancel_job(yard: Yard, id: str) -> Job:
+    """Cancel a job and its children. Harmless twice, or when it is final."""
+    return yard.manager.cancel(id)
+
+
+@router.post("/{id}/retry", responses=documented(400, 404, 409, 413, 415, 429))
+async def retry_job(yard: Yard, id: str, body: RetryRequest | None = None) -> Job:
+    """Send a failed, partial or canceled job on from a checkpoint."""
+    return await yard.waiting.retry(id, after_step=body.after_step if body else None)
+
+
+@router.post("/{id}/answers", responses=documented(400, 404, 409, 413, 415))
+def answer_question(yard: Yard, id: str, body: Answer) -> Job:
+    """Answer the job's open question."""
+    return yard.manager.answer(id, body.question_id, body.choice, text=body.text, args=body.args, by=body.by)
+
+
+@router.get("/{id}/checkpoints", responses=documented(404))
+def list_checkpoints(yard: Yard, id: str) -> Page[Checkpoint]:
+    """The input, then each kept step with its phase and state."""
+    return Page[Checkpoint](items=yard.manager.checkpoints(id))
+
+
+@router.get("/{id}/errors", responses=documented(404))
+def list_errors(yard: Yard, id: str) -> Page[ErrorRecord]:
+    """The job's error log, oldest first."""
+    return Page[ErrorRecord](items=yard.manager.errors(id))
+
+
+@router.get(
+    "/{id}/artifacts/{name:path}",
+    response_class=Response,
+    responses={200: {"content": {"*/*": {}}}} | documented(404),
+)
+def get_artifact(yard: Yard, id: str, name: str) -> Response:
+    """The file, under a policy that lets it run no script and load nothing."""
+    artifact, content = yard.records.artifact(id, name)
+    disposition = "inline" if artifact.media_type.startswith("image/") else "attachment"
+    headers = {
+        "Content-Security-Policy": ARTIFACT_POLICY,
+        "Content-Disposition": f"{disposition}; filename*=UTF-8''{quote(name.rpartition('/')[2])}",
+    }
+    return Response(content, headers=headers, media_type=artifact.media_type)
+
+
+async def _hang_up(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _labels(filters: list[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for text in filters:
+        name, colon, value = text.partition(":")
+        if not colon:
+            raise InvalidInput(f"label takes name:value, not {shorten(repr(text), 60)}.")
+        if labels.setdefault(name, value) != value:
+            raise InvalidInput(f"The label {shorten(repr(name), 60)} is given two values, and a job has only one.")
+    return labels
+
+
+def _zoned(moment: datetime | None) -> datetime | None:
+    """A time with no zone is UTC, so that every server gives the same page."""
+    return moment.replace(tzinfo=UTC) if moment and moment.tzinfo is None else moment

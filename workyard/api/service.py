@@ -1,0 +1,50 @@
+"""Puts the routes, their guards and their OpenAPI document together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from workyard.api import chat, dashboard, events, fleet, jobs
+from workyard.api.access import COOKIE, STATIC, Access, is_open
+from workyard.api.backend import Backend
+from workyard.api.envelope import Envelope
+from workyard.api.problems import HANDLERS, Problem, documented
+
+SECURITY = {
+    "token": {"type": "http", "scheme": "bearer", "description": "One of WORKYARD_API_TOKENS."},
+    "login": {"type": "apiKey", "in": "cookie", "name": COOKIE},
+}
+
+
+class Service(FastAPI):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(
+            title="Workyard",
+            version=version("workyard"),
+            description="Statuses, event types and error codes are lists that may grow.",
+            # Swagger UI and ReDoc come from a CDN.
+            docs_url=None,
+            redoc_url=None,
+            redirect_slashes=False,
+            exception_handlers=HANDLERS,
+            responses=documented(401, 403, 422, 503),
+            generate_unique_id_function=lambda route: route.name,
+        )
+        self.state.backend = backend
+        for module in (jobs, events, chat, fleet, dashboard):
+            self.include_router(module.router)
+        self.mount(STATIC, StaticFiles(directory=dashboard.FOLDER, check_dir=False))
+        self.add_middleware(Access, tokens=backend.settings.api_tokens)
+        self.add_middleware(Envelope, settings=backend.settings)
+
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+        document["components"]["securitySchemes"] = SECURITY
+        guarded = self.state.backend.settings.api_tokens
+        for path, operations in document["paths"].items():
+            for operation in operations.values():
+                operation["security"] = [{name: []} for name in SECURITY if guarded and not is_open(path)]
+        return document

@@ -1,0 +1,69 @@
+"""`workyard serve`."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from workyard.cli import options as o
+from workyard.cli.output import say
+from workyard.schemas.errors import ConfigurationError, RedisUnavailable
+
+if TYPE_CHECKING:
+    from workyard.orchestrator.store import Store
+
+LOOPBACK = "127.0.0.1"
+Port = Annotated[int, typer.Option(min=0, max=65535, help="For the API and the dashboard. 0 picks a free one.")]
+
+
+def serve(
+    app: o.AppSpec = None,
+    host: Annotated[str, typer.Option(help="Other than loopback, it needs WORKYARD_API_TOKENS.")] = LOOPBACK,
+    port: Port = 8000,
+) -> None:
+    """Serve the HTTP API and the dashboard."""
+    from workyard.api.access import is_loopback
+    from workyard.api.listener import listen, url_of
+    from workyard.api.server import Server
+    from workyard.embedded import redis_for
+    from workyard.orchestrator.manager import GeneralManager
+    from workyard.orchestrator.store import Store
+    from workyard.schemas.settings import load_settings
+    from workyard.workers.duties import Duties
+    from workyard.workers.logs import configure_logs
+
+    settings = load_settings(app=app)
+    if not settings.api_tokens and not is_loopback(host):
+        raise ConfigurationError(f"Anyone who can reach {host!r} could run jobs. Set WORKYARD_API_TOKENS to serve it.")
+    configure_logs(settings.log_level)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        stack.enter_context(redis_for(settings))
+        store = Store(settings)
+        manager = stack.enter_context(GeneralManager._on(store))
+        publish = _publisher(store)
+        with suppress(RedisUnavailable):  # serve all the same: /readyz says so, and the duty keeps trying
+            publish()
+        duties = Duties(store, catalog=(publish, 0.5))
+        duties.start()
+        stack.callback(duties.stop)
+        say(f"Serving the API and the dashboard on {url_of(listener)}")
+        Server(manager).run([listener])
+
+
+def _publisher(store: "Store") -> Callable[[], None]:
+    """Publishes the catalog once. With no app named, only the built-in kinds, and only where there is none yet."""
+    from workyard.orchestrator.catalog import Catalog
+    from workyard.orchestrator.registry import load_registry
+
+    catalog, published = Catalog(store), False
+    named = load_registry(store.settings.app) if store.settings.app else None
+
+    def publish() -> None:
+        nonlocal published
+        if not published and (named or not catalog.kinds()):
+            catalog.publish(named or load_registry(None), replace=named is not None)
+        published = True
+
+    return publish
