@@ -19,6 +19,8 @@ from workyard.schemas.values import dump, lenient_json
 
 OUTAGE_PATIENCE = 10 * 60
 CANCEL_CHECK_INTERVAL = 0.05
+HANDLER_POSITIONS = 1_000_000_000
+"""Where the calls of a timeout's handler begin in the journal, clear of those of its phase."""
 
 
 class Step:
@@ -60,7 +62,13 @@ class Step:
         self.fields, self.state, self.phase = reply.result["job"], reply.raw or b"", phase.name
         self.labels = json.loads(self.fields.get("labels", "{}"))
         self.journal = Journal(self, reply.result.get("journal", {}))
+        if "timed_out" in self.fields:
+            self.journal.position = HANDLER_POSITIONS
         return True
+
+    @property
+    def journal_id(self) -> int:
+        return self.count("journal_id") or self.number
 
     def count(self, field: str) -> int:
         return int(self.fields.get(field, 0))
@@ -78,7 +86,7 @@ class Step:
         return self._canceled
 
     def run(self, script: str, /, **arguments: Any) -> Any:
-        reply = self._evaluate(script, **arguments)
+        reply = self._evaluate(script, write=secrets.token_hex(4), **arguments)
         self.store.publish(reply.woken)
         if reply.result == "stopped":
             raise Stopped

@@ -63,6 +63,10 @@ class ClaimedStep(Protocol):
     @property
     def number(self) -> int: ...
     @property
+    def journal_id(self) -> int:
+        """The number of the step that began this journal. With a position, it names a call for good."""
+
+    @property
     def labels(self) -> dict[str, str]: ...
     @property
     def settings(self) -> Settings: ...

@@ -1,9 +1,11 @@
 """The Celery app: a named task for each phase, and the bootstep that gives a worker its duties."""
 
 import os
+import signal
 import socket
 import ssl
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -34,6 +36,26 @@ def worker_name() -> str:
     return f"{os.getpid()}@{socket.gethostname()}"
 
 
+@contextmanager
+def _shielded_from_sigterm(roster: Roster) -> Iterator[None]:
+    """A service manager may signal every process of a worker. A busy child leaves the draining to its parent."""
+    if not roster.in_child:
+        yield
+        return
+    pid = os.getpid()
+
+    def ignore(number: int, _: object) -> None:  # not SIG_IGN, which programs that a phase runs would inherit
+        if os.getpid() != pid:  # a fork that the phase made
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    previous = signal.signal(signal.SIGTERM, ignore)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
 class PhaseTask(Task):  # type: ignore[misc]
     kind: str
     phase: str
@@ -41,7 +63,8 @@ class PhaseTask(Task):  # type: ignore[misc]
 
     def run(self, job_id: str, step: int) -> str:
         runner: Runner = self.app.workyard_runner
-        word, wakeup = runner.run(self.kind, self.phase, job_id, step)
+        with _shielded_from_sigterm(runner.roster):
+            word, wakeup = runner.run(self.kind, self.phase, job_id, step)
         # Celery publishes the last link of `request.chain` when this task returns.
         chain = self.request.chain
         if wakeup is None:
@@ -167,7 +190,7 @@ class WorkyardStep(bootsteps.StartStopStep):  # type: ignore[misc]
         self._duties, self._info, self._warnings = Duties(store, beat), info, warnings
         worker.app.workyard_runner = Runner(self.registry, store, roster, name)
         signals.worker_process_init.connect(lambda **_: roster.take_desk(), weak=False)
-        signals.worker_shutting_down.connect(lambda **_: beat.drain(), weak=False)
+        signals.worker_shutting_down.connect(lambda how, **_: beat.drain(at_once=how == "Cold"), weak=False)
 
     def start(self, worker: Any) -> None:
         for warning in self._warnings:

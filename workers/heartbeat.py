@@ -31,8 +31,9 @@ class Heartbeat:
         self._lingering: dict[str, float] = {}
         self._grace_ends: float | None = None
 
-    def drain(self) -> None:
-        self._grace_ends = self._grace_ends or time.monotonic() + self._store.settings.grace
+    def drain(self, *, at_once: bool) -> None:
+        ends = time.monotonic() + (0 if at_once else self._store.settings.grace)
+        self._grace_ends = min(ends, self._grace_ends or ends)
         self._renew_at = 0
 
     def tick(self) -> None:
@@ -92,7 +93,7 @@ class Heartbeat:
 
 
 def _steps(work: Work) -> list[dict[str, object]]:
-    return [{"job": job_id, "token": token} for token, job_id in work.steps.items()]
+    return [{"job": job_id, "token": token} for token, job_id in work.steps.items() if job_id]
 
 
 def _first_seen(known: dict[str, float], names: Iterable[str]) -> dict[str, float]:

@@ -22,7 +22,7 @@ _TAKEN, _WRITING = 0, 1  # the bytes of a desk that serve as its locks
 
 @dataclass(frozen=True)
 class Work:
-    """What one process has: steps as token -> job, and the tickets of its running calls."""
+    """What one process has: steps as token -> job ("" until claimed), and the tickets of its running calls."""
 
     pid: int
     steps: dict[str, str]
@@ -45,6 +45,10 @@ class Roster:
     def close(self) -> None:
         self._file.close()
 
+    @property
+    def in_child(self) -> bool:
+        return self._desk is not None
+
     def take_desk(self) -> None:
         """Called in a new child. A dead child's desk is passed over until the parent has cleared it."""
         self._lock, self._steps, self._tickets = threading.Lock(), {}, []
@@ -56,10 +60,15 @@ class Roster:
                 self._unlock(desk, _TAKEN)
 
     @contextmanager
-    def running(self, job_id: str, token: str) -> Iterator[None]:
-        self._change(lambda: self._steps.update({token: job_id}))
+    def running(self, token: str) -> Iterator[Callable[[str], None]]:
+        """Busy from before the claim. Call what this yields with the job's id once there is a lease to renew."""
+
+        def claimed(job_id: str) -> None:
+            self._change(lambda: self._steps.update({token: job_id}))
+
+        claimed("")
         try:
-            yield
+            yield claimed
         finally:
             self._change(lambda: self._steps.pop(token))
 

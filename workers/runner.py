@@ -51,9 +51,10 @@ class Runner:
         step = Step(self.store, job_id, number, self.roster.renewing)
         bound = structlog.contextvars.bound_contextvars(job=job_id, phase=phase_name, step=number, worker=self.name)
         try:
-            if not step.claim(workflow, phase, self.name):
-                return Outcome("stale")
-            with bound, self.roster.running(job_id, step.token):
+            with bound, self.roster.running(step.token) as claimed:
+                if not step.claim(workflow, phase, self.name):
+                    return Outcome("stale")
+                claimed(job_id)
                 word = self._run_claimed(step, workflow, phase)
                 logger.debug("Step ended", outcome=word)
         except Stopped:  # Redis stayed away, so the lease must run out
@@ -75,6 +76,8 @@ class Runner:
             output = None if finish.output is FINAL_STATE else _dump_output(finish.output, step.settings)
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt | SystemExit):  # the process is ending, which counts as a crash
+                step.stop()
+                self.store.publish([step.next] if step.next else [])
                 raise
             if isinstance(step.interruption, Wait):
                 return step.suspend(step.interruption)

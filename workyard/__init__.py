@@ -1,6 +1,6 @@
 """Workyard: a durable job queue for AI agents and pipelines that share scarce tools.
 
-The names here, in `workyard.testing` and in `workyard.reference` are the public interface. Every other module is private.
+The public interface is the names here, `workyard.testing` and `workyard.reference`. Every other module is private.
 """
 
 from importlib import import_module

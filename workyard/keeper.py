@@ -14,7 +14,7 @@ from pathlib import Path
 
 GATE, USERS, SERVER = "gate.lock", "users.lock", "server.lock"
 """Held while joining or stopping; shared by every user; held by the keeper and its server."""
-QUICK_DEATHS = 3
+QUICK_DEATHS = 5
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def keep(home: Path, command: list[str]) -> None:
                         os.close(0)  # before the gate opens, so that the next user starts a keeper of its own
                         return
                 if server.poll() is not None:
-                    deaths = deaths + 1 if server.returncode > 0 and time.monotonic() - started < 10 else 0
+                    deaths = deaths + 1 if server.returncode and time.monotonic() - started < 10 else 0
                     server, started = subprocess.Popen(command, cwd=home), time.monotonic()
     finally:
         _stop(server)

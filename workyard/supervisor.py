@@ -14,7 +14,7 @@ from workyard.schemas.errors import WorkyardError
 from workyard.schemas.settings import SUPERVISOR_PID
 
 QUICK_DEATH = 10
-QUICK_DEATHS = 3
+QUICK_DEATHS = 5
 
 
 class Supervised:
@@ -73,7 +73,7 @@ class Supervised:
             status = self.process.wait()
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)  # whatever it left
-            deaths = deaths + 1 if status > 0 and time.monotonic() - started < QUICK_DEATH else 0
+            deaths = deaths + 1 if status and time.monotonic() - started < QUICK_DEATH else 0
             if deaths == QUICK_DEATHS:
                 where = f" See {self._log.name}." if self._log else ""
                 self._failure = f"`workyard {self._arguments[0]}` keeps exiting with status {status}.{where}"

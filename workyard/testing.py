@@ -44,7 +44,7 @@ class _SkewedStore(Store):
 
 
 class Yard:
-    """An app with a manager and a worker that moves only when told to. Time limits are not enforced.
+    """An app with a manager and a worker that moves only when told to. A phase's limit is checked when it returns.
 
     `settings` are those of docs/settings.md, in lower case and without the prefix.
     """

@@ -1,4 +1,4 @@
---@include finish checkpoints
+--@include finish checkpoints clock
 -- Save a step's state as a checkpoint, and make the next step ready or end the job.
 local BUCKETS = {5, 25, 100, 500, 2500, 10000, 60000, 600000}
 
@@ -9,6 +9,11 @@ if job.cancel then
   finish_canceled(job)
   return 'canceled'
 end
+-- Past its deadline, whether or not a reconciler has noticed yet. Waiting out an outage is not the phase's fault.
+if now > tonumber(job.deadline) and not recovering() then
+  time_out(job)
+  return 'stopped'
+end
 
 local step, duration, bucket = tonumber(job.step), now - job.claimed_at, 'inf'
 if A.state then
@@ -17,7 +22,13 @@ if A.state then
 end
 add_checkpoint(job, {step = step, phase = job.phase, state = job.state, next_phase = A.phase, queue = A.queue, at = now})
 add_notes(job, A.notes)
-call('DEL', key.journal(job.id))
+if job.timed_out and not A.phase then
+  -- The phase itself never finished, so a retry must still know which of its calls did.
+  set(job, {journal_id = job.journal_id or job.step})
+else
+  call('DEL', key.journal(job.id))
+  unset(job, 'journal_id')
+end
 let_go_of_all(job)
 unset(job, 'retries', 'rollbacks', 'crashes', 'timed_out')
 emit(job, 'phase.completed', {phase = job.phase, step = step, duration_ms = duration})

@@ -1,6 +1,5 @@
---@include finish
+--@include finish clock
 -- Act on whatever is due: slots, leases, deadlines and timers. Returns whether a batch was full.
-local GAP, HOLD_OFF = 0.4 * settings.lease, 0.6 * settings.lease
 local batch, full = tonumber(A.batch), false
 
 local function each_due(name, load, act)
@@ -40,14 +39,11 @@ local function ring(job)
   wake(job)
 end
 
--- After a gap in the ticks, Redis was probably down and nobody could renew or commit. Give live workers time to.
-local clock = read_hash(key.clock())
-local hold_until = tonumber(clock.hold_until or 0)
-if now - tonumber(clock.tick or now) > GAP then hold_until = now + HOLD_OFF end
-call('HSET', key.clock(), 'tick', now, 'hold_until', hold_until)
+local hold_until = recovering()
+call('HSET', key.clock(), 'tick', now, 'hold_until', hold_until or 0)
 call('PEXPIRE', key.clock(), WEEK)
 
-if now >= hold_until then
+if not hold_until then
   each_due(key.tickets(), load_ticket, lapse)
   each_due(key.leases(), load_job, function(job) abandon(job, 'crash') end)
   each_due(key.deadlines(), load_job, time_out)

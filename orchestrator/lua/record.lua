@@ -2,6 +2,7 @@
 -- The small writes of a running step: an event, a journal entry, a model call's cost, a scratch record.
 local job = fenced_job()
 if not job then return 'stopped' end
+if repeated(job) then return end
 
 if A.position then write_journal(job.id, A.position, A.entry) end
 if A.usage then

@@ -20,9 +20,12 @@ if not chosen then return {refused = 'checkpoint', job = job} end
 keep_for_ever(job)
 restore(job, chosen)
 if chosen.step ~= last.step then
-  -- Going back past a committed step makes its calls anew, under a number that no call has had.
-  call('DEL', key.journal(job.id))
   set(job, {step = job.step + 1})
+  -- Going back past a committed step makes its calls anew. A timeout's handler that ended the job does not count.
+  if not (job.journal_id and not last.next_phase and chosen.step == cjson.decode(all[#all - 1]).step) then
+    call('DEL', key.journal(job.id))
+    unset(job, 'journal_id')
+  end
 end
 unset(job, 'finished_at', 'error', 'retries', 'rollbacks', 'crashes', 'spent', 'canceled_with_parent')
 set(job, {first_step = job.step})

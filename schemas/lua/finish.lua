@@ -88,9 +88,7 @@ local function time_out(job)
   log_error(job, {code = code, message = message, category = 'recoverable'})
   emit(job, 'phase.interrupted', {phase = job.phase, step = tonumber(job.step), reason = 'timeout'})
   let_go_of_all(job)
-  call('DEL', key.journal(job.id))
-  -- A new step, so that the handler's calls share no idempotency key with those of the phase.
-  set(job, {timed_out = limit, step = job.step + 1})
+  set(job, {timed_out = limit})
   unset(job, 'retries', 'rollbacks', 'crashes')
   make_ready(job, true)
 end

@@ -14,7 +14,7 @@ local function unschedule(job)
     call('ZREM', key.deadlines(), job.id)
     set(job, {spent = number(job, 'spent') + now - job.clock_from})
   end
-  unset(job, 'list', 'token', 'parked', 'clock_from', 'limit')
+  unset(job, 'list', 'token', 'parked', 'clock_from', 'limit', 'deadline')
 end
 
 -- Count time against the job's own limit from now on, and set the nearer of that and the phase's deadline.
@@ -25,7 +25,7 @@ local function start_clock(job, phase_limit)
     if not left or job_left < left then left, limit = job_left, 'job' end
   end
   if not left then return end
-  set(job, {clock_from = now, limit = limit})
+  set(job, {clock_from = now, limit = limit, deadline = now + left})
   call('ZADD', key.deadlines(), now + left, job.id)
 end
 

@@ -101,13 +101,14 @@ def test_a_long_phase_keeps_no_other_job_from_an_idle_worker(fleet, ledger):
     assert fleet.server.client.hget("workyard:counters", "recovered|lost_message") is None
 
 
-def test_sigterm_lets_a_running_step_finish_and_takes_nothing_new(fleet, ledger):
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to the parent", "to every process"])
+def test_sigterm_lets_a_running_step_finish_and_takes_nothing_new(fleet, ledger, send):
     fleet = fleet(APP, lease=2)
     worker = fleet.worker(concurrency=2)
     job = fleet.manager.start("three", {"gate": "go", "sleep": 3})  # past a lease, which must still be renewed
     ledger.wait_for("middle")
 
-    worker.popen.terminate()
+    send(worker.pid, signal.SIGTERM)
     until(lambda: fleet.manager.workers()[0].draining)
     ledger.open_gate("go")
 

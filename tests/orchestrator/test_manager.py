@@ -208,7 +208,7 @@ def test_namespaces_share_nothing(server, define):
 
         assert (other.work(), other.manager.list().items) == (0, [])
         assert other.manager.start("job", idempotency_key="k").id != job.id
-        assert {key.split(":")[0] for key in server.client.keys()} == {"a", "b"}  # noqa: SIM118
+        assert {key.split(":")[0] for key in server.client.keys()} == {"a", "b"}
 
 
 def test_an_unreachable_redis_is_named_without_its_password(tmp_path):

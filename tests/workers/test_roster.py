@@ -16,7 +16,8 @@ def take_jobs(roster, pipe):
     roster.take_desk()
     job = pipe.recv()
     while True:
-        with roster.running(job, f"token of {job}"):
+        with roster.running(f"token of {job}") as claimed:
+            claimed(job)
             pipe.send("running")
             job = pipe.recv()
 
