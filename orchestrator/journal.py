@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 class Journal:
     def __init__(self, step: "Step", stored: Mapping[str, str]) -> None:
         self._step = step
-        self._stored = stored
+        self.stored = stored
         self._undo: list[tuple[Exception, dict[int, Entry | None]]] = []
         self.position = 0
 
     def next(self, operation: str) -> tuple[int, Entry]:
         self._step.check_not_interrupted()
         self.position += 1
-        stored = self._stored.get(str(self.position))
+        stored = self.stored.get(str(self.position))
         entry: Entry = json.loads(stored) if stored else {"op": operation}
         if entry["op"] != operation:
             message = (
@@ -33,7 +33,7 @@ class Journal:
         return self.position, entry
 
     def answer(self, position: int) -> dict[str, Any] | None:
-        stored = self._stored.get(f"answer:{position}")
+        stored = self.stored.get(f"answer:{position}")
         return json.loads(stored) if stored else None
 
     def write(self, position: int, entry: Entry) -> None:

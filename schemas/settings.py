@@ -94,7 +94,7 @@ class Settings(BaseSettings):
 S = TypeVar("S", bound=BaseSettings)
 
 
-def read_environment(model: type[S], **overrides: Any) -> S:
+def read_environment(model: type[S], /, **overrides: Any) -> S:
     """Build any settings class, turning a bad value into one line that names its variable."""
     try:
         return model(**{name: value for name, value in overrides.items() if value is not None})

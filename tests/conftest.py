@@ -7,7 +7,7 @@ from tests.harness.fleet import Fleet
 from tests.harness.ledger import FOLDER, Ledger
 from tests.harness.server import Server
 
-pytest_plugins = ["workyard.testing"]
+pytest_plugins = ["workyard.testing", "tests.harness.model_server"]
 
 for name in [name for name in os.environ if name.startswith("WORKYARD_")]:
     del os.environ[name]  # a developer's own fleet must never be touched
