@@ -1,0 +1,102 @@
+"""A seeded storm of faults on mixed jobs with tools, for Workyard and then for plain Celery with `acks_late`.
+
+Workers and their child processes are killed and frozen in the middle of steps, messages are dropped and duplicated,
+and Redis is killed and restarted. A ledger outside Redis shows what was lost, committed twice, done twice, or let into
+a full tool. When Workyard asks whether a charge went through, the benchmark looks it up and answers, as an operator
+would. The exit status is 1 if Workyard broke a guarantee.
+"""
+
+import json
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import report
+from benchmarks.rig import Rig, prepare_process
+from benchmarks.storm.plan import make_plan
+from benchmarks.storm.subjects import Celery, Workyard
+from benchmarks.storm.weather import Storm
+
+SUBJECTS = {"workyard": Workyard, "celery": Celery}
+
+
+def endure(name, plan, options):
+    began = time.monotonic()
+    with Rig() as rig:
+        subject = SUBJECTS[name](rig, fsync=options.fsync)
+        try:
+            findings = Storm(rig, subject, plan, workers=options.workers, concurrency=options.concurrency).run()
+        finally:
+            if options.keep:
+                shutil.copytree(rig.folder, options.keep / name, dirs_exist_ok=True)
+    report.progress(f"{subject.title}: {time.monotonic() - began:.0f} s")
+    return findings
+
+
+def figures(findings):
+    def recovery(percent, keep=lambda _: True):
+        return report.percentile([found.seconds for found in findings.recoveries if keep(found)], percent)
+
+    counts = findings.counts
+    return {
+        "Jobs, with their children": findings.jobs,
+        "Kills": counts["kill"],
+        "  that interrupted work": findings.interrupting_kills,
+        "Freezes": counts["freeze"],
+        "Messages dropped, duplicated": f"{counts['drop']}, {counts['duplicate']}",
+        "Redis killed": counts["outage"],
+        "Jobs not completed": len(findings.lost),
+        "  of which no message was dropped": len(findings.lost.keys() - findings.dropped),
+        "Steps committed twice": len(findings.double_commits),
+        "Side effects doubled": len(findings.double_effects),
+        "Side effects missing": len(findings.missing_effects),
+        "Capacity exceeded": len(findings.breaches),
+        "Workers that exited by themselves": len(findings.exits),
+        "Kill to running again, s: median": recovery(50),
+        "  p99": recovery(99),
+        "  p99, a child killed": recovery(99, lambda found: not found.whole_worker),
+        "  p99, a whole worker killed": recovery(99, lambda found: found.whole_worker),
+        "  p99, with Redis up throughout": recovery(99, lambda found: not found.in_outage),
+    }
+
+
+def targets(ours):
+    yield "Jobs", ours["Jobs, with their children"], ">=", 10_000
+    yield "Kills that interrupted work", ours["  that interrupted work"], ">=", 100
+    for row in ("Jobs not completed", "Steps committed twice", "Side effects doubled", "Capacity exceeded"):
+        yield row, ours[row], "==", 0
+    yield "Kill to running again, p99, s", ours["  p99"], "<=", 8
+
+
+def main():
+    parser = report.parser_for(__doc__)
+    parser.add_argument("--jobs", type=report.positive, default=10_000, help="not counting their children")
+    parser.add_argument("--rate", type=report.positive, default=90, help="jobs started a second")
+    parser.add_argument("--kills", type=int, default=105, help="each is repeated until it interrupts a step")
+    parser.add_argument("--freezes", type=int, default=10, help="of 7 s, which outlasts a lease")
+    parser.add_argument("--mishaps", type=int, default=100, help="messages dropped or duplicated")
+    parser.add_argument("--outages", type=int, default=3, help="times that Redis is killed, for 2 s")
+    parser.add_argument("--workers", type=report.positive, default=4, help="a killed one is replaced")
+    parser.add_argument("--concurrency", type=report.positive, default=4, help="processes of each worker")
+    parser.add_argument("--fsync", choices=["everysec", "always"], default="everysec", help="persistence")
+    parser.add_argument("--seed", type=int, default=1, help="of the jobs and the times of the faults")
+    parser.add_argument("--only", choices=list(SUBJECTS), help="one system")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="copy the ledger and the workers' logs there")
+    options = parser.parse_args()
+    prepare_process()
+    report.print_machine()
+    sizes = ("seed", "jobs", "rate", "kills", "freezes", "mishaps", "outages")
+    plan = make_plan(**{name: getattr(options, name) for name in sizes})
+    findings = {name: endure(name, plan, options) for name in ([options.only] if options.only else SUBJECTS)}
+    columns = [figures(found) for found in findings.values()]
+    rows = [(row, *(column[row] for column in columns)) for row in columns[0]]
+    report.print_table(("", *(SUBJECTS[name].title for name in findings)), rows)
+    if "workyard" in findings:
+        report.print_targets(targets(columns[0]))
+        if violations := findings["workyard"].violations:
+            sys.exit(f"Workyard broke a guarantee: {json.dumps(violations)[:4000]}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""A storm as data: which jobs start when, and which faults strike when. The same seed gives the same plan."""
+
+import random
+from dataclasses import dataclass
+
+FLAVORS = {"plain": 45, "charge": 20, "screen": 8, "gpu": 12, "timer": 5, "flaky": 5, "parent": 5}
+"""Shares of a hundred jobs."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    orders: list[tuple[float, dict]]
+    faults: list[tuple[float, str]]
+    """Both by their second of the storm. A fault is the name of a method of `Storm`."""
+    freeze: float
+    outage: float
+
+
+def make_plan(*, seed, jobs, rate, kills, freezes, mishaps, outages, freeze=7.0, outage=2.0):
+    """A third of the kills and half of the freezes take a whole worker. Half of the mishaps drop a message."""
+    chance, seconds = random.Random(seed), jobs / rate
+    flavors = chance.choices(list(FLAVORS), list(FLAVORS.values()), k=jobs)
+    orders = [
+        (number / rate, {"name": f"job{number}", "flavor": flavor, "pause": round(chance.uniform(0.005, 0.03), 3)})
+        for number, flavor in enumerate(flavors)
+    ]
+    counts = {
+        "kill_worker": kills // 3,
+        "kill_child": kills - kills // 3,
+        "freeze_worker": freezes // 2,
+        "freeze_child": freezes - freezes // 2,
+        "drop_message": mishaps // 2,
+        "duplicate_message": mishaps - mishaps // 2,
+        "kill_redis": outages,
+    }
+    # One in each equal share of the time, so that the faults of a kind neither bunch up nor miss the jobs.
+    faults = [
+        (seconds * 0.95 * (number + chance.random()) / count, name)
+        for name, count in counts.items()
+        for number in range(count)
+    ]
+    return Plan(seed, orders, sorted(faults), freeze, outage)

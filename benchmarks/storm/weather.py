@@ -1,0 +1,165 @@
+"""Carries out a plan on a system: starts its jobs, strikes its workers, messages and server, and waits for calm."""
+
+import json
+import os
+import random
+import signal
+import threading
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from benchmarks.storm.audit import audit
+from benchmarks.storm.subjects import OUTAGE
+from benchmarks.storm.tail import Tail
+
+QUIET = 2
+"""Seconds of an idle system, with nothing new in the ledger, that end a storm."""
+
+
+class Storm:
+    """A fault returns whether it struck. One that found no victim is tried again until the work runs out."""
+
+    def __init__(self, rig, subject, plan, *, workers, concurrency, patience=30):
+        self.rig, self.subject, self.plan = rig, subject, plan
+        self.concurrency, self.patience = concurrency, patience
+        self.chance = random.Random(plan.seed)
+        self.tail = Tail(rig.ledger)
+        self.workers = [subject.spawn_worker(concurrency) for _ in range(workers)]
+        self.frozen = {}  # a child's or a worker's pid -> when it thaws
+        self.redis_returns = None
+        self.stopping = threading.Event()
+
+    def run(self):
+        for worker in self.workers:
+            self.rig.wait_until_ready(worker, lambda worker=worker: self.subject.is_ready(worker))
+        began = time.monotonic()
+        with ThreadPoolExecutor(1) as pool:
+            producer = pool.submit(self._produce, began)
+            try:
+                self._rage(began, producer)
+            finally:
+                self.stopping.set()
+        for worker in self.workers:
+            worker.kill()
+        return audit([order for _, order in self.plan.orders], list(self.subject.accounts()), self.rig.ledger.read())
+
+    def kill_child(self):
+        if not (run := self._victim()):
+            return False
+        self._note("kill", child=run["pid"])
+        _send(os.kill, run["pid"], signal.SIGKILL)
+        time.sleep(0.005)  # for the signal to land
+        return self.tail.forget("pid", run["pid"])
+
+    def kill_worker(self):
+        if not (run := self._victim()):
+            return False
+        self._note("kill", worker=run["parent"])
+        index = [worker.pid for worker in self.workers].index(run["parent"])
+        self.workers[index].kill()
+        self.workers[index] = self.subject.spawn_worker(self.concurrency)
+        return self.tail.forget("parent", run["parent"])
+
+    def freeze_child(self):
+        if run := self._victim():
+            self._note("freeze", child=run["pid"])
+            _send(os.kill, run["pid"], signal.SIGSTOP)
+            self.frozen[run["pid"]] = (time.monotonic() + self.plan.freeze, run["parent"])
+        return bool(run)
+
+    def freeze_worker(self):
+        if run := self._victim():
+            self._note("freeze", worker=run["parent"])
+            _send(os.killpg, run["parent"], signal.SIGSTOP)
+            self.frozen[run["parent"]] = (time.monotonic() + self.plan.freeze, run["parent"])
+        return bool(run)
+
+    def drop_message(self):
+        for name in self.chance.sample(self.subject.lists, len(self.subject.lists)):
+            if message := self.subject.server.client.lpop(name):
+                self._note("drop", job=self.subject.name_of(json.loads(message)["headers"]["root_id"]))
+                return True
+        return False
+
+    def duplicate_message(self):
+        for name in self.chance.sample(self.subject.lists, len(self.subject.lists)):
+            if message := self.subject.server.client.lindex(name, 0):
+                self.subject.server.client.lpush(name, message)
+                self._note("duplicate", job=self.subject.name_of(json.loads(message)["headers"]["root_id"]))
+                return True
+        return False
+
+    def kill_redis(self):
+        if self.redis_returns:
+            return False
+        self._note("outage")
+        self.subject.server.kill()
+        self.redis_returns = time.monotonic() + self.plan.outage
+        return True
+
+    def _produce(self, began):
+        for at, order in self.plan.orders:
+            pause = began + at - time.monotonic()
+            while not self.stopping.wait(max(pause, 0)):
+                with suppress(*OUTAGE):
+                    self.subject.start(order)
+                    break
+                pause = 0.05
+
+    def _rage(self, began, producer):
+        planned, due = deque(self.plan.faults), deque()
+        active_at = tended_at = time.monotonic()
+        while True:
+            now = time.monotonic()
+            while planned and began + planned[0][0] <= now:
+                due.append(planned.popleft()[1])
+            if due and not self._strike(fault := due.popleft()):
+                due.append(fault)
+            if self.tail.catch_up() or self.frozen or self.redis_returns or not producer.done():
+                active_at = now
+            if now - tended_at > 0.1:
+                tended_at = now
+                self._mend(now)
+                with suppress(*OUTAGE):
+                    self.subject.operate(self.tail)
+                    if now - active_at > self.patience or (now - active_at > QUIET and self.subject.is_idle()):
+                        return producer.result()
+            time.sleep(0.002 if due else 0.02)
+
+    def _strike(self, fault):
+        with suppress(*OUTAGE):
+            return getattr(self, fault)()
+        return False
+
+    def _mend(self, now):
+        if self.redis_returns and now >= self.redis_returns:
+            self.subject.server.start()
+            self.redis_returns = None
+            self._note("outage over")
+        for pid, (thaws_at, parent) in list(self.frozen.items()):
+            if now >= thaws_at:
+                del self.frozen[pid]
+                with suppress(ProcessLookupError):
+                    if os.getpgid(pid) == parent:  # its worker may have killed it, and the number be another's
+                        _send(os.killpg if pid == parent else os.kill, pid, signal.SIGCONT)
+        for index, worker in enumerate(self.workers):
+            if not worker.alive:
+                self._note("exit", worker=worker.pid, log=worker.log.read_text()[-2000:])
+                worker.signal_group(signal.SIGKILL)
+                self.workers[index] = self.subject.spawn_worker(self.concurrency)
+
+    def _victim(self):
+        """A run under way in one of our workers, outside what is frozen."""
+        ours = {worker.pid for worker in self.workers} - self.frozen.keys()
+        runs = [run for run in self.tail.running() if run["parent"] in ours and run["pid"] not in self.frozen]
+        return self.chance.choice(runs) if runs else None
+
+    def _note(self, what, **fields):
+        self.rig.ledger.write(what, **fields)
+
+
+def _send(send, pid, number):
+    with suppress(ProcessLookupError):
+        send(pid, number)
