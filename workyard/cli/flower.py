@@ -1,0 +1,39 @@
+"""`workyard flower`."""
+
+from contextlib import ExitStack, suppress
+from typing import Annotated
+
+import typer
+
+from workyard.cli import options as o
+from workyard.cli.output import say
+from workyard.cli.serve import LOOPBACK
+
+
+def flower(
+    app: o.AppSpec = None,
+    host: Annotated[str, typer.Option(help="Other than loopback, it needs FLOWER_BASIC_AUTH.")] = LOOPBACK,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 5555,
+) -> None:
+    """Run Flower, Celery's monitor, which shows each step as a task."""
+    from workyard import monitor
+    from workyard.api.listener import listen, url_of
+    from workyard.embedded import redis_for
+    from workyard.orchestrator.registry import load_registry
+    from workyard.orchestrator.store import Store
+    from workyard.schemas.settings import load_settings
+    from workyard.workers.celery_app import make_celery
+    from workyard.workers.duties import Duties
+    from workyard.workers.logs import configure_logs
+
+    settings = load_settings(app=app)
+    monitor.configure(settings, host)
+    configure_logs(settings.log_level)
+    celery = make_celery(load_registry(settings.app), settings)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        stack.enter_context(redis_for(settings))
+        duties = Duties(Store(settings))
+        duties.start()
+        stack.callback(duties.stop)
+        monitor.serve(celery, listener, lambda: say(f"Flower is on {url_of(listener)}"))
