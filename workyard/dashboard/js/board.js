@@ -1,0 +1,198 @@
+// The list of jobs, with its filters and pages.
+import { get } from "./api.js";
+import { attentionView } from "./attention.js";
+import { catalog, fleet, unservedQueues } from "./catalog.js";
+import { h } from "./dom.js";
+import { between, count, duration, plural, shortId, span, titleOf } from "./format.js";
+import { icon } from "./icons.js";
+import { Source, movesJob, onEvent } from "./live.js";
+import { filter, jobHref, route, setFilters } from "./route.js";
+import { openStart } from "./start.js";
+import { button, callout, empty, formError, placeholder, statusBadge, statusMark, timeAgo } from "./widgets.js";
+
+const PAGE = 25;
+const BLINK = 4000;
+const TABS = [
+  { name: "", label: "All" },
+  { name: "running", label: "Running", statuses: ["running"] },
+  { name: "queued", label: "Queued", statuses: ["queued"] },
+  { name: "waiting", label: "Waiting", statuses: ["waiting", "waiting_lock", "waiting_confirm", "waiting_input"] },
+  { name: "done", label: "Done", statuses: ["completed", "partial_success"] },
+  { name: "failed", label: "Failed", statuses: ["failed"] },
+  { name: "canceled", label: "Canceled", statuses: ["canceled"] },
+];
+
+let page = { items: [] };
+let counts = {};
+let cursors = [];
+let held = false;
+let search = { text: filter("label"), error: null };
+const justEnded = new Set();
+
+const currentTab = () => TABS.find((tab) => tab.name === filter("status")) ?? TABS[0];
+const query = () => ({ status: currentTab().statuses, kind: filter("kind"), label: filter("label"), parent_id: filter("parent"), cursor: cursors.at(-1) });
+const narrowed = () => ["kind", "label", "parent"].some(filter);
+const total = (statuses = Object.keys(counts)) => statuses.reduce((sum, status) => sum + (counts[status] ?? 0), 0);
+
+export const needingYou = () => total(["waiting_confirm", "waiting_input"]);
+
+onEvent(({ type, job_id }) => {
+  if (!["job.completed", "job.partial_success", "job.failed"].includes(type)) return;
+  justEnded.add(job_id);
+  setTimeout(() => justEnded.delete(job_id), BLINK);
+});
+
+/** Whether showing `fresh` would pull the rows from under someone's pointer or keyboard. */
+function disturbs(fresh) {
+  const list = document.querySelector("#jobs");
+  const has = ({ items }, id) => items.some((job) => job.id === id);
+  const focused = list?.querySelector(":focus-visible")?.dataset.job;
+  const pointing = matchMedia("(hover: hover)").matches && list?.matches(":hover");
+  const arrivals = fresh.items.filter((job) => !has(page, job.id)).length;
+  return arrivals > 0 && ((focused && !has(fresh, focused)) || (pointing && (held || arrivals > 3)));
+}
+
+const list = new Source(async () => {
+  const asked = JSON.stringify(query());
+  let fresh = await get("jobs", { ...query(), limit: PAGE });
+  const hold = page.asked === asked && page.items.length > 0 && Boolean(disturbs(fresh));
+  if (hold) {
+    const until = new Date(Date.parse(page.items[0].created_at) + 1).toISOString();
+    fresh = await get("jobs", { ...query(), limit: PAGE, until });
+  }
+  if (asked === JSON.stringify(query())) [page, held] = [{ ...fresh, asked }, hold];
+}, movesJob);
+
+new Source(async () => {
+  counts = await get("counts");
+  document.title = needingYou() ? `(${count(needingYou())}) Workyard` : "Workyard";
+}, movesJob);
+
+function show(filters, pages = []) {
+  setFilters(filters);
+  cursors = pages;
+  list.error = null;
+  list.refreshNow();
+}
+
+function find(event) {
+  event.preventDefault();
+  const text = search.text.trim();
+  if (/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(text)) location.hash = jobHref(text);
+  else if (text && !text.includes(":")) search.error = "Give a label as name:value, or a job's whole id.";
+  else show({ label: text });
+}
+
+function clearFilters() {
+  search = { text: "" };
+  show({ status: "", kind: "", label: "", parent: "" });
+}
+
+function filters() {
+  function oninput({ target }) {
+    search = { text: target.value };
+    if (!target.value) show({ label: "" });
+  }
+  const names = new Set([...catalog.kinds.map((kind) => kind.name), filter("kind")].filter(Boolean));
+  return h(
+    "form.filters",
+    { role: "search", onsubmit: find },
+    filter("parent") && button([`Children of ${shortId(filter("parent"))}`, icon("close")], () => show({ parent: "" }), { title: "Remove this filter" }),
+    h("div.search", icon("search"), h("input.input", { type: "search", value: search.text, oninput, placeholder: "label:value or job id", "aria-label": "Find by label or job id" })),
+    h(
+      "select.input",
+      { "aria-label": "Filter by kind", value: filter("kind"), oninput: ({ target }) => show({ kind: target.value }) },
+      h("option", { value: "" }, "All kinds"),
+      [...names].map((name) => h("option", { key: name, value: name }, name)),
+    ),
+  );
+}
+
+function tabs() {
+  // The counts are of all jobs, so they would mislead beside a narrower list.
+  const counted = !narrowed();
+  return h(
+    "div.tabs",
+    { role: "group", "aria-label": "Filter by status" },
+    TABS.map((tab) =>
+      h(
+        "button.tab",
+        { type: "button", "aria-pressed": tab === currentTab(), onclick: () => show({ status: tab.name }) },
+        tab.label,
+        counted && total(tab.statuses) > 0 && h("span", " ", count(total(tab.statuses))),
+      ),
+    ),
+  );
+}
+
+function detail(job) {
+  if (job.status === "failed" && job.error) return job.error.message;
+  if (!job.started_at) return "";
+  return job.finished_at ? `took ${duration(between(job.started_at, job.finished_at))}` : `${job.phase}, ${span(between(job.started_at))} in`;
+}
+
+export function jobRow(job) {
+  const props = { href: jobHref(job.id), "data-job": job.id, "data-status": job.status, "aria-current": route.job === job.id };
+  const facts = [h("code", shortId(job.id)), job.kind, job.priority !== "normal" && `${job.priority} priority`, detail(job)];
+  return h(
+    "li",
+    { key: job.id },
+    h(
+      "a.row",
+      { ...props, class: job.finished_at && justEnded.has(job.id) && "blink" },
+      statusMark(job),
+      h("span.row-text", h("span.row-title.clip", titleOf(job)), h("span.facts.clip", facts.filter(Boolean).map((fact) => h("span", fact, " ")))),
+      statusBadge(job),
+      timeAgo(job.created_at),
+    ),
+  );
+}
+
+function rows() {
+  const current = page.asked === JSON.stringify(query());
+  if (!list.loaded || (!current && list.error)) return placeholder(list, "the jobs");
+  if (page.items.length) return h("ul.rows", { id: "jobs", "aria-busy": !current, onmouseleave: () => held && list.refreshNow() }, page.items.map(jobRow));
+  if (!current) return placeholder(list, "the jobs");
+  if (cursors.length || currentTab().name || narrowed()) {
+    return empty("search", "No jobs match", h("p", "Those that do will appear here."), button("Clear filters", clearFilters));
+  }
+  const hint = h("p", "Ask in the chat, fill in a form, or run ", h("code", "workyard start"), ". Jobs appear here as they happen.");
+  return empty("jobs", "No jobs yet", hint, button("Start a job", openStart));
+}
+
+function pager() {
+  const turn = (label, allowed, pages) =>
+    button(label, () => allowed && page.asked === JSON.stringify(query()) && show({}, pages), { "aria-disabled": !allowed });
+  return (
+    Boolean(cursors.length || page.next_cursor) &&
+    h(
+      "nav.pager",
+      { "aria-label": "Pages" },
+      h("span", `Page ${cursors.length + 1}`),
+      turn([icon("back"), "Newer"], cursors.length > 0, cursors.slice(0, -1)),
+      turn(["Older", icon("next")], Boolean(page.next_cursor), [...cursors, page.next_cursor]),
+    )
+  );
+}
+
+export function unservedNotice(queue) {
+  const command = h("code", `workyard worker --queues ${queue.name}`);
+  const waiting = `${plural(queue.depth, "job")} waiting for ${span(queue.oldest_seconds * 1000)}. Start one with `;
+  return callout("attention", `No worker is serving queue “${queue.name}”.`, h("p", waiting, command));
+}
+
+export function boardView() {
+  return h(
+    "main.board",
+    { id: "board", tabindex: -1 },
+    h("div.warnings", !fleet.error && unservedQueues().map(unservedNotice)),
+    attentionView(needingYou()),
+    h(
+      "section",
+      { "aria-label": "Jobs", tabindex: -1 },
+      h("header.heading", h("h2", "Jobs"), held && h("small", "Newer jobs are held back while you are on the list"), filters()),
+      formError(search.error),
+      h("div.card.list", tabs(), rows(), pager()),
+    ),
+  );
+}

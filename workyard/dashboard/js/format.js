@@ -1,0 +1,56 @@
+// Values as a person reads them.
+const STATUSES = new Map([
+  ["queued", ["Queued", "neutral", "queued"]],
+  ["running", ["Running", "active", "spinner"]],
+  ["waiting_lock", ["In line", "waiting", "lock"]],
+  ["waiting_confirm", ["Needs approval", "attention", "alert"]],
+  ["waiting_input", ["Needs a reply", "attention", "chat"]],
+  ["waiting", ["Waiting", "waiting", "clock"]],
+  ["completed", ["Completed", "good", "done"]],
+  ["partial_success", ["Partly done", "attention", "half"]],
+  ["failed", ["Failed", "bad", "failed"]],
+  ["canceled", ["Canceled", "neutral", "canceled"]],
+]);
+const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+const MOMENT = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const words = (name) => String(name).replace(/[_.]+/g, " ").replace(/^./, (first) => first.toUpperCase());
+
+export function statusOf(job) {
+  const [label, tone, icon] = STATUSES.get(job.status) ?? [words(job.status), "neutral", "circle"];
+  if (job.cancel_requested && !job.finished_at) return { label: "Canceling", tone: "neutral", icon: "spinner" };
+  return { label: job.question?.type === "unknown_outcome" ? "Needs a decision" : label, tone, icon };
+}
+
+export const canRetry = (job) => ["failed", "partial_success", "canceled"].includes(job.status);
+export const shortId = (id) => id.slice(0, 8);
+export const titleOf = (job) => job.title || `${words(job.kind)} job`;
+export const count = (number) => (number < 10_000 ? number.toLocaleString("en") : COMPACT.format(number));
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const clock = (time) => CLOCK.format(new Date(time));
+export const moment = (time) => MOMENT.format(new Date(time));
+export const asText = (value, indent) => (typeof value === "string" ? value : (JSON.stringify(value, null, indent) ?? ""));
+
+/** Milliseconds from one time to another, or to now. Never negative, though this clock may lag the server's. */
+export const between = (from, to) => Math.max(0, new Date(to ?? Date.now()) - new Date(from));
+
+export function span(ms) {
+  const seconds = Math.floor(ms / 1000);
+  if (seconds < 60) return `${seconds}s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
+}
+
+export function duration(ms) {
+  if (ms < 1000) return `${Math.round(ms)}ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)}s`;
+  return `${span(ms)} ${span(ms % (ms < 3_600_000 ? 60_000 : ms < 172_800_000 ? 3_600_000 : 86_400_000))}`;
+}
+
+export const ago = (time) => (between(time) < 10_000 ? "just now" : `${span(between(time))} ago`);
+
+export function size(bytes) {
+  if (bytes < 1000) return `${bytes} B`;
+  return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}

@@ -1,0 +1,172 @@
+// The panel of one job.
+import { LOG_LINES, conversationView, errorsView, logView, planView } from "./activity.js";
+import { get, jobPath, post } from "./api.js";
+import { jobRow, unservedNotice } from "./board.js";
+import { unservedQueues } from "./catalog.js";
+import { readConversation } from "./chat.js";
+import { focusSoon, h, redraw } from "./dom.js";
+import { between, canRetry, count, duration, moment, plural, shortId, statusOf, titleOf, words } from "./format.js";
+import { icon } from "./icons.js";
+import { Source, movesJob, refreshAll } from "./live.js";
+import { jobLink } from "./mentions.js";
+import { announce, complain, toast } from "./notices.js";
+import { questionView } from "./question.js";
+import { resultView } from "./result.js";
+import { jobHref, route, viewHref } from "./route.js";
+import { Story } from "./story.js";
+import { timelineView } from "./timeline.js";
+import { button, callout, empty, iconButton, placeholder, section, statusBadge, timeAgo } from "./widgets.js";
+
+const CHILDREN = 10;
+
+class Panel {
+  job = null;
+  result = null;
+  story = new Story();
+  checkpoints = [];
+  errors = [];
+  chat = [];
+  children = { items: [] };
+  logLines = LOG_LINES;
+  busy = false;
+  #recordsStale = true;
+
+  constructor(id) {
+    this.id = id;
+    const shownChild = (event) => this.children.items.some((child) => child.id === event.job_id) && movesJob(event);
+    this.source = new Source(() => this.#load(), (event) => event.job_id === id || event.data?.parent_id === id || shownChild(event));
+    this.source.refresh();
+  }
+
+  async #load() {
+    const read = (...path) => get(jobPath(this.id, ...path));
+    const job = await read();
+    // Events are read from the job's own record, after the last one seen, so an outage leaves no gap and no double.
+    for (let more = true; more; ) {
+      const page = await get(jobPath(this.id, "events"), { after: this.story.lastId });
+      for (const event of page.items) this.story.add(event);
+      this.#recordsStale ||= page.items.some((event) => /^(job|phase)\./.test(event.type));
+      more = page.items.length > 0 && page.next_cursor;
+    }
+    if (!job.finished_at) this.result = null;
+    else if (!this.result || job.finished_at !== this.job?.finished_at) {
+      const result = await read("result");
+      this.result = result.artifacts ? result : null; // it may have been retried meanwhile
+    }
+    if (this.job && this.job.status !== job.status && job.finished_at) announce(`${titleOf(job)}: ${statusOf(job).label}`);
+    this.job = job;
+    redraw();
+    if (this.#recordsStale) {
+      const [checkpoints, errors] = await Promise.all([read("checkpoints"), read("errors")]);
+      [this.checkpoints, this.errors, this.#recordsStale] = [checkpoints.items, errors.items, false];
+    }
+    this.children = await get("jobs", { parent_id: this.id, limit: CHILDREN });
+    // Anyone may set this label, so it need not name a conversation that can be read.
+    if (job.labels.conversation) this.chat = await readConversation(job.labels.conversation).catch(() => this.chat);
+  }
+
+  async act(action, body) {
+    if (this.busy) return;
+    this.busy = true;
+    try {
+      this.job = await post(jobPath(this.id, action), body);
+      announce(`${titleOf(this.job)}: ${statusOf(this.job).label}`);
+    } catch (error) {
+      complain(`Could not ${action} the job. ${error.message}`);
+    }
+    this.busy = false;
+    refreshAll();
+  }
+
+  retry = (step) => this.act("retry", { after_step: step });
+}
+
+let panel = null;
+let opener = null;
+
+/** Open or close the panel as the address says, taking the keyboard's focus there and back. */
+export function followRoute() {
+  if (route.job === (panel?.id ?? null)) return;
+  if (!document.activeElement?.closest(".panel")) opener = document.activeElement;
+  panel?.source.close();
+  panel = route.job && new Panel(route.job);
+  if (panel) focusSoon(".panel");
+  else redraw(() => (opener?.isConnected && opener !== document.body ? opener : document.querySelector("#board")).focus());
+}
+
+export const closePanel = () => (location.hash = viewHref(route.view));
+
+async function copyLink() {
+  try {
+    await navigator.clipboard.writeText(location.origin + location.pathname + jobHref(panel.id));
+    toast("Link copied");
+  } catch {
+    complain("This browser did not allow copying. The address bar has the link.");
+  }
+}
+
+function header({ job, id, busy }) {
+  const action = (key, label, onclick, props) => button(label, onclick, { key, "aria-disabled": busy, ...props });
+  return h(
+    "header.panel-bar",
+    job && statusBadge(job),
+    h("code", { title: id }, shortId(id)),
+    h("span.spacer"),
+    job && !job.finished_at && action("cancel", "Cancel", () => panel.act("cancel"), { class: "danger", "aria-disabled": busy || job.cancel_requested }),
+    job && canRetry(job) && action("retry", [icon("retry"), "Retry"], () => panel.retry()),
+    iconButton("link", "Copy link", copyLink),
+    iconButton("close", "Close job", closePanel),
+  );
+}
+
+function childrenView({ children, story }) {
+  const progress = story.children && h("small", `${count(story.children.done)} of ${count(story.children.total)} done`);
+  const more = children.next_cursor && h("a", { href: `?parent=${panel.id}#/` }, "List all child jobs");
+  return children.items.length > 0 && section("Child jobs", progress, h("ul.rows.card", children.items.map(jobRow)), more);
+}
+
+function details(job) {
+  const { usage } = job;
+  const labels = Object.entries(job.labels).map(([name, value]) =>
+    h("a.tag", { href: `?${new URLSearchParams({ label: `${name}:${value}` })}#/` }, `${name}:${value}`),
+  );
+  const facts = [
+    ["Id", h("code", job.id)],
+    ["Parent", job.parent_id && jobLink(job.parent_id)],
+    ["Created", moment(job.created_at)],
+    ["Priority", words(job.priority)],
+    ["Queue", job.queue],
+    ["Worker", job.worker],
+    ["Model", usage?.model_calls && `${plural(usage.model_calls, "call")}, ${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`],
+    ["Labels", labels.length && labels],
+  ];
+  return section("Details", null, h("dl.details", facts.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)])));
+}
+
+function body() {
+  const { job, source, story } = panel;
+  if (source.error?.status === 404) {
+    return empty("search", "No such job", h("p", "It may have expired: finished jobs are kept for a limited time."), button("Back to the board", closePanel));
+  }
+  if (!job) return placeholder(source, "this job");
+  const took = job.started_at && job.finished_at && h("span", `took ${duration(between(job.started_at, job.finished_at))}`);
+  const starved = !job.finished_at && unservedQueues().find((queue) => queue.name === job.queue);
+  const tone = job.status === "failed" ? "bad" : job.status === "canceled" ? "neutral" : "attention";
+  return [
+    h("div.panel-title", h("h2", { dir: "auto" }, titleOf(job)), h("p.facts", h("span", job.kind, " "), h("span", timeAgo(job.created_at), " "), took)),
+    starved && unservedNotice(starved),
+    job.question && h("div.card.asking", { "data-tone": statusOf(job).tone }, questionView(job)),
+    job.error && callout(tone, job.status === "canceled" ? "Canceled" : job.error.code, h("p", job.error.message)),
+    resultView(job, job.finished_at && panel.result, story),
+    planView(panel),
+    conversationView(panel),
+    childrenView(panel),
+    timelineView(panel),
+    logView(panel),
+    errorsView(panel),
+    details(job),
+  ];
+}
+
+export const panelView = () =>
+  panel && h("section.panel", { key: panel.id, "aria-label": "Job", tabindex: -1 }, header(panel), h("div.panel-body", body()));
