@@ -1,6 +1,7 @@
 """The work of `workyard run`: find or start a fleet, start each job, and report each in turn."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
@@ -52,22 +53,42 @@ def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Su
 
 
 def report_refusal(source: str | None, error: WorkyardError, as_json: bool) -> int:
-    named = source is None or error.message.startswith(source)
-    complain(error.message if named else f"{source}: {error.message}")
+    message = _located(error.message, source)
+    complain(message)
     if as_json:
-        print_json({"source": source, "error": {"code": error.code, "message": error.message, "category": "fatal"}})
+        print_json({"source": source, "error": {"code": error.code, "message": message, "category": "fatal"}})
     return BAD_USAGE
+
+
+def _located(message: str, source: str | None) -> str:
+    if source is None or message.startswith((f"{source}:", f"{source},", f"{source} ")):
+        return message
+    if message.startswith((f"{Path(source).name}:", f"{Path(source).name},")):  # it travelled as an attachment
+        return source + message.removeprefix(Path(source).name)
+    source = "Standard input" if source == "-" else source
+    if re.match(r"Line \d+:", message):
+        return f"{source}, l{message[1:]}"
+    return message if message.startswith(f"{source} ") else f"{source}: {message}"
 
 
 class Batch:
     def __init__(
-        self, manager: GeneralManager, worker: Supervised | None, out: Path, *, overwrite: bool, as_json: bool
+        self,
+        manager: GeneralManager,
+        worker: Supervised | None,
+        out: Path,
+        *,
+        overwrite: bool,
+        named: bool,
+        as_json: bool,
     ) -> None:
         self._manager = manager
         self._follower = Follower(manager, worker.check if worker else None)
         self._out = out
         self._overwrite = overwrite
+        self._named = named
         self._as_json = as_json
+        self._written: set[Path] = set()
         self._created: list[str] = []
 
     def run(self, kind: str, requests: Iterable[Request], options: dict[str, Any]) -> int:
@@ -98,7 +119,10 @@ class Batch:
             return report_refusal(request.source, job, self._as_json)
         try:
             result = self._follower.wait(job)
-            files = write_artifacts(self._manager, result, self._out, overwrite=self._overwrite)
+            files = write_artifacts(
+                self._manager, result, self._out, overwrite=self._overwrite, named=self._named, spare=self._written
+            )
+            self._written.update(files)
         except WorkyardError as error:
             return report_refusal(request.source, error, self._as_json)
         if self._as_json:

@@ -1,25 +1,44 @@
-"""Writes a job's artifacts on the client, atomically, and never loses a file that is already there."""
+"""Files on the client. A job's artifacts are written atomically, and no file is lost without consent."""
 
+import base64
 import errno
 import os
 import secrets
-from collections.abc import Iterator
+import sys
+import termios
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from workyard.cli.output import say
 from workyard.orchestrator.manager import GeneralManager
 from workyard.schemas.errors import WorkyardError
 from workyard.schemas.jobs import JobResult
-from workyard.schemas.values import check_artifact_name
+from workyard.schemas.values import check_artifact_name, shorten
 
 
-def write_artifacts(manager: GeneralManager, result: JobResult, folder: Path, *, overwrite: bool) -> list[Path]:
+def attachment(path: str, data: bytes) -> dict[str, str]:
+    return {"name": shorten(Path(path).name, 255), "data": base64.b64encode(data).decode()}
+
+
+def write_artifacts(
+    manager: GeneralManager,
+    result: JobResult,
+    folder: Path,
+    *,
+    overwrite: bool,
+    named: bool = False,
+    spare: Collection[Path] = (),
+) -> list[Path]:
+    """`named` says that the user chose the name. `spare` are files of the same command, which are never replaced."""
     for artifact in result.artifacts:
         check_artifact_name(artifact.name)
     try:
+        contents = ((folder / a.name, manager.artifact(result.id, a.name)) for a in result.artifacts)
         return [
-            write(folder / a.name, manager.artifact(result.id, a.name), overwrite=overwrite) for a in result.artifacts
+            write(path, data, overwrite=path not in spare and _may_replace(path, data, overwrite, named))
+            for path, data in contents
         ]
     except OSError as error:
         message = f"Cannot write to {folder}: {error.strerror}. Try `workyard result {result.id[:8]} --out DIR`."
@@ -36,6 +55,16 @@ def write(path: Path, data: bytes, *, overwrite: bool) -> Path:
         return next(name for name in _names(path) if _claim(temporary, name, data))
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _may_replace(path: Path, data: bytes, overwrite: bool, named: bool) -> bool:
+    if not (overwrite or named) or not path.is_file() or path.read_bytes() == data:
+        return False
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return overwrite
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the question is no answer to it
+    say(f"? {path} exists. Replace it? [y/N]", "bold yellow")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _names(path: Path) -> Iterator[Path]:

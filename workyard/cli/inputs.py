@@ -1,6 +1,5 @@
 """Turns a command's TEXT, files and flags into one input per job."""
 
-import base64
 import json
 import sys
 from collections.abc import Iterator
@@ -8,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from workyard.cli import diagram
+from workyard.cli.files import attachment
 from workyard.schemas.catalog import KindInfo
 from workyard.schemas.errors import InvalidInput, LimitExceeded, WorkyardError
 from workyard.workers.diagram.readers.files import decode
@@ -36,7 +37,7 @@ def parse_object(text: str | None, flag: str) -> dict[str, Any]:
 def shared_fields(input_json: str | None, attach: list[str] | None, **flags: str | bool | None) -> dict[str, Any]:
     fields = parse_object(input_json, "--input") | {name: value for name, value in flags.items() if value}
     if attach:
-        fields["attachments"] = [{"name": Path(p).name, "data": base64.b64encode(_read(p)).decode()} for p in attach]
+        fields["attachments"] = [attachment(path, _read(path)) for path in attach]
     return fields
 
 
@@ -55,7 +56,10 @@ def requests(kind: KindInfo, text: str | None, files: list[str] | None, fields: 
 
 
 def _from_file(kind: KindInfo, source: str, fields: dict[str, Any]) -> list[dict[str, Any]]:
-    text = decode(_read(source), source=source)
+    data = _read(source)
+    if diagram.is_builtin(kind):
+        return diagram.inputs_from_file(data, source, fields)
+    text = decode(data, source=source)
     if kind.text_field is None:
         return [fields | parse_object(text, source)]
     return [_with_text(kind, text, fields)]

@@ -1,5 +1,6 @@
 """From a manifest to a finished file, and the Forge's check of its own work."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
 
@@ -51,10 +52,17 @@ def draw(manifest: Manifest, *, attempt: int = 0) -> Drawing:
 
 
 def best_drawing(
-    manifest: Manifest, *, first_attempt: int = 0, tries: int, threshold: int, structure_only: bool = False
+    manifest: Manifest,
+    *,
+    first_attempt: int = 0,
+    tries: int,
+    threshold: int,
+    structure_only: bool = False,
+    keep: Callable[[Drawing], None] = lambda _: None,
 ) -> tuple[Drawing, Review]:
     """Try up to `tries` layouts, and return the first that reaches `threshold`, or else the best.
 
+    `keep` is given each drawing that is the best so far.
     A Graphviz failure costs one try, and is raised only if no try gave a drawing.
     """
     best: tuple[Drawing, Review] | None = None
@@ -68,6 +76,7 @@ def best_drawing(
         review = review_svg(drawing.svg, manifest, structure_only=structure_only)
         if best is None or review.score > best[1].score:
             best = drawing, review
+            keep(drawing)
         if review.score >= threshold or review.revision_target == "manifest_gateway":
             break
     if best is None:

@@ -6,7 +6,7 @@ from typing import Literal
 from workyard.workers.diagram.manifest import Direction, Edge, Group, Manifest, Node, Step
 from workyard.workers.diagram.readers.origin import Origin
 
-Format = Literal["mermaid", "dot", "drawio", "arrows", "steps", "list", "prose", "manifest"]
+Format = Literal["mermaid", "dot", "drawio", "arrows", "steps", "list", "prose", "manifest", "image"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Reading:
     """`notes` only inform. `unread` quotes what was not understood, so the diagram is incomplete if it has any.
 
     With `wants_model` the text is free prose, and `manifest` holds what the rules found in it, possibly nothing.
+    `left_out` lists what a simplification has taken away since.
     """
 
     manifest: Manifest
@@ -30,6 +31,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     wants_model: bool = False
+    left_out: list[str] = field(default_factory=list)
 
 
 @dataclass

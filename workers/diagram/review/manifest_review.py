@@ -89,19 +89,23 @@ def _names(manifest: Manifest) -> dict[str, str]:
     return {group.id: group.label for group in manifest.groups} | {node.id: node.label for node in manifest.nodes}
 
 
+def counterparts(manifest: Manifest, requested: Manifest) -> dict[str, str]:
+    """For each requested id, the manifest's. A model may word a name more or less fully than the request did."""
+    have = {key: wording(label).casefold() for key, label in _names(manifest).items()}
+    ids, found = {name: key for key, name in reversed(have.items())}, {}
+    for key, label in _names(requested).items():
+        name = wording(label).casefold()
+        if name in ids:
+            found[key] = key if have.get(key) == name else ids[name]
+        elif near := [other for other in ids if name and other and (name in other or other in name)]:
+            found[key] = ids[min(near, key=lambda other: abs(len(other) - len(name)))]
+    return found
+
+
 def _omissions(manifest: Manifest, requested: Manifest) -> list[Fault]:
     have = {key: wording(label).casefold() for key, label in _names(manifest).items()}
-    exact, asked = set(have.values()), _names(requested)
-
-    def counterpart(label: str) -> str | None:
-        """A model may word a name more or less fully than the request did."""
-        name = wording(label).casefold()
-        if name in exact:
-            return name
-        near = (other for other in have.values() if name and other and (name in other or other in name))
-        return min(near, key=lambda other: abs(len(other) - len(name)), default=None)
-
-    found = {key: counterpart(label) for key, label in asked.items()}
+    asked, ids = _names(requested), counterparts(manifest, requested)
+    found = {key: have[ids[key]] if key in ids else None for key in asked}
     links = {(have.get(edge.source), have.get(edge.target)) for edge in manifest.edges}
     parents = {group.id: group.parent for group in manifest.groups}
     within = set()

@@ -1,0 +1,63 @@
+"""The end of a job: its best attempt becomes its artifacts, and whatever is missing is said."""
+
+from workyard.orchestrator.definitions import Finish
+from workyard.workers.diagram.context import Attempt, Execution
+from workyard.workers.diagram.moves import PASSING
+from workyard.workers.diagram.names import base_name
+from workyard.workers.diagram.readers.saved import to_markdown
+from workyard.workers.diagram.visit import Visit
+
+_MOST_NOTES = 1000
+
+
+def has_draft(execution: Execution) -> bool:
+    return execution.manifest is not None
+
+
+def deliver(visit: Visit, *, partial: bool) -> Finish:
+    execution, ctx, request = visit.execution, visit.ctx, visit.request
+    svg = execution.svg = execution.best.get("svg") or execution.svg
+    attempt = svg or execution.best.get("manifest") or execution.manifest
+    assert attempt is not None
+    reading = visit.drafts.reading(attempt.manifest_path)
+    name = base_name(request.name, reading.manifest)
+    svg_name = f"{name}.drawio.svg" if svg else None
+    wanted = request.save_manifest or request.reusable or visit.analysis.complexity == "complex"
+    manifest_name = f"image_manifest/{name}.md" if wanted or not svg else None
+    if svg and svg_name:
+        ctx.save_artifact(svg_name, visit.drafts.svg(svg.path), media_type="image/svg+xml")
+    if manifest_name:
+        ctx.save_artifact(manifest_name, to_markdown(reading.manifest), media_type="text/markdown; charset=utf-8")
+
+    missing = [f"Not understood, so not drawn: {quotation}" for quotation in reading.unread]
+    missing += [f"Left out: {sentence}" for sentence in reading.left_out]
+    if not svg:
+        missing.append(f"There is no picture. The draft {manifest_name} can be edited, and drawn with -f.")
+    if attempt.score is not None and attempt.score < PASSING:
+        missing += _shortcomings(attempt, "drawing" if svg else "manifest")
+    elif attempt.score is not None and attempt.score < max(90, visit.analysis.quality_threshold):
+        reading.notes += _shortcomings(attempt, "drawing" if svg else "manifest")
+    for note in _bounded(reading.notes) + _bounded(missing):
+        ctx.note(note)
+    output = {
+        "name": name,
+        "title": reading.manifest.title,
+        "svg": svg_name,
+        "manifest": manifest_name,
+        "score": attempt.score,
+        "nodes": len(reading.manifest.nodes),
+        "edges": len(reading.manifest.edges),
+        "groups": len(reading.manifest.groups),
+        "fast_path": visit.analysis.fast_path_eligible,
+        "input_hash": visit.state.input_hash,
+    }
+    return Finish(output, partial=partial or bool(missing))
+
+
+def _shortcomings(attempt: Attempt, what: str) -> list[str]:
+    return [" ".join([f"The {what} scored {attempt.score} of 100.", *attempt.issues])]
+
+
+def _bounded(notes: list[str]) -> list[str]:
+    more = len(notes) - _MOST_NOTES
+    return [*notes[:_MOST_NOTES], f"And {more:,} more like these."] if more > 0 else notes
