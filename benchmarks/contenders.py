@@ -14,15 +14,14 @@ from benchmarks.apps import celery_chain
 from benchmarks.apps.celery_peer import URL
 from benchmarks.apps.shape import PHASES, STATE
 from benchmarks.postgres import SETTING, Postgres, find_postgres
-from benchmarks.rig import Yard
+from benchmarks.rig import Yard, used_bytes
 
 PATIENCE = 60
 
 
 class OnRedis:
     def stored_bytes(self):
-        memory = self.server.client.info("memory")
-        return memory["used_memory"] - memory["mem_clients_normal"] - memory["mem_aof_buffer"]
+        return used_bytes(self.server)
 
 
 class Workyard(OnRedis):

@@ -104,6 +104,12 @@ def cpu_seconds(*pids):
     return total
 
 
+def used_bytes(server):
+    """Redis's memory, less its buffers for clients and for the AOF, which come and go."""
+    memory = server.client.info("memory")
+    return memory["used_memory"] - memory["mem_clients_normal"] - memory["mem_aof_buffer"]
+
+
 def signal_all(processes, number):
     for process in processes:
         process.signal_group(number)
