@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+import hiredis
 import redis
 
 from workyard.orchestrator.connection import connect, translating_errors
@@ -50,12 +51,11 @@ class Store:
         for name, value in arguments.items():
             if value is not None and value is not False:
                 flat += name, 1 if value is True else value
-        with self.redis() as client:
-            try:
-                head, *raw = client.evalsha(digest, 0, *flat)
-            except redis.exceptions.NoScriptError:
-                client.script_load(text)
-                head, *raw = client.evalsha(digest, 0, *flat)
+        try:
+            head, *raw = self._command("EVALSHA", digest, 0, *flat)
+        except redis.exceptions.NoScriptError:
+            self._command("SCRIPT", "LOAD", text)
+            head, *raw = self._command("EVALSHA", digest, 0, *flat)
         reply = json.loads(head)
         return ScriptReply(reply.get("result"), raw[0] if raw else None, [Wakeup(**w) for w in reply.get("woken", ())])
 
@@ -71,8 +71,19 @@ class Store:
 
     def push(self, queue: str, level: int, *messages: str) -> None:
         # The step is already stored as ready, so the reconciler makes up for a message that is lost here.
-        with suppress(RedisUnavailable), self.redis() as client:
-            client.lpush(self.key.message_list(queue, level), *messages)
+        with suppress(RedisUnavailable):
+            self._command("LPUSH", self.key.message_list(queue, level), *messages)
+
+    def _command(self, *words: Any) -> Any:
+        """Straight on a pooled connection: the client's own layers would double the cost of a step's commands."""
+        pool: Any = self._client.connection_pool
+        with translating_errors(self.settings):
+            connection = pool.get_connection()
+            try:
+                connection.send_packed_command([hiredis.pack_command(words)], check_health=False)
+                return connection.read_response()
+            finally:
+                pool.release(connection)
 
     def close(self) -> None:
         self._client.close()

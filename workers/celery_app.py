@@ -1,12 +1,14 @@
 """The Celery app: a named task for each phase, and the bootstep that gives a worker its duties."""
 
+import gc
 import os
 import signal
 import socket
 import ssl
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import UTC, datetime
+from functools import cache
+from types import FrameType
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -36,24 +38,18 @@ def worker_name() -> str:
     return f"{os.getpid()}@{socket.gethostname()}"
 
 
-@contextmanager
-def _shielded_from_sigterm(roster: Roster) -> Iterator[None]:
+@cache
+def _shield_from_sigterm(roster: Roster, pid: int) -> None:
     """A service manager may signal every process of a worker. A busy child leaves the draining to its parent."""
-    if not roster.in_child:
-        yield
-        return
-    pid = os.getpid()
 
-    def ignore(number: int, _: object) -> None:  # not SIG_IGN, which programs that a phase runs would inherit
-        if os.getpid() != pid:  # a fork that the phase made
+    def handle(number: int, frame: FrameType | None) -> None:  # not SIG_IGN, which a phase's programs would inherit
+        if os.getpid() != pid:  # a fork that a phase made
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
+        elif not roster.busy and callable(billiards):
+            billiards(number, frame)
 
-    previous = signal.signal(signal.SIGTERM, ignore)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    billiards = signal.signal(signal.SIGTERM, handle)
 
 
 class PhaseTask(Task):  # type: ignore[misc]
@@ -63,8 +59,9 @@ class PhaseTask(Task):  # type: ignore[misc]
 
     def run(self, job_id: str, step: int) -> str:
         runner: Runner = self.app.workyard_runner
-        with _shielded_from_sigterm(runner.roster):
-            word, wakeup = runner.run(self.kind, self.phase, job_id, step)
+        if runner.roster.in_child:  # here, since billiard sets its handlers after a child's initializer
+            _shield_from_sigterm(runner.roster, os.getpid())
+        word, wakeup = runner.run(self.kind, self.phase, job_id, step)
         # Celery publishes the last link of `request.chain` when this task returns.
         chain = self.request.chain
         if wakeup is None:
@@ -130,6 +127,7 @@ def run_worker(registry: Registry, settings: Settings, *, queues: list[str], poo
         without_mingle=True,  # both serve `revoke`, which we do not use, and cost a second at boot
         without_gossip=True,
     )
+    gc.freeze()  # what is loaded by now stays, so no collection need walk it, nor copy it into every child
     worker.start()
     return int(worker.exitcode or 0)
 

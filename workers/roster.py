@@ -49,6 +49,10 @@ class Roster:
     def in_child(self) -> bool:
         return self._desk is not None
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._steps)
+
     def take_desk(self) -> None:
         """Called in a new child. A dead child's desk is passed over until the parent has cleared it."""
         self._lock, self._steps, self._tickets = threading.Lock(), {}, []

@@ -36,7 +36,7 @@ emit(job, 'phase.completed', {phase = job.phase, step = step, duration_ms = dura
 for i = #BUCKETS, 1, -1 do
   if duration <= BUCKETS[i] then bucket = digits(BUCKETS[i]) end
 end
-call('HINCRBY', key.counters(), 'phase_ms|' .. job.kind .. '|' .. job.phase, duration)
+count('phase_ms|' .. job.kind .. '|' .. job.phase, duration)
 count('phases|' .. job.kind .. '|' .. job.phase .. '|' .. bucket)
 
 if A.phase then set(job, {step = step + 1, phase = A.phase, queue = A.queue}) end

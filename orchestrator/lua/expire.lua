@@ -42,6 +42,7 @@ end
 local hold_until = recovering()
 call('HSET', key.clock(), 'tick', now, 'hold_until', hold_until or 0)
 call('PEXPIRE', key.clock(), WEEK)
+renew_shared_keys()
 
 if not hold_until then
   each_due(key.tickets(), load_ticket, lapse)

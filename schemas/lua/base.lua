@@ -11,7 +11,25 @@ local now = math.floor(now_us / 1000)
 -- The steps that this script made ready. The caller publishes a Celery message for each.
 local woken = {}
 
+-- Job -> the fields that this script changed. They are written at its end, which saves half of its commands.
+local changed = {}
+
+local function save(job, names)
+  local values, removed = {}, {}
+  for name in pairs(names) do
+    if job[name] then
+      values[#values + 1] = name
+      values[#values + 1] = job[name]
+    else
+      removed[#removed + 1] = name
+    end
+  end
+  if values[1] then call('HSET', key.job(job.id), unpack(values)) end
+  if removed[1] then call('HDEL', key.job(job.id), unpack(removed)) end
+end
+
 local function reply(result, raw)
+  for job, names in pairs(changed) do save(job, names) end
   -- `now` also keeps the table from being empty, which Lua's JSON encoders do not agree on.
   return {cjson.encode({now = now, result = result, woken = woken[1] and woken or nil}), raw}
 end
@@ -35,7 +53,10 @@ local function due(name, limit) return call('ZRANGEBYSCORE', name, '-inf', now, 
 
 local WEEK = 7 * 24 * 3600 * 1000
 
-local function count(counter, amount)
-  call('HINCRBY', key.counters(), counter, amount or 1)
+local function count(counter, amount) call('HINCRBY', key.counters(), counter, amount or 1) end
+
+-- So that a namespace that is no longer used leaves nothing but its catalog and its unfinished jobs.
+local function renew_shared_keys()
   call('PEXPIRE', key.counters(), WEEK)
+  call('PEXPIRE', key.feed(), WEEK)
 end

@@ -26,6 +26,7 @@ local function finish(job, status, fault)
   retain(job)
   cascade(job)
   tell_parent(job)
+  renew_shared_keys()
   call('PUBLISH', key.ended(job.id), '')
 end
 

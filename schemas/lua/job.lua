@@ -22,22 +22,20 @@ local function fenced_job()
 end
 
 local function set(job, fields)
-  local flat = {}
+  local names = changed[job] or {}
+  changed[job] = names
   for name, value in pairs(fields) do
-    job[name] = type(value) == 'number' and digits(value) or value
-    flat[#flat + 1] = name
-    flat[#flat + 1] = job[name]
+    if type(value) == 'number' then value = digits(value) end
+    if job[name] ~= value then job[name], names[name] = value, true end
   end
-  call('HSET', key.job(job.id), unpack(flat))
 end
 
 local function unset(job, ...)
-  local present = {}
+  local names = changed[job] or {}
+  changed[job] = names
   for _, name in ipairs({...}) do
-    if job[name] then present[#present + 1] = name end
-    job[name] = nil
+    if job[name] then job[name], names[name] = nil, true end
   end
-  if present[1] then call('HDEL', key.job(job.id), unpack(present)) end
 end
 
 local function number(job, field) return tonumber(job[field] or 0) end
@@ -71,7 +69,6 @@ local function emit(job, event_type, data, notable)
   if type(data) == 'table' then data = next(data) and cjson.encode(data) or '{}' end
   local body = '{"type":"' .. event_type .. '","at":' .. digits(now) .. ',"data":' .. data .. '}'
   local id = call('XADD', key.feed(), 'MAXLEN', '~', FEED_LENGTH, '*', job.id, body)
-  call('PEXPIRE', key.feed(), WEEK)
   local event = merge('{"id":"' .. id .. '"}', body)
   if call('RPUSH', key.events(job.id), event) > settings.max_events then call('LPOP', key.events(job.id)) end
   call('PUBLISH', key.changed(job.id), '')
