@@ -2,22 +2,33 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from workyard.orchestrator.catalog import Catalog
 from workyard.orchestrator.job_manager import refusal_to_create
-from workyard.orchestrator.orders import Order, prepare
-from workyard.orchestrator.records import Records
+from workyard.orchestrator.orders import Order, label_facets, prepare
+from workyard.orchestrator.records import Records, checked_id
 from workyard.orchestrator.step import Step
-from workyard.schemas.errors import FatalError, TooManyJobs, TransientError
-from workyard.schemas.jobs import JobResult
+from workyard.schemas.errors import FatalError, NotFound, TooManyJobs, TransientError
+from workyard.schemas.jobs import FINAL_STATUSES, JobResult
 from workyard.schemas.steps import Wait
-from workyard.schemas.values import dump
+from workyard.schemas.values import dump, shorten
+
+
+class _Standing(NamedTuple):
+    """Fields of a child's record."""
+
+    parent_id: str | None
+    status: str | None
+    canceled_with_parent: str | None
 
 
 def start_child(step: Step, order: Order) -> str:
     position, entry = step.journal.next(f"start {order.kind}")
     if "child" in entry:
         return str(entry["child"])
+    label_facets(order.labels)  # refuses what cannot be merged
     order = replace(order, labels={**step.labels, **order.labels})
     arguments = step.read(lambda: prepare(order, Catalog(step.store), step.settings))
     # An equal job cannot stand in for a child, which is canceled and kept with its parent.
@@ -31,22 +42,39 @@ def start_child(step: Step, order: Order) -> str:
 
 def wait_for_children(step: Step, job_ids: Iterable[str]) -> list[JobResult]:
     step.check_not_interrupted()
-    ids = [] if isinstance(job_ids, str) else list(job_ids)
-    distinct = tuple(dict.fromkeys(ids))
-    strangers = [job_ids] if isinstance(job_ids, str) else step.read(lambda: _strangers(step, distinct))
-    if strangers:
-        message = f"ctx.wait takes a list of ids that this job's ctx.start returned, and was given {strangers[0]!r}."
-        raise FatalError(message, code="NOT_A_CHILD")
-    records, results = Records(step.store), {}
-    # Last first: it is the likeliest to be unfinished, and then no result is read in vain.
-    for job_id in reversed(distinct):
-        results[job_id] = step.read(lambda job_id=job_id: records.result(job_id))  # type: ignore[misc]
-        if results[job_id] is None:
-            step.park(Wait("children", children=distinct))
+    if isinstance(job_ids, str):
+        raise FatalError("ctx.wait takes a list of ids, so write ctx.wait([job_id]).", code="NOT_A_CHILD")
+    ids = list(job_ids)
+    standings: dict[str, _Standing] = step.read(lambda: _standings(step, ids))
+    for job_id, standing in standings.items():
+        if standing.status == "canceled" and standing.canceled_with_parent:
+            # This job was canceled and then retried, so the children that went with it go on too.
+            step.run("orchestrator/retry", child=job_id)
+            standings[job_id] = standing._replace(status="queued")
+    wait = Wait("children", children=tuple(standings))
+    if any(standing.status not in FINAL_STATUSES for standing in standings.values()):
+        step.park(wait)
+    # A child has no result after all if someone has retried it just now.
+    records = Records(step.store)
+    results = {job_id: step.read(partial(records.result, job_id)) or step.park(wait) for job_id in standings}
     return [results[job_id] for job_id in ids]
 
 
-def _strangers(step: Step, ids: tuple[str, ...]) -> list[str]:
-    with step.store.redis() as client:
-        own = {child.decode() for child in client.lrange(step.store.key("children", step.job_id), 0, -1)}
-    return [job_id for job_id in ids if job_id not in own]
+def _standings(step: Step, ids: list[str]) -> dict[str, _Standing]:
+    with step.store.redis() as client, client.pipeline(transaction=False) as pipe:
+        for job_id in ids:
+            try:
+                pipe.hmget(step.store.key("job", checked_id(job_id)), _Standing._fields)
+            except NotFound:
+                raise _not_a_child(job_id) from None
+        rows = pipe.execute()
+    standings = [_Standing(*(value and value.decode() for value in row)) for row in rows]
+    for job_id, standing in zip(ids, standings, strict=True):
+        if standing.parent_id != step.job_id:
+            raise _not_a_child(job_id)
+    return dict(zip(ids, standings, strict=True))
+
+
+def _not_a_child(job_id: object) -> FatalError:
+    message = f"ctx.wait takes ids that this job's ctx.start returned, and was given {shorten(repr(job_id), 80)}."
+    return FatalError(message, code="NOT_A_CHILD")
