@@ -8,6 +8,9 @@ if TYPE_CHECKING:
 
 
 def handle(manager: "GeneralManager", text: str, conversation: str) -> "Reply":
-    from workyard.orchestrator.chat.graph import converse
+    from workyard.orchestrator.model.endpoint import importing
+
+    with importing:
+        from workyard.orchestrator.chat.graph import converse
 
     return converse(manager, text, conversation)

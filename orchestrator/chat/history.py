@@ -24,6 +24,10 @@ class Turn(Record):
 class StoredTurn(Turn):
     asks: Literal["status", "cancel", "result"] | None = None
     """The reply asked which of `job_ids` this should be done to."""
+    confirms: bool = False
+    """It asked for a yes, which means all of them."""
+    missed: bool = False
+    """The message was about something that has no job, so a later "it" is not an earlier job."""
     language: str = "en"
 
 

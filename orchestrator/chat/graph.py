@@ -1,0 +1,124 @@
+"""The GeneralManager's graph: route, one node per intent, reply."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from langgraph.graph import END, START, StateGraph
+
+from workyard.orchestrator.chat import intents, rules
+from workyard.orchestrator.chat.clauses import language_of
+from workyard.orchestrator.chat.history import History, StoredTurn
+from workyard.orchestrator.chat.intents import Exchange, Outcome
+from workyard.orchestrator.chat.judge import judge
+from workyard.orchestrator.chat.phrases import Voice
+from workyard.orchestrator.chat.references import Scene
+from workyard.orchestrator.chat.rules import Route
+from workyard.schemas.errors import InvalidInput, NotFound
+from workyard.schemas.jobs import Reply
+from workyard.schemas.values import check_size, shorten, strict_json
+
+if TYPE_CHECKING:
+    from workyard.orchestrator.manager import GeneralManager
+
+JOBS_IN_MIND = 100
+TURNS_IN_MIND = 20
+KEPT_TEXT = 4000
+QUESTION_LASTS = timedelta(minutes=15)
+NODES: dict[str, Callable[[Exchange, Route], Outcome]] = {
+    "start": intents.start,
+    "status": intents.status,
+    "cancel": intents.cancel,
+    "result": intents.result,
+    "list": intents.list_,
+    "remark": intents.remark,
+}
+
+
+class State(TypedDict, total=False):
+    history: History
+    exchange: Exchange
+    routed: Route
+    outcome: Outcome
+    answer: Reply
+
+
+def converse(manager: "GeneralManager", text: str, conversation: str) -> Reply:
+    settings = manager._store.settings
+    if not isinstance(text, str) or not text.strip():
+        raise InvalidInput("A chat message needs text.")
+    check_size(len(strict_json(text, "The message", settings).encode()), "The message", settings, "max_input_bytes")
+    history = History(manager._store, conversation)
+    scene = _recall(manager, history)
+    language = language_of(text[:KEPT_TEXT], scene.turns[-1].language if scene.turns else "en")
+    exchange = Exchange(manager, text.strip(), history.labels, scene, Voice(language))
+    reply: Reply = build().invoke({"history": history, "exchange": exchange})["answer"]
+    return reply
+
+
+@cache
+def build() -> Any:
+    graph = StateGraph(State)
+    graph.add_node("route", _route)
+    graph.add_node("reply", _reply)
+    for name, act in NODES.items():
+        graph.add_node(name, lambda state, act=act: {"outcome": act(state["exchange"], state["routed"])})
+        graph.add_edge(name, "reply")
+    graph.add_edge(START, "route")
+    graph.add_conditional_edges("route", lambda state: state["routed"].intent or "remark", list(NODES))
+    graph.add_edge("reply", END)
+    return graph.compile(checkpointer=False)  # or, called from a user's own graph, it would take that one's
+
+
+def _recall(manager: "GeneralManager", history: History) -> Scene:
+    turns = history.read(TURNS_IN_MIND)
+    if turns and datetime.now(UTC) - turns[-1].at > QUESTION_LASTS:
+        turns[-1] = turns[-1].model_copy(update={"asks": None})
+    scene = Scene(manager.list(labels=history.labels, limit=JOBS_IN_MIND).items[::-1], turns)
+    return _with_jobs(manager, scene, next((turn.job_ids for turn in reversed(turns) if turn.job_ids), []))
+
+
+def _with_jobs(manager: "GeneralManager", scene: Scene, prefixes: Sequence[str]) -> Scene:
+    """An id may name a job from outside the conversation."""
+    visitors = list(scene.visitors)
+    for prefix in prefixes:
+        if not any(job.id.startswith(prefix) for job in (*scene.jobs, *visitors)):
+            with suppress(NotFound):
+                visitors.append(manager.status(manager._records.find(prefix)))
+    return replace(scene, visitors=visitors)
+
+
+def _route(state: State) -> State:
+    exchange = state["exchange"]
+    settings = exchange.manager._store.settings
+    route = rules.route(exchange.text, exchange.scene)
+    if route.guess and settings.model:
+        route = judge(exchange.text, exchange.scene, settings) or route
+    try:
+        scene = _with_jobs(exchange.manager, exchange.scene, route.reference.ids)
+    except InvalidInput:
+        return {"routed": Route(None, remark="longer_id")}
+    return {"routed": route, "exchange": replace(exchange, scene=scene)}
+
+
+def _reply(state: State) -> State:
+    exchange, route, outcome = state["exchange"], state["routed"], state["outcome"]
+    text = f"{outcome.text}\n{exchange.say('more')}" if route.more else outcome.text
+    job_ids, now = [job.id for job in outcome.jobs], datetime.now(UTC)
+    state["history"].add(
+        StoredTurn(role="user", text=shorten(exchange.text, KEPT_TEXT), at=now),
+        StoredTurn(
+            role="assistant",
+            text=text,
+            job_ids=job_ids,
+            at=now,
+            asks=outcome.asks,
+            confirms=outcome.confirms,
+            missed=route.intent is not None and not job_ids,
+            language=exchange.say.language,
+        ),
+    )
+    return {"answer": Reply(intent=None if outcome.asks else route.intent, text=text, job_ids=job_ids)}

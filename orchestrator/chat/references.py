@@ -1,0 +1,80 @@
+"""Finds the jobs that a message means."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from workyard.orchestrator.chat.clauses import fold
+from workyard.orchestrator.chat.history import StoredTurn
+from workyard.schemas.jobs import Job, Status
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What a message says about which job. With nothing set, it says nothing."""
+
+    ids: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
+    kind: str | None = None
+    statuses: tuple[Status, ...] = ()
+    nth: int | None = None
+    last: bool = False
+    that: bool = False
+    every: bool = False
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A conversation's jobs and its turns, both oldest first."""
+
+    jobs: Sequence[Job] = ()
+    turns: Sequence[StoredTurn] = ()
+    visitors: Sequence[Job] = ()
+    """Jobs from elsewhere, which count only when an id names them or they were just talked about."""
+
+    @property
+    def in_focus(self) -> list[Job]:
+        """The jobs that were last talked about: none, if that was something that has no job."""
+        named = next((turn.job_ids for turn in reversed(self.turns) if turn.job_ids or turn.missed), [])
+        by_id = {job.id: job for job in (*self.jobs, *self.visitors)}
+        return [by_id[job_id] for job_id in named if job_id in by_id]
+
+
+def describes(word: str, job: Job) -> bool:
+    request = fold(f"{job.title} {job.kind}")
+    if not word.isascii():
+        return word in request
+    stem = re.sub(r"(?<=\w{4})(?:ing|ed|s)$", "", word)
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(stem)}(?:e|e?s|\w?ed|\w?ing)?(?![a-z0-9])", request))
+
+
+def described_by(words: Sequence[str], jobs: Sequence[Job]) -> list[Job]:
+    return [job for job in jobs if all(describes(word, job) for word in words)]
+
+
+def resolve(reference: Reference, scene: Scene) -> tuple[list[Job], bool]:
+    """The jobs that fit, oldest first, and whether they fit all that was said rather than just some of it."""
+    jobs, exact = list(scene.jobs), True
+    if reference.ids:
+        jobs = [job for job in (*jobs, *scene.visitors) if job.id.startswith(reference.ids)]
+        return jobs, bool(described_by(reference.words, jobs))
+    if reference.that and not reference.last and not reference.every:
+        jobs += [job for job in scene.in_focus if job not in jobs]
+    if reference.nth:
+        shown = scene.in_focus
+        jobs = (shown if len(shown) > 1 else jobs)[reference.nth - 1 : reference.nth]
+    jobs = [job for job in jobs if reference.kind in (None, job.kind)]
+    jobs = [job for job in jobs if not reference.statuses or job.status in reference.statuses]
+    if reference.words:
+        scores = [sum(describes(word, job) for word in reference.words) for job in jobs]
+        best = max(scores, default=0)
+        exact = best == len(reference.words)
+        if best or not (reference.last or reference.that):
+            jobs = [job for job, score in zip(jobs, scores, strict=True) if score == best > 0]
+    if reference.last and not reference.every:
+        return jobs[-1:], exact
+    if reference.that:
+        if focus := [job for job in scene.in_focus if job in jobs]:
+            return focus, exact
+        return jobs, exact and bool(reference.words or reference.kind or not scene.turns)
+    return jobs, exact
