@@ -45,7 +45,9 @@ class Model:
         self._seed = seed_for(step.job_id if step else "")
         usage = Usage.model_validate_json(step.fields.get("usage", "{}") if step else "{}")
         self._spent = usage.input_tokens + usage.output_tokens
-        self._budget: int | None = None
+        self._calls = usage.model_calls
+        self._max_tokens: int | None = None
+        self._max_calls: int | None = None
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
@@ -126,6 +128,7 @@ class Model:
             "output_tokens": reported.get("output_tokens") or estimate_tokens(dump(kept)),
         }
         self._spent += sum(tokens.values())
+        self._calls += 1
         calls = [
             {"name": call["name"], "args": call["args"]} for call in (*reply.tool_calls, *reply.invalid_tool_calls)
         ]
@@ -134,13 +137,19 @@ class Model:
         return {"reply": kept}, {"usage": usage, "event": "model.called", "data": lenient_json(data)}
 
     def _room_for_reply(self, prompt_tokens: int) -> int | None:
-        if self._budget is None:
+        if self._max_calls is not None and self._calls >= self._max_calls:
+            raise too_many_calls(self._max_calls)
+        if self._max_tokens is None:
             return None
-        room = self._budget - self._spent - prompt_tokens
+        room = self._max_tokens - self._spent - prompt_tokens
         if room < SHORTEST_REPLY:
-            message = f"The job has used {self._spent:,} of its {self._budget:,} tokens (max_tokens), "
+            message = f"The job has used {self._spent:,} of its {self._max_tokens:,} tokens (max_tokens), "
             raise FatalError(f"{message}and its next prompt is about {prompt_tokens:,}.", code="TOKEN_BUDGET_EXCEEDED")
         return room if room < LONG_REPLY else None  # providers refuse a limit above their own
+
+
+def too_many_calls(limit: int) -> FatalError:
+    return FatalError(f"There is no answer after {limit} model calls (max_model_calls).", code="MAX_MODEL_CALLS")
 
 
 def estimate_request(request: Request) -> int:

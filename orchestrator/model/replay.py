@@ -22,7 +22,7 @@ class Replay:
     def next(self, digest: str) -> tuple[str, Entry | None]:
         """The field for this call, and what an earlier run got for it if that still stands."""
         self._step.check_not_interrupted()
-        stored, position = self._step.journal._stored, self._step.journal.position
+        stored, position = self._step.journal.stored, self._step.journal.position
         prefix = f"model:{position}:"
         with self._lock:
             self._counts[position] += 1

@@ -1,7 +1,5 @@
 """A scripted OpenAI-compatible server on loopback, which the real client talks to.
 
-    from tests.harness.model_server import model_server  # in a conftest.py
-
     model_server.script(calls(call("WeatherTool", city="Oslo")), Fault(429), "Sunny.", {"some": "json"})
     yard = workyard(app, **model_server.settings)        # or fleet("tests.apps.x:app", **model_server.settings)
 

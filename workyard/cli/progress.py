@@ -11,6 +11,7 @@ Line = tuple[str, str]
 
 _THEN = {"retry": "will run again", "rollback": "rolling back", "fail": "giving up"}
 _INTERRUPTED = {"crash": "lost its worker", "drain": "was handed back", "timeout": "ran out of time"}
+_MARKS = {"completed": "✓", "in_progress": "▸", "failed": "✗", "skipped": "-"}
 
 
 def describe(event: Event) -> Line | None:
@@ -32,6 +33,19 @@ def describe(event: Event) -> Line | None:
         case "log" | "tool.log":
             fields = (f"{k}={_brief(v)}" for k, v in data.items() if k not in ("message", "phase", "tool", "call"))
             return " ".join([" ", data["message"], *fields]), "dim"
+        case "model.called":
+            return _model_call(data), "dim"
+        case "agent.todos":
+            return _checklist("Todo:", [(todo["status"], todo["content"]) for todo in data["todos"]]), "magenta"
+        case "planner.plan":
+            steps = [(step["status"], step["description"]) for step in data["steps"]]
+            return _checklist(f"Plan: {_brief(data['strategy'])}", steps), "magenta"
+        case "planner.progress":
+            counts = f"facts: {data['facts']}, open questions: {data['open_questions']}"
+            return (
+                f"  iteration {data['iteration']}: {data['steps_done']} of {data['steps_total']} steps, {counts}",
+                "dim",
+            )
         case "children.progress":
             return f"  {data['done']} of {data['total']} children done", "dim"
         case "job.waiting" if data["reason"] in ("delay", "timer", "rate"):
@@ -42,6 +56,18 @@ def describe(event: Event) -> Line | None:
 def describe_fully(event: Event) -> Line:
     text, style = describe(event) or (f"{event.type} {_brief(event.data, 400) if event.data else ''}", "")
     return f"{event.at.astimezone():%H:%M:%S} {text.strip()}", style
+
+
+def _model_call(data: dict[str, Any]) -> str:
+    cost = (
+        f"  model: {data['input_tokens']:,} tokens in, {data['output_tokens']:,} out, {_duration(data['duration_ms'])}"
+    )
+    # Text without a call is the answer or a reply in JSON, and each of those is shown in its own way.
+    return f"{cost}: {_brief(data['text'])}" if data["text"] and data["tool_calls"] else cost
+
+
+def _checklist(title: str, items: list[tuple[str, str]]) -> str:
+    return "\n".join([title, *(f"  [{_MARKS.get(status, ' ')}] {_brief(text)}" for status, text in items)])
 
 
 def _brief(value: Any, length: int = 160) -> str:

@@ -1,0 +1,76 @@
+"""The model, tools and tokens that one step of an agent's job has to work with."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from workyard.orchestrator.model.endpoint import ModelSettings
+from workyard.orchestrator.model.prompts import cut
+from workyard.schemas.errors import PhaseError, TransientError
+from workyard.schemas.settings import read_environment
+from workyard.schemas.values import dump, shorten
+from workyard.toolbox.box import unknown_tool
+from workyard.workers.agency.charter import AgentInput, Charter
+
+if TYPE_CHECKING:
+    from workyard.orchestrator.context import Context
+
+SMALLEST_WINDOW = 1000
+
+
+class ToolCall(BaseModel):
+    tool: str
+    args: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A call's result or error, as the model is told of it."""
+
+    text: str
+    error_code: str | None = None
+
+
+class Means:
+    def __init__(self, charter: Charter, ctx: "Context", *, max_calls: int | None = None) -> None:
+        job: AgentInput = ctx.input
+        self._ctx = ctx
+        self.goal = job.goal
+        self.instructions = charter.instructions
+        self.context_tokens = read_environment(ModelSettings).context_tokens
+        self.model = ctx.model
+        self.model._max_tokens, self.model._max_calls = job.max_tokens, max_calls
+        self._allowed = [names for names in (charter.tools, job.tools) if names is not None]
+        ctx._toolbox.discover()
+        self.tools = {name: tool for name, tool in ctx._toolbox.tools.items() if self._may_use(name)}
+
+    def window(self, *, fixed: int, calls_left: int) -> int:
+        """The tokens of history that a prompt may hold beside its `fixed` ones, if the budget is to last."""
+        prompt = self.context_tokens
+        if self.model._max_tokens is not None:
+            prompt = min(prompt, (self.model._max_tokens - self.model._spent) // max(calls_left, 1))
+        return max(prompt - fixed, SMALLEST_WINDOW)
+
+    def use(self, call: ToolCall, *, among: int = 1) -> Outcome:
+        """Make a call that the model chose, `among` so many at once. May park the job."""
+        # Not by `tools`, which may lack an MCP server's on this worker: a rerun must make the same calls.
+        if not self._may_use(call.tool):
+            return Outcome(unknown_tool(call.tool, list(self.tools)), "UNKNOWN_TOOL")
+        room = self.context_tokens // max(4, 2 * among)
+        try:
+            result = self._ctx.call_tool(call.tool, call.args)
+        except PhaseError as error:
+            step = self._ctx._step
+            if isinstance(error, TransientError) and step.count("retries") < step.settings.max_retries:
+                raise  # waiting costs no tokens, so the model hears of it only once the engine has given up
+            return Outcome(cut(error.message, room), error.code)
+        return Outcome(cut(result if isinstance(result, str) and result else dump(result), room))
+
+    def log_if_refused(self, call: ToolCall, outcome: Outcome) -> None:
+        """A call that never began has no event from the ToolBox."""
+        if outcome.error_code in ("UNKNOWN_TOOL", "INVALID_ARGUMENTS"):
+            self._ctx.log(f"{shorten(call.tool, 100)} was not called. {outcome.text}")
+
+    def _may_use(self, tool: str) -> bool:
+        return all(tool in names for names in self._allowed)

@@ -1,0 +1,29 @@
+"""The state of an agent's job. Its messages are in LangGraph's checkpoints."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from workyard.workers.agency.means import ToolCall
+
+WRITE_TODOS = "write_todos"
+
+
+class Todo(BaseModel):
+    content: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+class PendingCall(ToolCall):
+    id: str
+    readable: bool = True
+    """False if the arguments that the model wrote were not a JSON object."""
+
+
+class AgentState(BaseModel):
+    turns: int = 0
+    todos: list[Todo] = []
+    calls: list[PendingCall] = []
+    """What the model asked for last, committed before any of it runs."""
+    pages: list[int] = []
+    """The steps whose checkpoints make up the history."""
