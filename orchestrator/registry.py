@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib import import_module
 from typing import Any, Literal, TypeVar, Unpack, overload
 
@@ -72,6 +72,33 @@ class Registry:
             return function
 
         return add if function is None else add(function)
+
+    def mcp(
+        self,
+        name: str,
+        *,
+        command: str | Sequence[str] | None = None,
+        url: str | None = None,
+        env: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        tools: Collection[str] | None = None,
+        prefix: str = "",
+        capacity: int | None = None,
+        group: str | None = None,
+        confirm: bool | Collection[str] | Callable[[str, dict[str, Any]], bool] | None = None,
+        cache: bool | Collection[str] | None = None,
+        cache_ttl: float | None = None,
+        timeout: float | None = 60,
+    ) -> None:
+        """Register the tools of an MCP server, which is a `command` on stdio or a `url` of streamable HTTP.
+
+        `capacity` is the whole server's. By default a tool needs approval unless the server marks it read-only.
+        """
+        from workyard.toolbox.mcp_session import Server  # the SDK takes a second to import
+        from workyard.toolbox.mcp_tools import Rules, add_server
+
+        rules = Rules(tools, prefix, capacity, group, confirm, cache, cache_ttl, timeout)
+        add_server(self.toolbox, Server(name, command=command, url=url, env=env, headers=headers), rules)
 
     @property
     def queues(self) -> list[str]:

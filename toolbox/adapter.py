@@ -7,7 +7,8 @@ from typing import Any
 from workyard.schemas.errors import ToolError
 from workyard.schemas.steps import Asking, ClaimedStep, Wait
 from workyard.toolbox.box import ToolBox
-from workyard.toolbox.call import Call, Hold
+from workyard.toolbox.call import Call
+from workyard.toolbox.hold import Hold
 from workyard.toolbox.locks import Locks
 
 
@@ -15,7 +16,6 @@ class Adapter:
     def __init__(self, step: ClaimedStep, toolbox: ToolBox) -> None:
         self._step = step
         self._toolbox = toolbox
-        self._locks = Locks(step)
         self._hold: Hold | None = None
         self._left: Hold | None = None
 
@@ -31,7 +31,7 @@ class Adapter:
         lane = self._toolbox.lane_for_hold(group)
         position, entry = self._step.journal.next(f"hold {group}")
         seconds = timeout or self._step.settings.hold_timeout
-        ticket = entry.get("ticket") or self._locks.acquire_hold(lane, group, seconds, position, entry)
+        ticket = entry.get("ticket") or Locks(self._step, position).acquire_hold(lane, group, seconds, entry)
         if ticket is None:
             self._step.journal.write(position, entry)
             self._step.park(Wait("lock", Asking("lock", f"{group} is in use.", position, tool=group)))
@@ -52,5 +52,5 @@ class Adapter:
         left, self._left = self._left, None
         if left and not left.entry.get("ended"):
             self._step.check_not_interrupted()
-            self._locks.end_hold(left.entry["ticket"], left.position, left.entry | {"ended": True})
+            Locks(self._step, left.position).end_hold(left.entry | {"ended": True})
         return self._hold.group if self._hold else None

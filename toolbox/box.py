@@ -1,10 +1,11 @@
 """The tools and groups of one app, and the locks that each needs."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from workyard.schemas.catalog import GroupInfo
-from workyard.schemas.errors import DefinitionError, ToolError
+from workyard.schemas.errors import DefinitionError, ToolError, TransientError
 from workyard.schemas.values import check_defined_name, dump, shorten
 from workyard.toolbox.inventory import group_lock, tool_lock
 from workyard.toolbox.spec import ToolSpec, check_capacity
@@ -23,6 +24,9 @@ class ToolBox:
     def __init__(self) -> None:
         self.tools: dict[str, ToolSpec] = {}
         self.groups: dict[str, GroupInfo] = {}
+        self.unlisted: dict[str, Callable[[], list[ToolSpec]]] = {}
+        """Servers that were down when the app was imported, each with the way to ask for its tools."""
+        self._discovering = threading.Lock()
 
     def add_group(self, name: str, capacity: int | None, slots: Sequence[str] | None) -> None:
         check_defined_name(name, "group")
@@ -41,21 +45,56 @@ class ToolBox:
     def add(self, tool: ToolSpec) -> None:
         if tool.name in self.tools:
             raise DefinitionError(f'The tool "{tool.name}" is defined twice.')
-        if tool.group is not None and tool.group not in self.groups:
-            message = f'Tool "{tool.name}" names the unknown group "{tool.group}". Define it first, with `app.group`.'
-            raise DefinitionError(message)
-        self.tools[tool.name] = tool
+        self.check_group(tool.group, f'Tool "{tool.name}"')
+        self.tools = self.tools | {tool.name: tool}  # a new dict, as another thread may be reading the old
+
+    def check_group(self, group: str | None, user: str) -> None:
+        if group is not None and group not in self.groups:
+            raise DefinitionError(f'{user} names the unknown group "{group}". Define it first, with `app.group`.')
+
+    def discover(self) -> list[TransientError]:
+        """Add the tools of unlisted servers that have come up, and return why the others have not."""
+        outages = []
+        with self._discovering:
+            for server, list_tools in list(self.unlisted.items()):
+                try:
+                    tools = list_tools()
+                except TransientError as outage:
+                    outages.append(outage)
+                    continue
+                for tool in tools:
+                    self.add(tool)
+                del self.unlisted[server]
+        return outages
 
     def get(self, name: str) -> ToolSpec:
-        if name not in self.tools:
-            raise ToolError(unknown_tool(name, list(self.tools)), code="UNKNOWN_TOOL")
-        return self.tools[name]
+        outages = [] if name in self.tools else self.discover()
+        if name in self.tools:
+            return self.tools[name]
+        if outages:
+            raise TransientError(f'The tool "{name}" is not known yet. {outages[0]}', code=outages[0].code)
+        raise ToolError(unknown_tool(name, list(self.tools)), code="UNKNOWN_TOOL")
+
+    def check_inside_hold(self, tool: ToolSpec, group: str) -> None:
+        """Refuse a call that could wait for a lock while its job holds `group`."""
+        if self.lane_for_tool(tool) is None:
+            return
+        if tool.group != group:
+            why = "it needs another lock"
+        elif tool.lock_key:
+            why = "it could wait for its lock_key"
+        elif tool.capacity and tool.capacity < self.groups[group].capacity:
+            why = "its own capacity is below the group's, so it could wait"
+        else:
+            return
+        raise ToolError(f'Tool "{tool.name}" cannot be called while holding "{group}": {why}.', code="LOCK_INSIDE_HOLD")
 
     def lane_for_tool(self, tool: ToolSpec) -> Lane | None:
         if tool.capacity is None and tool.group is None and tool.lock_key is None:
             return None
         needs: list[dict[str, object]] = [{"name": tool_lock(tool.name), "capacity": tool.capacity or 2**40}]
-        return Lane(tool_lock(tool.name), dump(needs + ([self._group_need(tool.group)] if tool.group else [])))
+        needs += [self._group_need(group) for group in (tool.server_group, tool.group) if group]
+        return Lane(tool_lock(tool.name), dump(needs))
 
     def lane_for_hold(self, group: str) -> Lane:
         if group not in self.groups:

@@ -2,35 +2,26 @@
 
 import hashlib
 import json
-import secrets
 import time
 import uuid
 from collections.abc import Mapping
-from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from workyard.schemas.errors import InvalidInput, PhaseError, SlotLost, ToolError, ToolRejected
-from workyard.schemas.steps import Asking, ClaimedStep, Entry, Stopped, Wait
+from workyard.schemas.errors import InvalidInput, PhaseError, ToolError, ToolRejected
+from workyard.schemas.steps import Asking, ClaimedStep, Stopped, Wait
 from workyard.schemas.values import check_size, dump, shorten, strict_json
 from workyard.toolbox import execution
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.context import ToolContext
-from workyard.toolbox.locks import Grant, Locks
+from workyard.toolbox.hold import Hold
+from workyard.toolbox.locks import Loan, Locks, Refusal
 from workyard.toolbox.outcomes import OutcomeUnknown, as_phase_error, from_record, to_record
 from workyard.toolbox.spec import BoundCall, ToolSpec
 
 SHOWN_IN_EVENTS = 4000
-
-
-@dataclass(frozen=True)
-class Hold:
-    group: str
-    position: int
-    entry: Entry
 
 
 def cache_key(tool: str, normalised_args: dict[str, Any]) -> str:
@@ -38,60 +29,61 @@ def cache_key(tool: str, normalised_args: dict[str, Any]) -> str:
 
 
 class Call:
-    """Its journal entry gains `args`, then `approved`, then `started`, and at last `result` or `error`."""
+    """Its journal entry gains `args`, then `approved`, then `ran` and `started`, and at last `result` or `error`.
+
+    `started` is there while running it again would need a person's word, and holds what to tell them.
+    """
 
     def __init__(self, step: ClaimedStep, toolbox: ToolBox, name: str, hold: Hold | None) -> None:
         self._step = step
         self._toolbox = toolbox
-        self._locks = Locks(step)
         self._hold = hold
         self._name = shorten(str(name), 100)
         self._position, self._entry = step.journal.next(f"tool {self._name}")
-        self._id = str(uuid.uuid5(uuid.UUID(step.job_id), f"{step.number}:{self._position}"))
+        self._locks = Locks(step, self._position)
+        self._id = str(uuid.uuid5(uuid.UUID(step.job_id), f"{step.journal_id}:{self._position}"))
+        self._cause: BaseException | None = None
 
     def make(self, args: Mapping[str, Any]) -> Any:
         if "result" not in self._entry and "error" not in self._entry:
-            self._advance(self._toolbox.get(self._name), args)
+            try:
+                self._advance(self._toolbox.get(self._name), args)
+            except PhaseError as refusal:
+                self._entry["error"], self._cause = to_record(refusal), refusal.__cause__
+                self._locks.end_call(self._entry, self._outcome())
+        if self._hold:
+            self._hold.calls[self._position] = self._entry
         if "error" in self._entry:
-            raise self._recorded_error()
+            raise self._recorded_error() from self._cause
         return self._entry["result"]
 
     def _advance(self, tool: ToolSpec, args: Mapping[str, Any]) -> None:
+        """Record an outcome, park, or raise the reason why the function cannot run."""
         if "args" not in self._entry:
-            self._entry["args"] = self._as_json(args)
+            self._entry["args"] = self._checked_args(args)
         if answer := self._step.journal.answer(self._position):
             self._take_answer(tool, answer)
-            if "error" in self._entry:
-                return
+        if "started" in self._entry and not tool.idempotent:
+            self._ask_about_outcome()
         call = tool.bind(self._entry["args"])
-        in_hold = self._runs_on_the_hold(tool)
-        if self._entry.get("started") and not tool.idempotent:
-            self._ask_about_outcome("its worker was lost")
+        if self._hold:
+            self._toolbox.check_inside_hold(tool, self._hold.group)
         unapproved = not self._entry.get("approved") and tool.needs_approval(call)
         if unapproved and not tool.hold_while_confirming:
             self._ask_approval(tool)
         if tool.cache_ttl and not unapproved and (stored := self._locks.cached(cache_key(tool.name, call.normalised))):
-            self._entry["result"] = json.loads(stored)
-            self._locks.end_call(self._position, self._entry, self._outcome() | {"cached": True})
+            self._record(result=json.loads(stored))
+            self._locks.end_call(self._entry, self._outcome() | {"cached": True})
             return
-        if at := self._locks.take_rate(tool, self._position):
+        if at := self._locks.take_rate(tool):
             self._park(Wait("rate", until=at))
-        ticket = self._hold.entry["ticket"] if self._hold and in_hold else self._acquire(tool, call)
+        loan = self._acquire(tool, call)
         if unapproved:
             self._ask_approval(tool)
-        self._run(tool, call, ticket, in_hold)
-
-    def _as_json(self, args: Mapping[str, Any]) -> dict[str, Any]:
-        what = f'An argument of tool "{self._name}"'
-        try:
-            if not isinstance(args, Mapping):
-                raise InvalidInput(f'The arguments of tool "{self._name}" must be an object.')
-            text = strict_json(to_jsonable_python(dict(args)), what, self._step.settings)
-            check_size(len(text.encode()), what, self._step.settings, "max_state_bytes")
-        except (PydanticSerializationError, ValueError) as error:
-            message = str(error) if isinstance(error, InvalidInput) else f"{what} is not JSON: {error}."
-            raise ToolError(shorten(message, 1000), code="INVALID_ARGUMENTS") from None
-        return dict(json.loads(text))
+        tool.connect()
+        self._run(tool, call, loan)
+        if "started" in self._entry:
+            self._ask_about_outcome()
 
     def _take_answer(self, tool: ToolSpec, answer: dict[str, Any]) -> None:
         if answer["choice"] == "retry":
@@ -106,104 +98,109 @@ class Call:
         else:
             how = "was not approved in time" if answer["choice"] == "expired" else "was rejected"
             why = f": {answer['text']}" if answer.get("text") else "."
-            self._settle(ToolRejected(f"The call to {tool.name} {how}{why}"))
-            return
+            raise ToolRejected(f"The call to {tool.name} {how}{why}")
         self._step.journal.write(self._position, self._entry)
 
-    def _runs_on_the_hold(self, tool: ToolSpec) -> bool:
-        if self._hold is None or self._toolbox.lane_for_tool(tool) is None:
-            return False
-        size = self._toolbox.groups[self._hold.group].capacity
-        if tool.group != self._hold.group:
-            why = "it needs another lock"
-        elif tool.lock_key:
-            why = "it could wait for its lock_key"
-        elif tool.capacity and tool.capacity < size:
-            why = "its own capacity is below the group's, so it could wait"
-        else:
-            return True
-        message = f'Tool "{tool.name}" cannot be called while holding "{self._hold.group}": {why}.'
-        raise ToolError(message, code="LOCK_INSIDE_HOLD")
+    def _acquire(self, tool: ToolSpec, call: BoundCall) -> Loan:
+        if (lane := self._toolbox.lane_for_tool(tool)) is None:
+            return Loan(None)
+        if self._hold:
+            self._hold.check_not_lost()
+            return Loan(self._hold.entry["ticket"], in_hold=True)
+        return Loan(self._locks.acquire(lane, tool, tool.key_for(call)) or self._wait_for_lock())
 
-    def _acquire(self, tool: ToolSpec, call: BoundCall) -> str | None:
-        lane = self._toolbox.lane_for_tool(tool)
-        if lane is None:
-            return None
-        return self._locks.acquire(lane, tool, tool.key_for(call)) or self._wait_for_lock()
-
-    def _run(self, tool: ToolSpec, call: BoundCall, ticket: str | None, in_hold: bool) -> None:
-        run, began = secrets.token_hex(8), time.monotonic()
-        with ExitStack() as slot:
-            if ticket:
-                slot.enter_context(self._step.renewing(ticket))
-            data = {"tool": tool.name, "call": self._id, "args": _shown(self._entry["args"])}
-            started = self._entry | {"started": True}
-            grant = self._locks.begin_call(tool, ticket, run, self._position, started, data, in_hold)
-            if not isinstance(grant, Grant):
-                self._refused(grant)
-                return
-            self._entry = started
-            ctx = ToolContext(self._step, tool.name, self._id, grant.slot, grant.fencing_token)
-            future = execution.begin(lambda: call.function(ctx), tool.timeout)
-            if wait([future], tool.timeout).not_done:
+    def _run(self, tool: ToolSpec, call: BoundCall, loan: Loan) -> None:
+        with ExitStack() as lease:
+            if loan.id:
+                lease.enter_context(self._step.renewing(loan.id))
+            ctx = self._begin(tool, loan)
+            began = time.monotonic()
+            run = execution.run(lambda: call.function(ctx), tool.timeout)
+            unwinding = None if run.overran else _reason_to_unwind(run, ctx)
+            if run.overran:
                 ctx._timed_out.set()
-                self._release_when_stopped(future, ticket, run, slot.pop_all())
-                ticket, cause = None, None
-                outcome: Any = OutcomeUnknown(
-                    f'Tool "{tool.name}" ran past {tool.timeout:g} s.', code=tool.timeout_code
-                )
-            elif ctx._saw_cancel:
-                # It may have stopped half way, so the entry stays `started` and a retry asks.
-                self._locks.end_call(self._position, self._entry, self._outcome(), ticket=ticket, run=run)
-                raise Stopped
+                overrun = f'Tool "{tool.name}" ran past {tool.timeout:g} s.'
+                self._record_failure(tool, OutcomeUnknown(overrun, code=tool.timeout_code))
+                self._release_when_stopped(run, loan, lease.pop_all())
+            elif unwinding:
+                self._entry["started"] = self._unknown("it was told to stop")
             else:
-                cause = future.exception()
-                outcome = as_phase_error(cause, tool.name) if cause else self._checked(tool, future.result())
-            if isinstance(outcome, PhaseError):
-                if tool.idempotent or not isinstance(outcome, OutcomeUnknown):
-                    self._entry["error"] = to_record(outcome)
-            else:
-                self._entry["result"] = outcome
-            succeeded = "result" in self._entry
-            cache = (cache_key(tool.name, call.normalised), tool.cache_ttl) if tool.cache_ttl and succeeded else None
-            data = self._outcome() | {"duration_ms": round(1000 * (time.monotonic() - began))}
-            self._locks.end_call(self._position, self._entry, data, ticket=ticket, run=run, cache=cache)
-        if "error" in self._entry:
-            raise self._recorded_error() from cause
-        if not succeeded:
-            self._ask_about_outcome(str(outcome).rstrip("."))
+                self._record_return(tool, run)
+            cacheable = tool.cache_ttl if "result" in self._entry else None
+            self._locks.end_call(
+                self._entry,
+                self._outcome() | {"duration_ms": round(1000 * (time.monotonic() - began))},
+                None if run.overran else loan,
+                (cache_key(tool.name, call.normalised), cacheable) if cacheable else None,
+            )
+        if unwinding:
+            raise unwinding
 
-    def _release_when_stopped(self, future: Future[Any], ticket: str | None, run: str, slot: ExitStack) -> None:
-        def release(_: Future[Any]) -> None:
-            with slot, suppress(Stopped):
-                if ticket:
-                    self._locks.release(ticket, run)
+    def _begin(self, tool: ToolSpec, loan: Loan) -> ToolContext:
+        started = self._entry | {"ran": "held" if loan.in_hold else "alone"}
+        started["started"] = self._unknown("its worker was lost")
+        data = {"tool": tool.name, "call": self._id, "args": _shown(self._entry["args"])}
+        reply = self._locks.begin_call(tool, loan, started, data)
+        if isinstance(reply, Refusal):
+            self._refused(reply)
+        self._entry = started
+        return ToolContext(self._step, tool.name, self._id, reply.slot, reply.fencing_token)
 
-        future.add_done_callback(release)
+    def _refused(self, refusal: Refusal) -> NoReturn:
+        if refusal.why == "rate":
+            self._park(Wait("rate", until=refusal.until))
+        if self._hold and refusal.why == "lapsed":
+            raise self._hold.lost()
+        if self._hold and refusal.why == "released":
+            self._hold.begin_again(self._step.journal)  # with nothing to wait for, the phase reruns at once
+        self._wait_for_lock()
 
-    def _checked(self, tool: ToolSpec, value: Any) -> Any:
-        """The result as JSON values, or the error that says why it cannot be one."""
-        what = f'The result of tool "{tool.name}"'
+    def _release_when_stopped(self, run: execution.Run, loan: Loan, lease: ExitStack) -> None:
+        def release(_: object) -> None:
+            with lease, suppress(Stopped):
+                self._locks.release(loan)
+
+        run.stopped.add_done_callback(release)
+
+    def _record_return(self, tool: ToolSpec, run: execution.Run) -> None:
         try:
-            text = strict_json(tool.check_result(value), what, self._step.settings)
+            value = tool.check_result(run.stopped.result())
+            self._record(result=self._storable(value, f'The result of tool "{tool.name}"', "INVALID_RESULT"))
+        except BaseException as error:
+            self._cause = error
+            self._record_failure(tool, as_phase_error(error, tool.name))
+
+    def _record_failure(self, tool: ToolSpec, error: PhaseError) -> None:
+        if isinstance(error, OutcomeUnknown) and not tool.idempotent:
+            self._entry["started"] = self._unknown(shorten(str(error), 1000).rstrip("."))
+        else:
+            self._record(error=to_record(error))
+
+    def _unknown(self, why: str) -> str:
+        return f"{self._name} began, and whether it finished is unknown ({why})."
+
+    def _record(self, **outcome: Any) -> None:
+        self._entry.pop("started", None)
+        self._entry |= outcome
+
+    def _checked_args(self, args: Mapping[str, Any]) -> Any:
+        what = f'An argument of tool "{self._name}"'
+        if not isinstance(args, Mapping):
+            raise ToolError(f'The arguments of tool "{self._name}" must be an object.', code="INVALID_ARGUMENTS")
+        try:
+            value = to_jsonable_python(dict(args))
+        except (PydanticSerializationError, ValueError) as error:
+            raise ToolError(f"{what} is not JSON: {error}.", code="INVALID_ARGUMENTS") from None
+        return self._storable(value, what, "INVALID_ARGUMENTS")
+
+    def _storable(self, value: Any, what: str, code: str) -> Any:
+        """The value as a replay will read it."""
+        try:
+            text = strict_json(value, what, self._step.settings)
             check_size(len(text.encode()), what, self._step.settings, "max_state_bytes")
-        except ToolError as error:
-            return error
-        except Exception as error:
-            return ToolError(str(error), code="INVALID_RESULT")
+        except InvalidInput as error:
+            raise ToolError(error.message, code=code) from None
         return json.loads(text)
-
-    def _refused(self, why: Literal["lost", "busy"]) -> None:
-        if why == "busy" or self._hold is None:
-            self._wait_for_lock()
-        group = self._hold.group
-        self._settle(
-            SlotLost(f'The hold of "{group}" lapsed before "{self._name}". A retry runs its whole block again.')
-        )
-
-    def _settle(self, error: PhaseError) -> None:
-        self._entry["error"] = to_record(error)
-        self._locks.end_call(self._position, self._entry, self._outcome())
 
     def _outcome(self) -> dict[str, Any]:
         data: dict[str, Any] = {"tool": self._name, "call": self._id}
@@ -215,11 +212,10 @@ class Call:
 
     def _recorded_error(self) -> PhaseError:
         error = from_record(self._entry["error"])
-        again = {name: value for name, value in self._entry.items() if name not in ("error", "started")}
-        undo: dict[int, Entry | None] = {self._position: again}
-        if self._entry["error"]["class"] == "slot_lost" and self._hold:
-            undo = dict.fromkeys(range(self._hold.position, self._position + 1))
-        self._step.journal.undo_if_uncaught(error, undo)
+        # A call that never ran is forgotten, so that a phase that has since been mended can give other arguments.
+        keep = "ran" in self._entry or ("approved" in self._entry and error.category == "transient")
+        again = {name: value for name, value in self._entry.items() if name != "error"}
+        self._step.journal.undo_if_uncaught(error, {self._position: again if keep else None})
         return error
 
     def _wait_for_lock(self) -> NoReturn:
@@ -229,9 +225,8 @@ class Call:
         prompt = f"{preface}Run {tool.name} with these arguments?"
         self._park(Wait("question", self._question("confirm", prompt, tool.confirm_timeout, tool.on_reject == "raise")))
 
-    def _ask_about_outcome(self, why: str) -> NoReturn:
-        prompt = f"{self._name} began, and whether it finished is unknown ({why}). Run it again?"
-        self._park(Wait("question", self._question("unknown_outcome", shorten(prompt, 2000))))
+    def _ask_about_outcome(self) -> NoReturn:
+        self._park(Wait("question", self._question("unknown_outcome", f"{self._entry['started']} Run it again?")))
 
     def _question(
         self,
@@ -240,12 +235,18 @@ class Call:
         timeout: float | None = None,
         soft: bool = False,
     ) -> Asking:
-        return Asking(kind, prompt, self._position, self._name, self._entry["args"], timeout, soft)
+        return Asking(kind, shorten(prompt, 2000), self._position, self._name, self._entry["args"], timeout, soft)
 
     def _park(self, reason: Wait) -> NoReturn:
         # With the arguments recorded, the call that runs later is the one that was shown.
         self._step.journal.write(self._position, self._entry)
         self._step.park(reason)
+
+
+def _reason_to_unwind(run: execution.Run, ctx: ToolContext) -> BaseException | None:
+    """A function that heeded a cancel, or whose process is ending, may have stopped half way."""
+    error = run.stopped.exception()
+    return error if isinstance(error, KeyboardInterrupt | SystemExit) else Stopped() if ctx._saw_cancel else None
 
 
 def _shown(value: Any) -> Any:

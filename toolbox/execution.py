@@ -5,9 +5,10 @@ import contextvars
 import inspect
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
-from typing import Any
+from concurrent.futures import Future, wait
+from typing import Any, NamedTuple
 
 _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
@@ -31,31 +32,43 @@ def _forget_after_fork() -> None:
 os.register_at_fork(after_in_child=_forget_after_fork)
 
 
-def begin(function: Callable[[], Any], timeout: float | None) -> Future[Any]:
-    """Without a timeout it runs in this thread. A coroutine is canceled at its timeout; a thread cannot be."""
-    future: Future[Any] = Future()
+class Run(NamedTuple):
+    stopped: Future[Any]
+    overran: bool
+
+
+def run(function: Callable[[], Any], timeout: float | None) -> Run:
+    """Return when the function does, or at its timeout. A coroutine is then canceled; a thread cannot be."""
+    stopped: Future[Any] = Future()
 
     def work() -> None:
         try:
             value = function()
             if inspect.isawaitable(value):
-                value = _await(value, timeout)
+                value = on_loop(value, timeout)
         except BaseException as error:
-            future.set_exception(error)
+            stopped.set_exception(error)
         else:
-            future.set_result(value)
+            stopped.set_result(value)
 
     if timeout is None:
         work()
-    else:
-        threading.Thread(target=contextvars.copy_context().run, args=(work,), name="workyard-call", daemon=True).start()
-    return future
+        return Run(stopped, overran=False)
+    deadline = time.monotonic() + timeout
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), name="workyard-call", daemon=True).start()
+    if wait([stopped], timeout).not_done:
+        return Run(stopped, overran=True)
+    # The loop may have seen the deadline before this thread did.
+    return Run(stopped, overran=isinstance(stopped.exception(), TimeoutError) and time.monotonic() >= deadline)
 
 
-def _await(awaitable: Awaitable[Any], timeout: float | None) -> Any:
+def on_loop(awaitable: Awaitable[Any], timeout: float | None = None) -> Any:
+    """Await on this process's loop, from any other thread."""
+
     async def guarded() -> tuple[Any, BaseException | None]:
         try:
-            return await asyncio.wait_for(awaitable, timeout), None
+            async with asyncio.timeout(timeout):
+                return await awaitable, None
         except BaseException as error:  # SystemExit would otherwise stop the loop that all tools share
             return None, error
 

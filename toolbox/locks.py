@@ -1,8 +1,9 @@
-"""The ToolBox's scripts, as one step uses them."""
+"""The ToolBox's scripts, as one position of a step's journal uses them."""
 
 import hashlib
 import secrets
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from workyard.schemas.scripts import milliseconds
@@ -13,23 +14,38 @@ from workyard.toolbox.spec import ToolSpec
 
 
 @dataclass(frozen=True)
+class Loan:
+    """One run of a function on a ticket, or on none if its tool takes no lock."""
+
+    ticket: str | None
+    in_hold: bool = False
+    run: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @property
+    def id(self) -> str | None:
+        return self.ticket and f"{self.ticket}:{self.run}"
+
+
+@dataclass(frozen=True)
 class Grant:
     slot: str | None
     fencing_token: int
 
 
-class Locks:
-    def __init__(self, step: ClaimedStep) -> None:
-        self._step = step
+@dataclass(frozen=True)
+class Refusal:
+    why: Literal["busy", "rate", "lapsed", "released"]
+    until: int | None = None
 
-    def take_rate(self, tool: ToolSpec, position: int) -> int | None:
+
+class Locks:
+    def __init__(self, step: ClaimedStep, position: int) -> None:
+        self._step = step
+        self._position = position
+
+    def take_rate(self, tool: ToolSpec) -> int | None:
         """When the call may go ahead, in Redis's milliseconds, or None for now."""
-        if (rate := tool.calls_per_period()) is None:
-            return None
-        calls, period = rate
-        at: int | None = self._step.run(
-            "toolbox/take_rate", tool=tool.name, position=position, calls=calls, period=milliseconds(period)
-        )
+        at: int | None = self._run("take_rate", tool=tool.name, **_rate(tool)) if tool.rate else None
         return at
 
     def acquire(self, lane: Lane, tool: ToolSpec, key: str | None) -> str | None:
@@ -37,71 +53,46 @@ class Locks:
         digest = None if key is None else "key:" + hashlib.sha256(key.encode(errors="replace")).hexdigest()[:32]
         return self._acquire(lane, tool=tool.name, key=digest, preemptible=tool.preemptible)
 
-    def acquire_hold(self, lane: Lane, group: str, seconds: float, position: int, entry: Entry) -> str | None:
-        hold_for = milliseconds(seconds)
-        return self._acquire(
-            lane, tool=group, preemptible=True, hold_for=hold_for, position=position, entry=dump(entry)
-        )
+    def acquire_hold(self, lane: Lane, group: str, seconds: float, entry: Entry) -> str | None:
+        return self._acquire(lane, tool=group, preemptible=True, hold_for=milliseconds(seconds), entry=dump(entry))
 
-    def end_hold(self, ticket: str, position: int, entry: Entry) -> None:
-        self._step.run("toolbox/end_hold", ticket=ticket, position=position, entry=dump(entry))
+    def end_hold(self, entry: Entry) -> None:
+        self._run("end_hold", ticket=entry["ticket"], entry=dump(entry))
 
-    def begin_call(
-        self,
-        tool: ToolSpec,
-        ticket: str | None,
-        run: str,
-        position: int,
-        entry: Entry,
-        data: dict[str, Any],
-        in_hold: bool,
-    ) -> Grant | Literal["lost", "busy"]:
-        reply = self._step.run(
-            "toolbox/begin_call",
-            ticket=ticket,
-            run=run,
-            in_hold=in_hold,
-            tool=tool.name,
-            preemptible=tool.preemptible,
-            position=position,
-            entry=dump(entry),
-            data=lenient_json(data),
-        )
-        return reply.get("refused") or Grant(reply.get("slot"), int(reply["fencing_token"]))
+    def begin_call(self, tool: ToolSpec, loan: Loan, entry: Entry, data: dict[str, Any]) -> Grant | Refusal:
+        arguments = {"tool": tool.name, "preemptible": tool.preemptible, **_rate(tool), **vars(loan)}
+        while "pause" in (reply := self._run("begin_call", entry=dump(entry), data=lenient_json(data), **arguments)):
+            time.sleep(reply["pause"] / 1000)
+        if "refused" in reply:
+            return Refusal(reply["refused"], reply.get("at"))
+        return Grant(reply.get("slot"), int(reply["fencing_token"]))
 
     def end_call(
-        self,
-        position: int,
-        entry: Entry,
-        data: dict[str, Any],
-        *,
-        ticket: str | None = None,
-        run: str | None = None,
-        cache: tuple[str, float] | None = None,
+        self, entry: Entry, data: dict[str, Any], loan: Loan | None = None, cache: tuple[str, float] | None = None
     ) -> None:
         """Record the outcome, and free the slot in the same script."""
-        cached = (
-            {"cache": cache[0], "cache_for": milliseconds(cache[1]), "result": dump(entry["result"])} if cache else {}
-        )
-        self._step.run(
-            "toolbox/end_call",
-            position=position,
-            entry=dump(entry),
-            data=lenient_json(data),
-            ticket=ticket,
-            run=run,
-            **cached,
-        )
+        arguments: dict[str, Any] = {"loan": loan and loan.id}
+        if cache:
+            arguments |= {"cache": cache[0], "cache_for": milliseconds(cache[1]) or 1, "result": dump(entry["result"])}
+        self._run("end_call", entry=dump(entry), data=lenient_json(data), **arguments)
 
-    def release(self, ticket: str, run: str) -> None:
-        self._step.run("toolbox/end_call", ticket=ticket, run=run)
+    def release(self, loan: Loan) -> None:
+        self._run("end_call", loan=loan.id)
 
     def cached(self, key: str) -> str | None:
-        stored: str | None = self._step.run("toolbox/read_cache", cache=key)
+        stored: str | None = self._run("read_cache", cache=key)
         return stored
 
     def _acquire(self, lane: Lane, **arguments: Any) -> str | None:
-        ticket: str | None = self._step.run(
-            "toolbox/acquire", ticket=secrets.token_hex(10), lane=lane.name, needs=lane.needs, **arguments
+        ticket: str | None = self._run(
+            "acquire", ticket=secrets.token_hex(10), lane=lane.name, needs=lane.needs, **arguments
         )
         return ticket
+
+    def _run(self, script: str, **arguments: Any) -> Any:
+        return self._step.run(f"toolbox/{script}", position=self._position, **arguments)
+
+
+def _rate(tool: ToolSpec) -> dict[str, int]:
+    rate = tool.calls_per_period()
+    return {"calls": rate[0], "period": milliseconds(rate[1])} if rate else {}

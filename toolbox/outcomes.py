@@ -20,6 +20,8 @@ _CLASSES: dict[str, type[PhaseError]] = {
     "slot_lost": SlotLost,
     "failed": ToolError,
 }
+# By name, which covers Python's own and those of httpx, requests and redis without importing any.
+_NETWORK_FAULTS = {"ConnectionError", "TimeoutError", "TimeoutException", "NetworkError", "RemoteProtocolError"}
 
 
 class OutcomeUnknown(TransientError):
@@ -34,9 +36,21 @@ def as_phase_error(error: BaseException, tool: str) -> PhaseError:
     if isinstance(error, WorkyardError):
         return ToolError(error.message, code=error.code)
     message = f'Tool "{tool}" raised {type(error).__name__}: {error}'
-    if isinstance(error, ConnectionRefusedError):
-        return TransientError(message, code="NETWORK_ERROR")
-    return OutcomeUnknown(message) if isinstance(error, ConnectionError | TimeoutError) else ToolError(message)
+    if not isinstance(error, Exception):  # such as a coroutine that something canceled
+        return OutcomeUnknown(message, code="TOOL_FAILED")
+    # Even a refused connection proves nothing, since it may not have been the function's first.
+    return OutcomeUnknown(message) if _is_network_fault(error) else ToolError(message)
+
+
+def _is_network_fault(error: BaseException | None) -> bool:
+    """HTTP clients and drivers wrap these in classes of their own, so the causes count too."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if any(kind.__name__ in _NETWORK_FAULTS for kind in type(error).__mro__):
+            return True
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def to_record(error: PhaseError) -> dict[str, Any]:

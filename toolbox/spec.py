@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
-from pydantic_core import PydanticSerializationError
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from workyard.schemas.catalog import ToolInfo
 from workyard.schemas.errors import DefinitionError, ToolError, describe_faults
@@ -56,7 +56,11 @@ class ToolSpec:
     """Raises `ToolError` for bad arguments."""
     check_result: Callable[[Any], Any]
     """Returns the result as JSON values, or raises `ToolError`."""
+    connect: Callable[[], None] = lambda: None
+    """Runs before the call counts as started, so an error here has had no effect."""
     timeout_code: str = "TOOL_TIMEOUT"
+    server_group: str | None = None
+    """A second group, which is an MCP server's own capacity."""
 
     description: str = ""
     capacity: int | None = None
@@ -102,6 +106,9 @@ class ToolSpec:
 
     def key_for(self, call: BoundCall) -> str | None:
         key = self._apply(self.lock_key, call) if self.lock_key else None
+        if isinstance(key, dict):  # a misspelt parameter is given all the arguments, and would lock nothing
+            names = ", ".join(call.values)
+            raise ToolError(f'lock_key of tool "{self.name}" returned a dict. Have it take one of {names} by name.')
         return None if key is None else str(key)
 
     def describe(self) -> ToolInfo:
@@ -120,7 +127,12 @@ class ToolSpec:
 
 def _rule_style(rule: Callable[..., object], tool: ToolSpec) -> Literal["all", "whole"] | list[str]:
     """A rule takes the arguments that it names, as `lambda customer: ...`, or one dict, as `lambda args: ...`."""
-    parameters = inspect.signature(rule).parameters.values()
+    if inspect.iscoroutinefunction(rule):
+        raise DefinitionError(f'A rule of tool "{tool.name}" must be a plain function, not `async def`.')
+    try:
+        parameters = inspect.signature(rule).parameters.values()
+    except ValueError:  # such as `operator.itemgetter`
+        return "whole"
     known = tool.params.get("properties", {})
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return "all"
@@ -163,7 +175,7 @@ def tool_from_function(function: Callable[..., Any], name: str | None, options: 
         values = {parameter: getattr(parsed, f"p{n}") for n, parameter in enumerate(fields)}
         return BoundCall(
             values,
-            parsed.model_dump(mode="json", by_alias=True),
+            _normalised(parsed.model_dump(by_alias=True, warnings=False)),
             lambda ctx: function(**values, **({context_name: ctx} if context_name else {})),
         )
 
@@ -176,6 +188,19 @@ def tool_from_function(function: Callable[..., Any], name: str | None, options: 
 
     options = {"description": inspect.getdoc(function) or "", **options}
     return ToolSpec(name=name, params=params, result=result, bind=bind, check_result=check_result, **options)
+
+
+def _normalised(value: Any) -> Any:
+    """JSON that is equal just when the values are: pydantic's own masks secrets, and has sets in any order."""
+    if hasattr(value, "get_secret_value"):
+        return _normalised(value.get_secret_value())
+    if isinstance(value, dict):
+        return {str(name): _normalised(item) for name, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_normalised, value), key=dump)
+    if isinstance(value, list | tuple):
+        return [_normalised(item) for item in value]
+    return to_jsonable_python(value, inf_nan_mode="strings", fallback=repr)
 
 
 def _parameters(function: Callable[..., Any], hints: dict[str, Any], tool: str) -> tuple[str | None, dict[str, Any]]:

@@ -1,8 +1,8 @@
 --@include finish
 -- A worker reports what a stopped process of its own was doing, so that nobody waits for the leases to run out.
-for _, id in ipairs(cjson.decode(A.tickets)) do
-  local ticket = load_ticket(id)
-  if ticket and ticket.state == 'running' then stop_running(ticket) end
+for _, loan in ipairs(cjson.decode(A.tickets)) do
+  local ticket = running_ticket(loan)
+  if ticket then stop_running(ticket) end
 end
 for _, step in ipairs(cjson.decode(A.steps)) do
   local job = load_job(step.job)

@@ -14,7 +14,7 @@ if A.choice == 'cancel' or (A.choice == 'reject' and not asking.soft) then
   cancel(job, A.reason)
 elseif A.choice == 'stop_other' then
   local ticket, victim = load_ticket(job.ticket), load_ticket(asking.victim)
-  if victim and victim.state ~= 'waiting' and victim.state ~= 'lapsed' then
+  if victim and victim.preemptible and victim.state ~= 'waiting' and victim.state ~= 'lapsed' then
     -- Ahead of everyone but those who gave this answer earlier.
     leave_line(ticket)
     ticket.place = digits(next_in_sequence() - 2 ^ 52)
@@ -23,7 +23,7 @@ elseif A.choice == 'stop_other' then
     local holder = load_job(victim.job)
     if holder then cancel(holder, 'It was stopped so that job ' .. job.id .. ' could use ' .. ticket.tool .. '.') end
   else
-    -- The holder that was named has let go. Whoever has the slot now was never shown, so ask again.
+    -- The holder that was named has let go, or may no longer be stopped. Another was never shown, so ask again.
     open_lock_question(job, ticket, A.next_question_id, text)
   end
 elseif A.choice ~= 'wait' then

@@ -1,3 +1,4 @@
+--@include slots
 -- A worker's heartbeat: renew the leases of its live steps and running slots, and return the tokens refused.
 local refused = {}
 for _, step in ipairs(cjson.decode(A.steps)) do
@@ -7,8 +8,9 @@ for _, step in ipairs(cjson.decode(A.steps)) do
     call('ZADD', key.leases(), now + settings.lease, step.job)
   end
 end
-for _, id in ipairs(cjson.decode(A.tickets)) do
-  if call('HGET', key.ticket(id), 'state') == 'running' then call('ZADD', key.tickets(), now + settings.lease, id) end
+for _, loan in ipairs(cjson.decode(A.tickets)) do
+  local ticket = running_ticket(loan)
+  if ticket then call('ZADD', key.tickets(), now + settings.lease, ticket.id) end
 end
 
 local unknown = call('HSET', key.workers(), A.worker, A.info) == 1

@@ -38,17 +38,18 @@ local function set_state(ticket, state, lapses_at)
   if lapses_at then call('ZADD', key.tickets(), lapses_at, ticket.id) else call('ZREM', key.tickets(), ticket.id) end
 end
 
+-- Only the first waiter for a key is looked at, so that a busy key costs the same however long its line.
+local function recall(lane, lock_key)
+  local first = call('ZRANGE', key.aside(lane, lock_key), 0, 0, 'WITHSCORES')
+  if first[1] then call('ZADD', key.open(lane), first[2], first[1]) end
+end
+
 local function join_line(ticket)
   set_state(ticket, 'waiting')
   call('HSET', key.lanes(), ticket.lane, ticket.needs)
   call('ZADD', key.line(ticket.lane), ticket.place, ticket.id)
-  call('ZADD', key.open(ticket.lane), ticket.place, ticket.id)
-end
-
--- Only the first waiter for a key comes back, so that a busy key costs the same however long its line.
-local function recall(lane, lock_key)
-  local first = call('ZPOPMIN', key.aside(lane, lock_key))
-  if first[1] then call('ZADD', key.open(lane), first[2], first[1]) end
+  call('ZADD', ticket.key and key.aside(ticket.lane, ticket.key) or key.open(ticket.lane), ticket.place, ticket.id)
+  if ticket.key then recall(ticket.lane, ticket.key) end
 end
 
 local function leave_line(ticket)
@@ -92,7 +93,6 @@ local function first_that_can_run(lane)
     local ticket = load_ticket(call('ZRANGE', key.open(lane), 0, 0)[1])
     if not (ticket and ticket.key and call('EXISTS', key.holders(ticket.key)) == 1) then return ticket end
     call('ZREM', key.open(lane), ticket.id)
-    call('ZADD', key.aside(lane, ticket.key), ticket.place, ticket.id)
   end
 end
 
@@ -148,10 +148,18 @@ local function stop_running(ticket)
   local in_hold = job and job.hold == ticket.id
   if in_hold and now < tonumber(ticket.held_until) then
     set_state(ticket, 'held', ticket.held_until)
+    call('HSET', key.ticket(ticket.id), 'tool', ticket.held_as)
   else
     discard(ticket)
   end
   if in_hold then wake_for_lock(job.id) end
+end
+
+-- `loan` is "ticket:run". A hold's ticket outlasts its runs, and word of an old one must not touch the next.
+local function running_ticket(loan)
+  local id, run = string.match(loan or '', '(.*):(.*)')
+  local ticket = load_ticket(id)
+  return ticket and ticket.state == 'running' and ticket.run == run and ticket
 end
 
 local function describe_holder(ticket)

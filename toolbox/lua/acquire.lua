@@ -7,6 +7,9 @@ if not job or job.cancel then return 'stopped' end
 local recorded = A.hold_for and call('HGET', key.journal(job.id), A.position)
 if recorded and cjson.decode(recorded).ticket then return cjson.decode(recorded).ticket end
 
+-- A hold that an earlier attempt left must not be kept while waiting for another lock.
+let_go(job, 'hold')
+
 local ticket = load_ticket(job.ticket)
 -- Edited arguments can change the key.
 if ticket and (ticket.lane ~= A.lane or ticket.key ~= A.key) then
@@ -30,10 +33,9 @@ end
 if ticket.state == 'waiting' then return nil end
 
 if A.hold_for then
-  let_go(job, 'hold')
   unset(job, 'ticket')
   set(job, {hold = ticket.id})
-  call('HSET', key.ticket(ticket.id), 'held_until', now + A.hold_for)
+  call('HSET', key.ticket(ticket.id), 'held_until', now + A.hold_for, 'held_as', A.tool)
   set_state(ticket, 'held', now + A.hold_for)
   write_journal(job.id, A.position, merge(A.entry, cjson.encode({ticket = ticket.id})))
 end

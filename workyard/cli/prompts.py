@@ -1,6 +1,7 @@
 """Puts jobs' questions to the person at the terminal, without ever blocking: a question may close by itself."""
 
 import getpass
+import os
 import select
 import sys
 import termios
@@ -13,6 +14,7 @@ from workyard.schemas.errors import Conflict, InvalidInput
 from workyard.schemas.jobs import Question
 
 _HINTS = {"confirm": 'approve, approve {"edited": "arguments"}, or reject', "input": "Type a reply, or /cancel"}
+_YES_OR_NO = {"yes": "approve", "no": "reject"}
 
 
 def user_name() -> str | None:
@@ -21,10 +23,28 @@ def user_name() -> str | None:
     return None
 
 
+def _at_a_terminal() -> bool:
+    if sys.stdin is None or not sys.stdin.isatty():
+        return False
+    with suppress(OSError):  # the shell would stop a background job that touched its terminal
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return True
+
+
+def _read_answer(question: Question, line: str) -> tuple[str, str]:
+    """The choice, for which its first letters will do, and the rest of the line."""
+    if question.type == "input":
+        return ("cancel", "") if line == "/cancel" else ("reply", line)
+    word, _, rest = line.partition(" ")
+    words = {choice: choice for choice in question.choices} | (_YES_OR_NO if question.type == "confirm" else {})
+    matches = [choice for spelling, choice in words.items() if word and spelling.startswith(word.lower())]
+    return matches[0] if len(matches) == 1 else word, rest.strip()
+
+
 class Prompts:
     def __init__(self, manager: GeneralManager) -> None:
         self._manager = manager
-        self._attended = sys.stdin is not None and sys.stdin.isatty()
+        self._attended = _at_a_terminal()
         self._open: dict[str, tuple[str, Question]] = {}
         self._shown: str | None = None
 
@@ -52,7 +72,7 @@ class Prompts:
             say(f"  {_HINTS.get(question.type) or ', '.join(question.choices)}:", "bold yellow")
             self._shown = question.id
         elif select.select([sys.stdin], [], [], 0)[0]:
-            if line := sys.stdin.readline():
+            if line := sys.stdin.buffer.readline().decode(sys.stdin.encoding, "replace"):
                 self._answer(job_id, question, line.strip())
             else:
                 self._attended, self._shown = False, None
@@ -63,11 +83,7 @@ class Prompts:
         say(f"? {describe_question(question)}\n  {advice}", "yellow")
 
     def _answer(self, job_id: str, question: Question, line: str) -> None:
-        word, _, rest = (
-            "cancel" if line == "/cancel" else f"reply {line}" if question.type == "input" else line
-        ).partition(" ")
-        matches = [choice for choice in question.choices if word and choice.startswith(word.lower())]
-        choice = matches[0] if len(matches) == 1 else word
+        choice, rest = _read_answer(question, line)
         try:
             args = parse_object(rest, "The edit") if choice == "approve" and rest else None
             self._manager.answer(
