@@ -1,5 +1,6 @@
 """What runs in a worker: the Celery app, the phase runner and the built-in kinds."""
 
+import os
 from typing import Any
 
 
@@ -11,6 +12,7 @@ def __getattr__(name: str) -> Any:
     from workyard.schemas.settings import load_settings
     from workyard.workers.celery_app import make_celery
 
+    os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")  # Flower would bind every interface
     settings = load_settings()
     app = globals()["app"] = make_celery(load_registry(settings.app), settings)
     return app

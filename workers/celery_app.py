@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import ssl
+import time
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import cache
@@ -12,6 +13,7 @@ from types import FrameType
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import redis
 import structlog
 from celery import Celery, Task, bootsteps, signals
 from kombu import Queue
@@ -22,6 +24,7 @@ from workyard.orchestrator.connection import check_server
 from workyard.orchestrator.registry import Registry
 from workyard.orchestrator.store import Store
 from workyard.schemas.catalog import WorkerInfo
+from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.keys import PRIORITY_LEVELS, Keys
 from workyard.schemas.settings import Settings
 from workyard.workers.duties import Duties
@@ -30,6 +33,9 @@ from workyard.workers.logs import configure_logs
 from workyard.workers.patches import apply_patches
 from workyard.workers.roster import Roster
 from workyard.workers.runner import Runner
+from workyard.workers.task_events import TaskEventsLease
+
+BOOT_PATIENCE = 4
 
 logger = structlog.get_logger("workyard")
 
@@ -110,13 +116,14 @@ def make_celery(registry: Registry, settings: Settings) -> Celery:
             attributes = {"name": dispatch.task_name(workflow.name, phase), "kind": workflow.name, "phase": phase}
             app.register_task(type(phase, (PhaseTask,), attributes)())
     app.steps["worker"].add(type("Workyard", (WorkyardStep,), {"registry": registry, "settings": settings}))
+    app.steps["consumer"].add(TaskEventsLease)
     signals.setup_logging.connect(lambda **_: configure_logs(settings.log_level), weak=False)
     return app
 
 
 def run_worker(registry: Registry, settings: Settings, *, queues: list[str], pool: str, concurrency: int | None) -> int:
-    with closing(Store(settings)) as store, store.redis() as client:
-        check_server(client, settings)  # before Celery has anything to say, so that a mistake gets one line
+    with closing(Store(settings)) as store:
+        _wait_for_server(store)  # before Celery has anything to say, so that a mistake gets one line
     configure_logs(settings.log_level)
     worker = make_celery(registry, settings).Worker(
         hostname=worker_name(),
@@ -130,6 +137,20 @@ def run_worker(registry: Registry, settings: Settings, *, queues: list[str], poo
     gc.freeze()  # what is loaded by now stays, so no collection need walk it, nor copy it into every child
     worker.start()
     return int(worker.exitcode or 0)
+
+
+def _wait_for_server(store: Store) -> list[str]:
+    """Ride out a restart, however long its data takes to load, but report a wrong address soon. Returns warnings."""
+    give_up_at = time.monotonic() + BOOT_PATIENCE
+    while True:
+        try:
+            with store.redis() as client:
+                client.exists(store.key("kinds"))  # unlike INFO, refused while the data loads
+                return check_server(client, store.settings)
+        except RedisUnavailable as error:
+            if time.monotonic() > give_up_at and not isinstance(error.__cause__, redis.BusyLoadingError):
+                raise
+            time.sleep(0.1)
 
 
 def broker_settings(settings: Settings) -> dict[str, Any]:
@@ -172,8 +193,7 @@ class WorkyardStep(bootsteps.StartStopStep):  # type: ignore[misc]
     def create(self, worker: Any) -> None:
         """Runs before the pool forks."""
         store, roster, name = Store(self.settings), Roster(), worker_name()
-        with store.redis() as client:
-            warnings = check_server(client, self.settings)
+        warnings = _wait_for_server(store)
         Catalog(store).publish(self.registry)
         info = WorkerInfo(
             name=name,

@@ -48,7 +48,7 @@ def configure_logs(level: str) -> None:
     root.handlers[:] = [handler]
     root.setLevel(level.upper())
     if level != "debug":
-        for chatty in ("celery", "kombu", "httpx", "httpx2", "mcp"):
+        for chatty in ("celery", "kombu", "multiprocessing", "httpx", "httpx2", "mcp"):
             logging.getLogger(chatty).setLevel(max(root.level, logging.WARNING))
     logging.captureWarnings(True)
     logging.getLogger("multiprocessing").handlers[:] = [handler]  # billiard's, which does not propagate

@@ -1,19 +1,22 @@
 """Every change that we make to Celery 5.7 and kombu 5.7. tests/workers/test_patches.py shows each fault."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import redis
 from celery.concurrency import asynpool, thread
+from celery.worker.consumer import Consumer
 from kombu.asynchronous import get_event_loop
 from kombu.transport.redis import Channel
 
 POOL_CHECK_INTERVAL = 0.1
+RECONNECT_INTERVALS = {"interval_start": 0.25, "interval_step": 0.25, "interval_max": 1}
 
 
 @cache
 def apply_patches() -> None:
     _survive_a_restart_of_redis()
+    _reconnect_promptly()
     _replace_dead_children_at_once()
     _survive_a_child_dying_at_boot()
     _fetch_as_soon_as_a_thread_is_free()
@@ -29,6 +32,17 @@ def _survive_a_restart_of_redis() -> None:
         return connparams(channel, *args, **kwargs)
 
     Channel._connparams = checked
+
+
+def _reconnect_promptly() -> None:
+    """After an outage a worker stays deaf for the rest of a backoff that grows to 30 s, which no setting changes."""
+    ensure_connected = Consumer.ensure_connected
+
+    def promptly(consumer: Any, connection: Any) -> Any:
+        connection.ensure_connection = partial(connection.ensure_connection, **RECONNECT_INTERVALS)
+        return ensure_connected(consumer, connection)
+
+    Consumer.ensure_connected = promptly
 
 
 def _replace_dead_children_at_once() -> None:

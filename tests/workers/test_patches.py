@@ -3,12 +3,16 @@
 import os
 import signal
 import threading
+from types import SimpleNamespace
 
 import psutil
 import pytest
+from celery import Celery
 from celery.concurrency import asynpool, thread
+from celery.worker.consumer import Consumer
 from kombu import Connection
 from kombu.asynchronous import Hub, set_event_loop
+from kombu.exceptions import OperationalError
 
 from tests.harness.ledger import until
 from workyard.workers.patches import apply_patches
@@ -27,6 +31,19 @@ def test_a_closed_channel_raises_a_connection_error_which_a_worker_survives(serv
 
     with pytest.raises(recoverable, match="closed"):
         channel._put("queue", {"properties": {}})
+
+
+def test_a_worker_tries_to_reconnect_about_every_second_however_long_the_outage(tmp_path):
+    app = Celery(set_as_current=False)
+    app.conf.update(broker_connection_retry_on_startup=True, broker_connection_max_retries=8)
+    consumer = SimpleNamespace(app=app, first_connection_attempt=True, broker_connection_retry_attempt=0)
+    pauses = []
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(OperationalError):  # noqa: PT012
+        patch.setattr("kombu.utils.functional.sleep", pauses.append)
+        Consumer.ensure_connected(consumer, Connection(f"redis+socket://{tmp_path}/none"))
+
+    assert 0 < sum(pauses) <= 8 * 1.25
 
 
 def test_the_pool_is_checked_for_dead_children_ten_times_a_second():
