@@ -55,11 +55,12 @@ class Backlog:
         self.size = size
         self.yard = Yard(rig, APP)
         self.figures = defaultdict(list)
+        self._start(1)  # loads the scripts, which are no part of a job's memory
         empty = used_bytes(self.yard.server)
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(self._start, (size // 2, size - size // 2)))
         self.bytes_per_queued = (used_bytes(self.yard.server) - empty) / size
-        self.started = size
+        self.started = size + 1
         self.workers = self.yard.workers(1, 2)
         signal_all(self.workers, signal.SIGSTOP)
 
