@@ -59,24 +59,25 @@ function logLine({ id, at, source, text, fields, tone }) {
 }
 
 export function logView(panel) {
-  const { log, trimmed } = panel.story;
+  const { log, trimmed, dropped } = panel.story;
   if (!log.length) return null;
   // While someone reads further up, the window's start stays put, or lines would slide away under their eyes.
-  if (!panel.readingLog) panel.logStart = Math.max(0, log.length - panel.logLines);
+  if (!panel.readingLog) panel.logStart = dropped + log.length - panel.logLines;
+  const start = Math.max(0, panel.logStart - dropped);
   const onscroll = ({ target }) => (panel.readingLog = target.scrollHeight - target.scrollTop - target.clientHeight > 40);
-  const earlier = Math.min(panel.logStart, 2 * LOG_LINES);
+  const earlier = Math.min(start, 2 * LOG_LINES);
   function showEarlier() {
     panel.logLines += earlier;
     panel.logStart -= earlier;
   }
   return section(
     "Log",
-    h("small", plural(log.length, "line")),
+    h("small", plural(dropped + log.length, "line")),
     h(
       "div.log",
       { role: "log", "aria-live": "off", "aria-label": "Log lines", tabindex: 0, "data-follow": true, onscroll },
       earlier > 0 ? button(`Show ${count(earlier)} earlier lines`, showEarlier) : trimmed && h("p.log-fields", "Older lines are no longer kept."),
-      log.slice(panel.logStart).map((line) => (line.view ??= logLine(line))),
+      log.slice(start, start + panel.logLines + 4 * LOG_LINES).map((line) => (line.view ??= logLine(line))),
     ),
   );
 }

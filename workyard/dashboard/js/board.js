@@ -3,7 +3,7 @@ import { get } from "./api.js";
 import { attentionView } from "./attention.js";
 import { catalog, fleet, unservedQueues } from "./catalog.js";
 import { h } from "./dom.js";
-import { between, count, duration, plural, shortId, span, titleOf } from "./format.js";
+import { between, count, duration, plural, shortId, span, titleOf, words } from "./format.js";
 import { icon } from "./icons.js";
 import { Source, movesJob, onEvent } from "./live.js";
 import { filter, jobHref, route, setFilters } from "./route.js";
@@ -98,7 +98,7 @@ function filters() {
     "form.filters",
     { role: "search", onsubmit: find },
     filter("parent") && button([`Children of ${shortId(filter("parent"))}`, icon("close")], () => show({ parent: "" }), { title: "Remove this filter" }),
-    h("div.search", icon("search"), h("input.input", { type: "search", value: search.text, oninput, placeholder: "label:value or job id", "aria-label": "Find by label or job id" })),
+    h("div.search", icon("search"), h("input.input", { type: "search", value: search.text, oninput, placeholder: "Label or id", "aria-label": "Find by label or job id" })),
     h(
       "select.input",
       { "aria-label": "Filter by kind", value: filter("kind"), oninput: ({ target }) => show({ kind: target.value }) },
@@ -128,7 +128,7 @@ function tabs() {
 function detail(job) {
   if (job.status === "failed" && job.error) return job.error.message;
   if (!job.started_at) return "";
-  return job.finished_at ? `took ${duration(between(job.started_at, job.finished_at))}` : `${job.phase}, ${span(between(job.started_at))} in`;
+  return job.finished_at ? `took ${duration(between(job.started_at, job.finished_at))}` : words(job.phase);
 }
 
 export function jobRow(job) {

@@ -99,7 +99,7 @@ export function focusSoon(selector) {
 
 export function mount(element, describe) {
   [root, view] = [element, describe];
-  // Handlers only change state, and this shows the change. A field draws on `input`, as its draft is stale until then.
+  // Handlers only change state, and this shows the change.
   for (const type of ["click", "input", "submit"]) root.addEventListener(type, () => redraw(), true);
   redraw();
 }

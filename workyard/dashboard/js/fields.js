@@ -147,7 +147,7 @@ export function fieldsView(fields, draft, scope) {
     const format = { json: "As JSON.", lines: "One per line." }[field.widget];
     return h(
       "div.field",
-      { key: id, class: `field-${field.widget}` },
+      { key: id, class: `field-${field.widget}${/\n|.{40}/.test(asText(field.value)) ? " field-wide" : ""}` },
       h("label", { for: id }, field.label),
       field.action,
       control(field, draft, id),

@@ -32,7 +32,7 @@ function line(entries, total, label, key) {
 }
 
 function traits(tool) {
-  return [tool.confirm && "needs approval", tool.rate && `at most ${tool.rate}`].filter(Boolean).join(", ");
+  return [tool.confirm && "may need approval", tool.rate && `at most ${tool.rate}`].filter(Boolean).join(", ");
 }
 
 function lock(use, type, about) {
@@ -54,13 +54,16 @@ function tools() {
   if (!catalog.tools.length && !catalog.groups.length) {
     return empty("lock", "No tools", h("p", "Add one with ", h("code", "@app.tool"), " to see who holds it and who waits."));
   }
-  const members = (group) =>
-    catalog.tools.filter((tool) => tool.group === group.name).map((tool) => tool.name + (traits(tool) && ` (${traits(tool)})`));
-  const alone = catalog.tools.filter((tool) => !tool.group).sort((a, b) => !a.capacity - !b.capacity);
+  const members = (group) => catalog.tools.filter((tool) => tool.group === group.name).map((tool) => tool.name);
+  const alone = catalog.tools.filter((tool) => !tool.group);
+  const scarce = alone.filter((tool) => tool.capacity || tool.rate || tool.waiting);
+  const free = alone.filter((tool) => !scarce.includes(tool));
+  const tag = (tool) => h("li.tag", { title: [tool.description, words(traits(tool))].filter(Boolean).join("\n") }, tool.name);
   return h(
     "ul",
     catalog.groups.map((group) => lock(group, "group", members(group).length > 0 && `Shared by ${members(group).join(", ")}`)),
-    alone.map((tool) => lock(tool, "tool", words(traits(tool)))),
+    scarce.map((tool) => lock(tool, "tool", words(traits(tool)))),
+    free.length > 0 && h("li.resource", h("small", "With no limit"), h("ul.tags", free.map(tag))),
   );
 }
 

@@ -15,7 +15,8 @@ const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", 
 const MOMENT = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
-export const words = (name) => String(name).replace(/[_.]+/g, " ").replace(/^./, (first) => first.toUpperCase());
+export const words = (name) =>
+  String(name).replace(/_+/g, " ").replace(/\b(api|id|json|sql|svg|url)\b|^./g, (part) => part.toUpperCase());
 
 export function statusOf(job) {
   const [label, tone, icon] = STATUSES.get(job.status) ?? [words(job.status), "neutral", "circle"];

@@ -77,8 +77,8 @@ export function refreshAll() {
   for (const source of sources) source.refreshNow();
 }
 
-/** The server's own reason, such as Redis being down, if it gives one for every request. */
-export const outage = () => [...sources].find((source) => source.error?.status === 503)?.error;
+/** Why nothing can be read, if so. The stream may stay open all the while, as when Redis is down. */
+export const outage = () => [...sources].find((source) => [0, 503].includes(source.error?.status))?.error;
 
 function become(state) {
   connection.state = state;

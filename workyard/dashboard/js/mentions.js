@@ -51,6 +51,7 @@ export function jobLink(id) {
     "a.job-link",
     { href: jobHref(id), title: job && `${statusOf(job).label}: ${titleOf(job)}` },
     job && statusMark(job),
-    h("span.clip", job?.title || [job && `${job.kind} `, h("code", shortId(id))]),
+    job && h("span.clip", titleOf(job), " "),
+    h("code", shortId(id)),
   );
 }

@@ -112,7 +112,7 @@ function header({ job, id, busy }) {
     job && statusBadge(job),
     h("code", { title: id }, shortId(id)),
     h("span.spacer"),
-    job && !job.finished_at && action("cancel", "Cancel", () => panel.act("cancel"), { class: "danger", "aria-disabled": busy || job.cancel_requested }),
+    job && !job.finished_at && !job.question?.choices.includes("cancel") && action("cancel", "Cancel job", () => panel.act("cancel"), { class: "danger", "aria-disabled": busy || job.cancel_requested }),
     job && canRetry(job) && action("retry", [icon("retry"), "Retry"], () => panel.retry()),
     iconButton("link", "Copy link", copyLink),
     iconButton("close", "Close job", closePanel),

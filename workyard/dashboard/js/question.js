@@ -57,7 +57,8 @@ export function questionView(job) {
   const keep = () => drafts.set(question.id, draft);
   const editable = question.choices.includes("approve") && question.args && (inventory.loaded || inventory.error);
   const fields = editable ? fieldsOf(toolNamed(question.tool)?.params, question.args) : [];
-  const send = (choice) => () => keep() && answer(job, choice, fields, draft);
+  // By the second half of a double click, another job's card may have slid under the pointer.
+  const send = (choice) => (event) => !(event?.detail > 1) && keep() && answer(job, choice, fields, draft);
   const reply = {
     rows: 2,
     value: draft.text,

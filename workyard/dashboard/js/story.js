@@ -7,6 +7,8 @@ const ACTIONS = { retry: "Retrying after", rollback: "Rolled back after" };
 const ANSWERS = { wait: "Told to wait", stop_other: "Told to stop the holder", cancel: "Canceled", approve: "Approved", reject: "Rejected", retry: "Told to run it again", reply: "Answered" };
 const ENDINGS = { expired: "Nobody answered in time", resolved: "Its turn came" };
 
+const MOST_LINES = 20_000;
+
 const pairs = (fields) => Object.entries(fields).map(([name, value]) => `${name}=${asText(value)}`).join(" ");
 
 export class Story {
@@ -20,6 +22,8 @@ export class Story {
   artifacts = new Map();
   /** Whether the oldest events are no longer kept. */
   trimmed = false;
+  /** How many lines have left the start of `log`, so that a page left open does not grow for ever. */
+  dropped = 0;
   lastId = null;
 
   add(event) {
@@ -41,6 +45,9 @@ export class Story {
 
   write({ id, at }, source, text, more) {
     this.log.push({ id, at, source, text, ...more });
+    if (this.log.length <= MOST_LINES) return;
+    this.dropped += this.log.splice(0, MOST_LINES / 2).length;
+    this.trimmed = true;
   }
 
   note({ id, at }, text, tone) {

@@ -1,11 +1,11 @@
 // A job's phases in order, with their retries and checkpoints, and the phases still to come.
 import { kindNamed } from "./catalog.js";
 import { h } from "./dom.js";
-import { between, canRetry, clock, duration, moment, span, statusOf, words } from "./format.js";
+import { between, canRetry, clock, duration, moment, plural, span, statusOf, words } from "./format.js";
 import { icon } from "./icons.js";
 import { button, disclosure, section, valueBlock } from "./widgets.js";
 
-const RECENT = 30;
+const RECENT = 10;
 const RECENT_NOTES = 12;
 const STATES = {
   done: { label: "Done", tone: "good", icon: "done" },
@@ -39,7 +39,7 @@ function entryView(entry, { job, checkpoints, retry }) {
       h("small", took),
       h("time", { datetime: entry.at, title: moment(entry.at) }, clock(entry.at)),
     ),
-    entry.notes.length > RECENT_NOTES && h("p.note", `${entry.notes.length - RECENT_NOTES} earlier notes`),
+    entry.notes.length > RECENT_NOTES && h("p.note", plural(entry.notes.length - RECENT_NOTES, "earlier note")),
     entry.notes.slice(-RECENT_NOTES).map((note) => h("p.note", { key: note.id, "data-tone": note.tone, title: moment(note.at) }, note.text)),
     checkpoint && checkpointView(job, checkpoint, retry),
   );
@@ -63,7 +63,7 @@ export function timelineView(panel) {
   return section(
     "Timeline",
     null,
-    earlier.length > 0 && disclosure(`${panel.id}:earlier`, `${earlier.length} earlier steps`, () => list(earlier)),
+    earlier.length > 0 && disclosure(`${panel.id}:earlier`, plural(earlier.length, "earlier step"), () => list(earlier)),
     list(timeline.slice(-RECENT), ahead(panel)),
   );
 }

@@ -1,0 +1,123 @@
+"""An app that reaches every state which the dashboard shows."""
+
+import base64
+import time
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from tests.harness.ledger import Ledger
+from workyard import App, Context, FatalError, Finish, ToolContext, TransientError
+from workyard.reference import add_reference_setup
+
+app = App()
+add_reference_setup(app)
+
+
+@app.tool(confirm=True)
+def refund(order: int, reason: str, notify: bool = True) -> dict[str, Any]:
+    """Give a customer their money back."""
+    return {"order": order, "reason": reason, "notify": notify}
+
+
+@app.tool(timeout=0.2)
+def charge(ctx: ToolContext) -> str:
+    """Charge a card. The first try hangs, so that nobody knows how it ended."""
+    if not Ledger().read("charge", job=ctx.job_id):
+        Ledger().write("charge", job=ctx.job_id)
+        ctx.sleep(60)
+    return "Charged"
+
+
+@app.tool()
+def recite(gates: list[str], ctx: ToolContext) -> None:
+    """Log twenty numbered lines, and twenty more after each gate."""
+    for part, gate in enumerate([None, *gates]):
+        if gate:
+            Ledger().pass_gate(gate)
+        for number in range(20 * part, 20 * part + 20):
+            ctx.log(f"line {number}")
+
+
+class Text(BaseModel):
+    text: str
+
+
+@app.workflow("interview", state=Text).phase()
+def asking(state: Text, ctx: Context) -> Finish:
+    return Finish(ctx.ask(state.text))
+
+
+report = app.workflow("report", state=Text)
+
+
+@report.phase()
+def gathering(state: Text, ctx: Context) -> None:
+    Ledger().write("gathering", job=ctx.job_id)
+    ctx.log("Reading the sources", sources=3)
+    if len(Ledger().read("gathering", job=ctx.job_id)) == 1:
+        raise TransientError("The warehouse did not answer.", code="NETWORK_ERROR")
+
+
+@report.phase()
+def publishing(state: Text, ctx: Context) -> None:
+    Ledger().write("publishing", job=ctx.job_id)
+    if len(Ledger().read("publishing", job=ctx.job_id)) == 1:
+        raise FatalError("The wiki refused the page.", code="AUTHENTICATION_FAILURE")
+
+
+@app.workflow("parrot", state=Text).phase()
+def repeating(state: Text, ctx: Context) -> None:
+    """Put the text everywhere that a job can put text."""
+    ctx.log(state.text, field=state.text)
+    ctx.note(state.text)
+    ctx._step.emit("agent.todos", {"todos": [{"content": state.text, "status": state.text}]})
+    ctx._step.emit("model.called", {"text": state.text, "tool_calls": [{"name": state.text}]})
+    ctx.ask(state.text)
+    raise FatalError(state.text, code="PARROT")
+
+
+class Script(BaseModel):
+    events: list[tuple[str, dict[str, Any]]]
+    times: int = 1
+    pause: float = 0
+
+
+@app.workflow("emitter", state=Script).phase()
+def emitting(state: Script, ctx: Context) -> None:
+    for _ in range(state.times):
+        for event_type, data in state.events:
+            ctx._step.emit(event_type, data)
+        time.sleep(state.pause)
+
+
+class Cities(BaseModel):
+    cities: list[str]
+
+
+@app.workflow("forecast", state=Cities).phase()
+def fanning_out(state: Cities, ctx: Context) -> None:
+    ctx.wait([ctx.start("tool", {"tool": "WeatherTool", "args": {"city": city}}) for city in state.cities])
+
+
+class Attachment(BaseModel):
+    name: str
+    data: str
+
+
+class Survey(BaseModel):
+    """Has a field of every sort."""
+
+    text: str = Field(description="What to look into.")
+    depth: int = Field(default=2, ge=1)
+    tone: Literal["plain", "formal"] = "plain"
+    urgent: bool = False
+    topics: list[str] = []
+    extra: dict[str, Any] | None = None
+    attachments: list[Attachment] = []
+
+
+@app.workflow("survey", state=Survey).phase()
+def keeping(state: Survey, ctx: Context) -> None:
+    for attachment in state.attachments:
+        ctx.save_artifact(attachment.name, base64.b64decode(attachment.data))

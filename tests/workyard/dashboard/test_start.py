@@ -1,0 +1,63 @@
+import pytest
+from playwright.sync_api import expect
+
+
+@pytest.fixture
+def form(board):
+    board.open()
+    board.press("New job")
+    return board.page.get_by_role("dialog")
+
+
+def upload(name, data):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": data}
+
+
+def test_a_form_made_from_the_schema_starts_a_job_with_typed_values_and_files(up, board, form):
+    form.get_by_label("Kind").select_option("survey")
+    form.get_by_label("Load a file").set_input_files(upload("brief.txt", "조사\nこれ".encode()))
+    expect(form.get_by_label("Text")).to_have_value("조사\nこれ")
+    form.get_by_label("Tone").select_option("formal")
+    form.get_by_label("Urgent").check()
+    form.get_by_label("Topics").fill("tides\nwinds\n")
+    form.get_by_label("Attachments").set_input_files([upload("a.bin", bytes(range(256))), upload("b.bin", b"b")])
+    board.press("Remove b.bin")
+    form.get_by_text("Priority, delay and labels").click()
+    form.get_by_label("Priority").select_option("high")
+    form.get_by_label("Labels").fill("team: sea")
+
+    form.get_by_label("Extra").fill('{"a": ')
+    board.press("Start job")
+    expect(form.get_by_role("alert")).to_contain_text("Extra is not valid JSON")
+    form.get_by_label("Extra").fill('{"a": [1]}')
+    form.get_by_label("Depth").fill("0")
+    board.press("Start job")
+    expect(form.get_by_role("alert")).to_contain_text("depth")
+    form.get_by_label("Depth").fill("5")
+    board.press("Start job")
+
+    expect(board.status).to_have_text("Completed")
+    job = up.manager.status(board.page.url[-36:])
+    assert (job.priority, job.labels) == ("high", {"team": "sea"})
+    assert up.manager.artifact(job.id, "a.bin") == bytes(range(256))
+    output = up.manager.result(job.id).output
+    assert [file["name"] for file in output.pop("attachments")] == ["a.bin"]
+    typed = {"depth": 5, "tone": "formal", "urgent": True, "topics": ["tides", "winds"], "extra": {"a": [1]}}
+    assert output == {"text": "조사\nこれ", **typed}
+
+
+def test_a_tool_has_its_own_form_and_sending_again_after_a_lost_reply_starts_one_job(up, board, form):
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    form.get_by_label("Kind").select_option("tool")
+    form.get_by_label("Tool").select_option("WeatherTool")
+    form.get_by_label("City").fill("Lima")
+    before = {job.id for job in up.manager.list(limit=500).items}
+    board.page.route("**/v1/jobs", lose_the_reply, times=1)
+    board.press("Start job")
+    expect(form.get_by_role("alert")).to_contain_text("cannot be reached")
+    board.press("Start job")
+    expect(board.section("Result")).to_contain_text("in Lima")
+    assert {job.id for job in up.manager.list(limit=500).items} - before == {board.page.url[-36:]}
