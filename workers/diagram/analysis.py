@@ -62,7 +62,7 @@ def user_intent(sources: Sources) -> str:
     reading = sources.reading
     if reading.manifest.title or reading.wants_model:
         return excerpt(reading.manifest.title or sources.prose.strip() or sources.files[0].name, 120)
-    labels = [part.label for part in (*reading.manifest.nodes, *reading.manifest.groups)]
+    labels = [node.label for node in reading.manifest.nodes] or [group.label for group in reading.manifest.groups]
     more = f" and {len(labels) - 4} more" if len(labels) > 4 else ""
     kind = "Sequence diagram" if reading.manifest.type == "sequence" else "Diagram"
     return excerpt(f"{kind} of {', '.join(excerpt(label, 24) for label in labels[:4])}{more}", 120)

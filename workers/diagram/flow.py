@@ -107,7 +107,7 @@ def _stop(visit: Visit, code: str, why: str) -> Place:
 
 
 def _break_cycle(visit: Visit, target: Place) -> Place:
-    why = f"CYCLE_DETECTED: the job was about to visit {target} for time number {visit.history.visits(target) + 1}."
+    why = f"CYCLE_DETECTED: the job was stopped before visit {visit.history.visits(target) + 1} to {target}."
     visit.log_error("CYCLE_DETECTED", why)
     return _stop(visit, "CYCLE_DETECTED", why)
 

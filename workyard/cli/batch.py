@@ -66,8 +66,8 @@ def _located(message: str, source: str | None) -> str:
     if message.startswith((f"{Path(source).name}:", f"{Path(source).name},")):  # it travelled as an attachment
         return source + message.removeprefix(Path(source).name)
     source = "Standard input" if source == "-" else source
-    if re.match(r"Line \d+:", message):
-        return f"{source}, l{message[1:]}"
+    if re.match(r"line \d+:", message):
+        return f"{source}, {message}"
     return message if message.startswith(f"{source} ") else f"{source}: {message}"
 
 

@@ -59,7 +59,9 @@ def graph_scene(manifest: Manifest, variant: Variant) -> Scene:
         colors = edge_paint(tie.edge, backdrops[behind[-1] if behind else None], crossed)
         parent = tree.parents[tie.home] if tie.home and tie.home in tie.ends else tie.home
         arrows = tie.edge.head, tie.edge.tail
-        connector = Connector(tie.key, parent, source, target, route, *arrows, colors, labels[tie.key], center)
+        # A route may stop at a group's border, but its cell stays attached to the node that the author named.
+        owners = tree.keys[tie.edge.source], tree.keys[tie.edge.target]
+        connector = Connector(tie.key, parent, *owners, route, *arrows, colors, labels[tie.key], center)
         connector.attached = tie.edge.line != "invisible"
         scene.connectors.append(connector)
     return scene

@@ -95,11 +95,13 @@ class Draft:
 
     def check_count(self, count: int, limit: int, what: str) -> None:
         if count > limit:
-            raise self.origin.too_large(f"the diagram has more than the limit of {limit:,} {what}. Split it up.")
+            setting = f"WORKYARD_DIAGRAM_MAX_{'NODES' if what in ('nodes', 'groups', 'shapes', 'cells') else 'EDGES'}"
+            raise self.origin.too_large(f"the diagram has more than the limit of {limit:,} {what} ({setting}).")
 
     def check_depth(self, depth: int) -> None:
         if depth > self.limits.depth:
-            raise self.origin.too_large(f"the diagram is nested deeper than the limit of {self.limits.depth} levels.")
+            limit = f"{self.limits.depth} levels (WORKYARD_DIAGRAM_MAX_DEPTH)"
+            raise self.origin.too_large(f"the diagram is nested deeper than the limit of {limit}.")
 
     def finish(self, format: Format, *, wants_model: bool = False) -> Reading:
         for group in self.groups:

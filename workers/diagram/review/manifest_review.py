@@ -1,5 +1,6 @@
 """The review of a manifest, which may have come from a model."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -91,15 +92,20 @@ def _names(manifest: Manifest) -> dict[str, str]:
 
 def counterparts(manifest: Manifest, requested: Manifest) -> dict[str, str]:
     """For each requested id, the manifest's. A model may word a name more or less fully than the request did."""
-    have = {key: wording(label).casefold() for key, label in _names(manifest).items()}
-    ids, found = {name: key for key, name in reversed(have.items())}, {}
-    for key, label in _names(requested).items():
-        name = wording(label).casefold()
-        if name in ids:
-            found[key] = key if have.get(key) == name else ids[name]
-        elif near := [other for other in ids if name and other and (name in other or other in name)]:
-            found[key] = ids[min(near, key=lambda other: abs(len(other) - len(name)))]
-    return found
+    have, asked = _names(manifest), _names(requested)
+    ids = {wording(label).casefold(): key for key, label in reversed(have.items())}
+    found = {key: key if have.get(key) == label else ids.get(wording(label).casefold()) for key, label in asked.items()}
+    spare = have.keys() - found.values()
+    for key in [key for key, counterpart in found.items() if counterpart is None]:
+        near = sorted(other for other in spare if _within(asked[key], have[other]) or _within(have[other], asked[key]))
+        found[key] = min(near, key=lambda other: abs(len(have[other]) - len(asked[key])), default=None)
+    return {key: counterpart for key, counterpart in found.items() if counterpart is not None}
+
+
+def _within(name: str, longer: str) -> bool:
+    """As whole words, where a script has them: "API" is within "the REST APIs", but "B" is not within "Browser"."""
+    name, longer = (" ".join(label.casefold().split()) for label in (name, longer))
+    return bool(name and name in longer and re.search(rf"(?<![a-z0-9]){re.escape(name)}s?(?![a-z0-9])", longer))
 
 
 def _omissions(manifest: Manifest, requested: Manifest) -> list[Fault]:

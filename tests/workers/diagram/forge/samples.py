@@ -138,3 +138,11 @@ def tangle(nodes, edges, *, groups=0, reach=None, seed=1):
         groups=[Group(id=f"g{index}", label=f"Team {index}") for index in range(groups)],
         edges=[Edge(source=f"n{source}", target=f"n{target}") for source, target in pairs],
     )
+
+
+def bordered(**fields):
+    """As DOT's `lhead` and `ltail` give it: the first edge ends at Back's border, and the second starts at Front's."""
+    manifest = graph("user>db:in web>api:call cdn>web api>db", {"Front": "cdn web", "Back": "api db"}, **fields)
+    manifest.edges[0].target_border = manifest.edges[1].target_border = "Back"
+    manifest.edges[1].source_border = "Front"
+    return manifest

@@ -6,7 +6,7 @@ from importlib.metadata import files
 import pytest
 
 from tests.harness.browser import browser  # noqa: F401
-from tests.workers.diagram.forge.samples import checkout, every_shape, graph, shop
+from tests.workers.diagram.forge.samples import bordered, checkout, every_shape, graph, photo, shop
 from workyard.workers.diagram.forge import draw
 from workyard.workers.diagram.manifest import Edge, Manifest, Node
 
@@ -79,6 +79,9 @@ SAMPLES = {
     "every shape": (every_shape(), 0),
     "every shape sideways": (every_shape("LR"), 0),
     "edges of groups": (graph("G>a G>G:again b>G:in a>c", {"G": "a c"}), 0),
+    "edges that stop at a group": (bordered(), 0),
+    "edges that stop at a group, sideways": (bordered(direction="LR"), 0),
+    "photo": (Manifest(nodes=[Node(id="p", label="A caption", shape="photo", image=photo())]), 0),
     "wrapped labels": (wordy(), 0),
     "sequence": (checkout(), 0),
 }

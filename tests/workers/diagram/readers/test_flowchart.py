@@ -138,3 +138,7 @@ def test_a_break_tag_that_is_never_closed_is_reported():
 )
 def test_a_syntax_error_names_its_source_and_line(body, message):
     assert refusal(f"flowchart TD\n{body}", source="flow.mmd") == message
+
+
+def test_an_icon_is_left_out_with_a_note():
+    assert "Font Awesome" in read("flowchart LR\nA[fa:fa-car Drive]").notes[0]

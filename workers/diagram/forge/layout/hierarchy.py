@@ -93,8 +93,16 @@ class Hierarchy:
                 places.setdefault(part, len(places))
         return places
 
+    def _drawn_end(self, end: str, border: str | None, other: str) -> str:
+        """An edge stops at a group's border only if it would cross it."""
+        key, group = self.keys[end], self.keys.get(border or end, "")
+        return group if group in self.lineage(key) and group not in self.lineage(self.keys[other]) else key
+
     def _tie(self, key: str, edge: Edge) -> Tie:
-        ends = self.keys[edge.source], self.keys[edge.target]
+        ends = (
+            self._drawn_end(edge.source, edge.source_border, edge.target),
+            self._drawn_end(edge.target, edge.target_border, edge.source),
+        )
         source, target = map(self.lineage, ends)
         shared = sum(a == b for a, b in zip(source, target, strict=False)) - (ends[0] == ends[1])
         home = source[shared - 1] if shared else None

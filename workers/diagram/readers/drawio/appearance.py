@@ -58,6 +58,12 @@ def shape(cell: Cell) -> Shape:
     return found or "box"
 
 
+def photo(cell: Cell) -> str | None:
+    """The picture on a card. Any other image is an icon, which is drawn as a box."""
+    found = re.fullmatch(r"(data:image/(?:png|jpeg)),([A-Za-z0-9+/=]+)", cell.style.get("image", ""))
+    return f"{found[1]};base64,{found[2]}" if found and cell.style.get("shape") == "label" else None
+
+
 def style(cell: Cell) -> Style:
     font = cell.style.get("fontStyle", "")
     bits = int(font) if re.fullmatch(r"[0-9]{1,2}", font) else 0

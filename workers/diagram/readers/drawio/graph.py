@@ -19,7 +19,7 @@ def read_drawio(text: str, draft: Draft) -> Reading:
     if is_sequence(page, joints):
         read_lifelines(page, joints, draft)
         return draft.finish("drawio")
-    content = {name for name, cell in page.shapes.items() if cell.label or name in joined}
+    content = {name for name, cell in page.shapes.items() if cell.label or name in joined or appearance.photo(cell)}
     parents = _parents(page, content)
     groups = _containers(parents, content, draft)
     groups |= {name for name in content if page.shapes[name].style.get("container") == "1"}
@@ -28,7 +28,9 @@ def read_drawio(text: str, draft: Draft) -> Reading:
         if name in groups:
             draft.add_group(Group(id=name, label=cell.label, parent=parent, style=style))
         elif name in content:
-            draft.add_node(Node(id=name, label=cell.label, shape=appearance.shape(cell), group=parent, style=style))
+            image = appearance.photo(cell)
+            shape = "photo" if image else appearance.shape(cell)
+            draft.add_node(Node(id=name, label=cell.label, shape=shape, group=parent, style=style, image=image))
     if decorations := len(page.shapes.keys() - content - groups):
         draft.note(f"Shapes with no label and no arrow are left out: {decorations}.")
     for arrow, source, target in joints:

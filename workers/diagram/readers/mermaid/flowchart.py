@@ -31,6 +31,8 @@ def read_flowchart(text: str, draft: Draft) -> Reading:
         if _OPEN_BREAK.search(line) and not line.lstrip().startswith("%%"):
             # Mermaid hides the rest of such a label. We show it, but cannot know what was meant.
             draft.unread.append(f'{draft.origin.quote(number, line)} ("<br" lacks its ">")')
+    if syntax.ICON.search(text):
+        draft.note("Font Awesome icons are left out; their labels keep their words.")
     header = _HEADER.match(text)
     draft.direction = _DIRECTIONS.get(((header and header[1]) or "").upper(), "TB")
     chart = _Flowchart(draft, autocorrected=labels.has_autocorrected_quotes(text))

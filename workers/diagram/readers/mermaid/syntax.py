@@ -13,7 +13,7 @@ Statement = Tree[Token]
 
 _COMMENT = re.compile(r"%%\{(?:(?!\}%%|%%\{).)*+\}%%|^[^\S\n]*+%%[^\n]*+", re.S | re.M)
 _ENTITY_CODE = re.compile(r"(?<!&)#(\w{1,32});")
-_ICON = re.compile(r"\bfa[bklrs]?:fa-[\w-]+")
+ICON = re.compile(r"\bfa[bklrs]?:fa-[\w-]+")
 _CLOSERS = {"[": "]", "(": ")", "{": "}", "|": "|"}
 
 
@@ -49,7 +49,7 @@ def label(text: str, *, markdown: bool = False) -> str:
     """The words of a label, without its quotes, markup and icons."""
     if len(text) > 1 and text[0] == text[-1] == "`":
         text, markdown = text[1:-1], True
-    text = _ICON.sub("", _ENTITY_CODE.sub(_as_html_entity, text)).replace("\\n", "\n")
+    text = ICON.sub("", _ENTITY_CODE.sub(_as_html_entity, text)).replace("\\n", "\n")
     return labels.from_mixed(labels.without_emphasis(text) if markdown else text)
 
 
