@@ -44,6 +44,7 @@ def figures(findings):
         "Kills": counts["kill"],
         "  that interrupted work": findings.interrupting_kills,
         "Freezes": counts["freeze"],
+        "Runs that ended after a takeover": findings.late_wakers,
         "Messages dropped, duplicated": f"{counts['drop']}, {counts['duplicate']}",
         "Redis killed": counts["outage"],
         "Jobs not completed": len(findings.lost),
@@ -74,7 +75,7 @@ def main():
     parser.add_argument("--jobs", type=report.positive, default=10_000, help="not counting their children")
     parser.add_argument("--rate", type=report.positive, default=90, help="jobs started a second")
     parser.add_argument("--kills", type=int, default=105, help="each is repeated until it interrupts a step")
-    parser.add_argument("--freezes", type=int, default=10, help="of 7 s, which outlasts a lease")
+    parser.add_argument("--freezes", type=int, default=10, help="of 7 s, or until the step is taken over")
     parser.add_argument("--mishaps", type=int, default=100, help="messages dropped or duplicated")
     parser.add_argument("--outages", type=int, default=3, help="times that Redis is killed, for 2 s")
     parser.add_argument("--workers", type=report.positive, default=4, help="a killed one is replaced")

@@ -36,6 +36,7 @@ class Findings:
     missing_effects: list[str]
     breaches: list[dict]
     interrupting_kills: int
+    late_wakers: int
     recoveries: list[Recovery]
     dropped: set[str]
     exits: list[dict]
@@ -65,6 +66,7 @@ def audit(orders, accounts, ledger):
         missing_effects=[j for j, flavor in flavors.items() if flavor == "charge" and j not in lost and not effects[j]],
         breaches=breaches(ledger),
         interrupting_kills=sum(map(bool, by_kill)),
+        late_wakers=late_wakers(ledger),
         recoveries=[recovery for found in by_kill for recovery in found],
         dropped={entry["job"] for entry in entries["drop"]},
         exits=entries["exit"],
@@ -119,6 +121,17 @@ def breaches(ledger):
             if last_exit.get(pid, 0) > index:  # else it died in there, perhaps by its own worker's hand
                 inside[pid] = entry["resource"]
     return found
+
+
+def late_wakers(ledger):
+    """How many runs came to their end after another had taken their job over. Only these put the fence to the test."""
+    jobs, latest, count = {}, {}, 0
+    for entry in ledger:
+        if entry["what"] == "run":
+            jobs[entry["run"]], latest[entry["job"]] = entry["job"], entry["run"]
+        elif entry["what"] == "end":
+            count += latest[jobs[entry["run"]]] != entry["run"]
+    return count
 
 
 def recoveries(entries):

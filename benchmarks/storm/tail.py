@@ -12,6 +12,7 @@ class Tail:
         self._path.touch()
         self._offset = 0
         self._open = {}
+        self._latest = {}
         self.charged = set()
 
     def catch_up(self):
@@ -23,7 +24,7 @@ class Tail:
             self._offset += len(line) + 1
             entry = json.loads(line)
             if entry["what"] == "run":
-                self._open[entry["run"]] = entry
+                self._open[entry["run"]] = self._latest[entry["job"]] = entry
             elif entry["what"] == "end":
                 self._open.pop(entry["run"], None)
             elif entry["what"] == "effect":
@@ -39,6 +40,9 @@ class Tail:
 
     def is_running(self, job):
         return any(entry["job"] == job for entry in self.running())
+
+    def awaits_takeover(self, run):
+        return run["run"] in self._open and self._latest[run["job"]] is run
 
     def forget(self, field, pid):
         """Drop the runs of a process that was killed, by "pid" or "parent". Returns whether it had any."""

@@ -16,6 +16,8 @@ from benchmarks.storm.tail import Tail
 
 QUIET = 2
 """Seconds of an idle system, with nothing new in the ledger, that end a storm."""
+LONGEST_FREEZE = 4
+"""Times the plan's own length of a freeze."""
 
 
 class Storm:
@@ -27,7 +29,7 @@ class Storm:
         self.chance = random.Random(plan.seed)
         self.tail = Tail(rig.ledger)
         self.workers = [subject.spawn_worker(concurrency) for _ in range(workers)]
-        self.frozen = {}  # a child's or a worker's pid -> when it thaws
+        self.frozen = {}  # a child's or a worker's pid -> since when, and a run that is caught in it
         self.redis_returns = None
         self.stopping = threading.Event()
 
@@ -66,14 +68,14 @@ class Storm:
         if run := self._victim():
             self._note("freeze", child=run["pid"])
             _send(os.kill, run["pid"], signal.SIGSTOP)
-            self.frozen[run["pid"]] = (time.monotonic() + self.plan.freeze, run["parent"])
+            self.frozen[run["pid"]] = (time.monotonic(), run)
         return bool(run)
 
     def freeze_worker(self):
         if run := self._victim():
             self._note("freeze", worker=run["parent"])
             _send(os.killpg, run["parent"], signal.SIGSTOP)
-            self.frozen[run["parent"]] = (time.monotonic() + self.plan.freeze, run["parent"])
+            self.frozen[run["parent"]] = (time.monotonic(), run)
         return bool(run)
 
     def drop_message(self):
@@ -138,8 +140,10 @@ class Storm:
             self.subject.server.start()
             self.redis_returns = None
             self._note("outage over")
-        for pid, (thaws_at, parent) in list(self.frozen.items()):
-            if now >= thaws_at:
+        for pid, (since, run) in list(self.frozen.items()):
+            # The worst time to wake is just after another worker has taken the step over, so that is waited for.
+            if now - since >= self.plan.freeze * (LONGEST_FREEZE if self.tail.awaits_takeover(run) else 1):
+                parent = run["parent"]
                 del self.frozen[pid]
                 with suppress(ProcessLookupError):
                     if os.getpgid(pid) == parent:  # its worker may have killed it, and the number be another's

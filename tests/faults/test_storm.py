@@ -11,14 +11,14 @@ from benchmarks.storm.plan import make_plan
 from benchmarks.storm.subjects import Workyard
 from benchmarks.storm.weather import Storm
 
-SIZES = {"jobs": 300, "rate": 40, "kills": 6, "freezes": 2, "mishaps": 6, "outages": 1, "freeze": 3, "outage": 0.5}
+SIZES = {"jobs": 300, "rate": 40, "kills": 6, "freezes": 4, "mishaps": 6, "outages": 1, "freeze": 2.5, "outage": 0.5}
 
 
 def test_a_storm_loses_nothing_and_doubles_nothing():
     with Rig() as rig:
         # `always`, as a slow disk may hold back what `everysec` has not written. So few steps may be hit many times.
         subject = Workyard(rig, fsync="always", lease=2, max_crashes=20)
-        findings = Storm(rig, subject, make_plan(seed=1, **SIZES), workers=2, concurrency=3).run()
+        findings = Storm(rig, subject, make_plan(seed=1, **SIZES), workers=3, concurrency=2).run()
 
     assert findings.violations == {}
     assert findings.interrupting_kills >= 3
