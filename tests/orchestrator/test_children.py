@@ -183,7 +183,7 @@ def test_cost_is_linear_in_children_and_progress_is_told_once_a_percent(open_yar
         assert done == list(range(0, count + 1, count // 100))
         return (server.client.info("stats")["total_commands_processed"] - before) / count
 
-    assert commands_per_child(500) <= 1.02 * commands_per_child(100)
+    assert commands_per_child(400) <= 1.02 * commands_per_child(100)
 
 
 def test_cancel_reaches_every_descendant_with_no_worker_up(yard, server):

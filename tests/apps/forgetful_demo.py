@@ -1,0 +1,14 @@
+"""The demo's app on an engine with a fault: a step that runs again has forgotten the calls that it finished."""
+
+from workyard.demo.app import app
+from workyard.orchestrator.journal import Journal
+
+__all__ = ["app"]
+
+
+def forget_results(journal, operation, remember=Journal.next):
+    position, entry = remember(journal, operation)
+    return position, {"op": operation} if "result" in entry else entry
+
+
+Journal.next = forget_results
