@@ -228,3 +228,9 @@ def test_a_branch_that_goes_back_leaves_a_decision_by_its_corner():
     manifest.nodes[2].shape = "decision"
     picture = drawn(manifest)
     assert cell(picture, "no").route[0][1] == pytest.approx(cell(picture, "ok").box.center[1])
+
+
+def test_the_leaves_of_a_wide_tree_are_stacked_and_do_not_make_one_long_row():
+    members = [f"Team{team}>Member-{team}-{number}" for team in range(8) for number in range(5)]
+    page = drawn(graph(" ".join([f"Root>Team{team}" for team in range(8)] + members))).page
+    assert page.width < 4 * page.height

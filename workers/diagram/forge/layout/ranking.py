@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, Link, Problem
 
-_WIDEST_FAN, _FAN_ROW = 1500, 1400
+_WIDEST_FAN, _FAN_ROW, _WIDEST_TIPS = 1500, 1400, 2400
 _SMALLEST_FAN, _MOST_FAN_ROWS = 4, 8
 
 
@@ -105,9 +105,23 @@ def _staggered(blocks: dict[str, _Block], needs: list[_Need]) -> list[_Need]:
     for key, around in neighbours.items():
         fans[frozenset(around)].append(key)
     further = {leaf: start for leaves in fans.values() for leaf, start in _rows(blocks, leaves).items()}
+    tips = [leaves for around, leaves in fans.items() if [above for _, above in around] == [True]]
+    further |= _stacked_tips(blocks, needs, [leaves for leaves in tips if leaves[0] not in further])
     sources = further.keys() - {need.head for need in needs}
     extras = (further.get(need.head, 0) + (further[need.tail] if need.tail in sources else 0) for need in needs)
     return [need._replace(distance=need.distance + extra) for need, extra in zip(needs, extras, strict=True)]
+
+
+def _stacked_tips(blocks: dict[str, _Block], needs: list[_Need], tips: list[list[str]]) -> dict[str, int]:
+    """A tree's small fans can make one long row together. Each is then stacked under its parent."""
+    tips = [leaves for leaves in tips if len(leaves) > 1 and all(len(blocks[leaf].widths) == 1 for leaf in leaves)]
+    if len(tips) < 2:
+        return {}
+    starts, widths = _starts(list(blocks), needs), defaultdict[int, float](float)
+    for leaves in tips:
+        widths[starts[leaves[0]]] += sum(blocks[leaf].widths[0] for leaf in leaves)
+    crowded = (leaves for leaves in tips if widths[starts[leaves[0]]] > _WIDEST_TIPS)
+    return {leaf: index % _MOST_FAN_ROWS for leaves in crowded for index, leaf in enumerate(leaves)}
 
 
 def _starts(keys: list[str], needs: list[_Need]) -> dict[str, int]:
