@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from workyard.orchestrator.model.faults import as_phase_error, status_of
@@ -64,14 +64,26 @@ class Endpoint:
             sent = {name: value for name, value in optional.items() if name not in self.refused}
             # As part of the body, so that the client neither checks these nor parses the reply for us.
             options: dict[str, Any] = {"extra_body": sent} if openai else dict(sent)
+            options |= {"max_tokens": max_tokens} if max_tokens else {}
             try:
-                return client.invoke(request.messages, **options, **({"max_tokens": max_tokens} if max_tokens else {}))
+                return client.invoke(request.messages, **options)
             except Exception as error:
+                if broken := _broken_call(error):
+                    return broken
                 named = {name for name in sent if re.search(rf"\b{name}\b", str(error))}
                 if not named or status_of(error) not in (400, 422):
                     # Unchained, since the stack trace is stored and the provider's words may hold the key.
                     raise as_phase_error(error, self.name, self.secrets) from None
                 self.refused |= named
+
+
+def _broken_call(error: Exception) -> "AIMessage | None":
+    """LangChain drops the whole reply if a call's arguments are JSON but no object. The model should hear of that."""
+    from langchain_core.messages import AIMessage
+
+    if isinstance(error, ValidationError) and (fault := error.errors()[0])["loc"][:1] == ("tool_calls",):
+        return AIMessage("", invalid_tool_calls=[{"name": None, "args": str(fault["input"]), "id": None}])
+    return None
 
 
 def endpoint_for(name: str, settings: Settings) -> Endpoint:

@@ -134,11 +134,14 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.settings = {"model": "openai:scripted", "model_base_url": self.url, "model_api_key": KEY}
+        self.reset()
+        self._lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def reset(self):
         self.requests = []
         self.default = Fault(400, "The script has no more replies")
         self._replies = deque()
-        self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def script(self, *replies):
         self._replies.extend(replies)

@@ -51,7 +51,7 @@ class Charter:
             return AgentInput
         # In the schema, the names reach producers, which never import the app.
         named = WithJsonSchema({"type": ["array", "null"], "items": {"type": "string", "enum": list(self.tools)}})
-        tools = Annotated[list[str] | None, named], AgentInput.model_fields["tools"]
+        tools: Any = Annotated[list[str] | None, named], AgentInput.model_fields["tools"]
         return create_model("AgentInput", __base__=AgentInput, tools=tools)
 
 

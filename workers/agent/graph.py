@@ -10,7 +10,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, SummarizationMiddleware, TodoListMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage, get_buffer_string
-from langchain_core.messages.tool import tool_call
+from langchain_core.messages.tool import ToolCall, tool_call
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
@@ -108,7 +108,7 @@ class Conversation:
 
     def _answerable(self, reply: AIMessage) -> AIMessage:
         """Give each call an id of its own. One with broken arguments stays a call, or LangGraph would end here."""
-        made = []
+        made: list[ToolCall] = []
         for number, call in enumerate([*reply.tool_calls, *reply.invalid_tool_calls]):
             call_id, args = call["id"], call["args"]
             if not call_id or call_id in [earlier["id"] for earlier in made]:

@@ -18,14 +18,16 @@ if TYPE_CHECKING:
 PhaseName = Literal["plan", "act", "observe", "reflect"]
 
 # Every kept checkpoint holds a copy of the state. All results stay in the job's events.
-KEPT_RESULTS, KEPT_OBSERVATIONS = 3, 10
+KEPT_RESULTS, KEPT_OBSERVATIONS = 5, 5
 BRIEF = 300
 
 
 def phase_after(reflection: Reflection) -> PhaseName:
-    if reflection.next == "done":
+    """Reflecting again is the last check, which a goal that is said to be met gets instead of a new plan."""
+    replan = reflection.next == "replan" or reflection.plan_valid != "yes"
+    if reflection.next == "done" or (replan and reflection.goal_achieved == "yes"):
         return "reflect"
-    return "plan" if reflection.next == "replan" or reflection.plan_valid != "yes" else "act"
+    return "plan" if replan else "act"
 
 
 @dataclass
@@ -139,11 +141,12 @@ class Round:
         state, outcome = self.state, self.means.use(call)
         content = f"Error: {outcome.text}" if outcome.error_code else outcome.text
         seen = Observation(id=state.new_id("o"), source_tool=call.tool, content=content)
+        brief = shorten(outcome.text, BRIEF)  # the observation has all of it
         metadata = {"tool": call.tool, "step": state.current_step, "observation": seen.id}
         if outcome.error_code:
-            result = ToolResult(success=False, error=outcome.text, metadata=metadata | {"code": outcome.error_code})
+            result = ToolResult(success=False, error=brief, metadata=metadata | {"code": outcome.error_code})
         else:
-            result = ToolResult(success=True, output=outcome.text, metadata=metadata)
+            result = ToolResult(success=True, output=brief, metadata=metadata)
         self.means.log_if_refused(call, outcome)
         state.observations.append(seen)
         state.tool_results = [*state.tool_results, result][-KEPT_RESULTS:]

@@ -11,10 +11,12 @@ from workyard.workers.planner.state import Level
 Text = Annotated[str, AfterValidator(lambda text: shorten(text, 2000))]
 """Cut rather than refused, so that a model that rambles cannot swell the state."""
 
+SELDOM_NEEDED = ("alternatives", "questions", "question", "revised_goal", "answered", "missing")
+
 
 def _for_the_model(schema: dict[str, Any]) -> None:
-    """A server that enforces the schema lets a model skip what is optional, and small ones then skip everything."""
-    schema["required"] = list(schema["properties"])
+    """Where a server enforces the schema, a small model skips what is optional and invents what is required."""
+    schema["required"] = [name for name in schema["properties"] if name not in SELDOM_NEEDED]
     for field in schema["properties"].values():
         field.pop("title", None)
         field.pop("default", None)
@@ -107,10 +109,11 @@ class Doubt(Reply):
 
 class Reading(Reply):
     task = (
-        "Read the new observation. List the `facts` in it that the goal needs. Say whether the current step is "
-        '"completed", "needs_more" calls, or has "failed". Rate its `relevance` to the goal from 0 to 1. Add '
-        "`questions` only for what it leaves unclear; one that blocks progress goes to the user. `answered` lists the "
-        "ids of open questions that it settles."
+        "Read the new observation. List the `facts` in it that the goal needs, each as a sentence. The current step is "
+        '"completed" if the observation gives what it was for, "failed" if it cannot be done, and "needs_more" if it '
+        "takes another call. Rate the `relevance` to the goal from 0 to 1. Most observations raise no `questions`; one "
+        "blocks progress only if nobody but the user can answer it. `answered` lists the ids of open questions "
+        "now settled."
     )
     facts: list[Finding] = Field(default=[], max_length=20)
     step_status: Literal["completed", "needs_more", "failed"]
