@@ -54,6 +54,7 @@ def figures(findings):
         "Side effects missing": len(findings.missing_effects),
         "Capacity exceeded": len(findings.breaches),
         "Workers that exited by themselves": len(findings.exits),
+        "Tasks that raised unexpectedly": len(findings.escapes),
         "Kill to running again, s: median": recovery(50),
         "  p99": recovery(99),
         "  p99, a child killed": recovery(99, lambda found: not found.whole_worker),

@@ -40,12 +40,13 @@ class Findings:
     recoveries: list[Recovery]
     dropped: set[str]
     exits: list[dict]
+    escapes: list[dict]
     counts: Counter
 
     @property
     def violations(self):
         """Empty if every guarantee held."""
-        names = ("lost", "double_commits", "double_effects", "missing_effects", "breaches", "exits")
+        names = ("lost", "double_commits", "double_effects", "missing_effects", "breaches", "exits", "escapes")
         return {name: found for name in names if (found := getattr(self, name))}
 
 
@@ -70,6 +71,7 @@ def audit(orders, accounts, ledger):
         recoveries=[recovery for found in by_kill for recovery in found],
         dropped={entry["job"] for entry in entries["drop"]},
         exits=entries["exit"],
+        escapes=entries["escape"],
         counts=Counter({what: len(found) for what, found in entries.items()}),
     )
 

@@ -45,6 +45,10 @@ class Storm:
                 self.stopping.set()
         for worker in self.workers:
             worker.kill()
+        for worker in self.rig.processes:
+            for line in worker.log.read_text().splitlines():
+                if "raised unexpected" in line:  # Celery's words. Recovery would otherwise hide such a bug
+                    self._note("escape", log=line[-2000:])
         return audit([order for _, order in self.plan.orders], list(self.subject.accounts()), self.rig.ledger.read())
 
     def kill_child(self):

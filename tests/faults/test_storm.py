@@ -66,6 +66,7 @@ def judge(accounts, ledger):
         ([SOUND], RUNS, "missing_effects"),
         ([SOUND], [*RUNS, EFFECT, ENTER[2], ENTER[3], LEAVE[2], LEAVE[3]], "breaches"),
         ([SOUND], [*RUNS, EFFECT, entry("exit", worker=100)], "exits"),
+        ([SOUND], [*RUNS, EFFECT, entry("escape", log="KeyError")], "escapes"),
     ],
 )
 def test_the_audit_sees_each_broken_guarantee(accounts, ledger, violation):
