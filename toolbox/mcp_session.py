@@ -45,6 +45,7 @@ class Server:
         self.label = f'MCP server "{name}"'
         self.command = shlex.split(command) if isinstance(command, str) else [os.fspath(w) for w in command or ()]
         self._url, self._env, self._headers = url, dict(env or {}), dict(headers or {})
+        self._refusal = ""
         if bool(self.command) == bool(url):
             raise DefinitionError(f"{self.label} needs either `command` or `url`.")
         if url and not url.startswith(("http://", "https://")):
@@ -80,10 +81,12 @@ class Server:
 
     @asynccontextmanager
     async def client(self, log: TextIO) -> AsyncIterator[Client]:
+        self._refusal = ""
         async with AsyncExitStack() as stack:
             if self._url:
                 timeout = httpx2.Timeout(REPLY_TIMEOUT, read=None)  # a call has its tool's own timeout
                 http = await stack.enter_async_context(httpx2.AsyncClient(headers=self._headers, timeout=timeout))
+                http.event_hooks["response"].append(self._note_refusal)
                 transport = streamable_http_client(
                     self._url, http_client=http, keep_open_on_network_error=True, max_sse_event_size=MAX_MESSAGE_BYTES
                 )
@@ -98,7 +101,12 @@ class Server:
 
     def unavailable(self, error: BaseException, last_words: str = "") -> TransientError:
         said = f" It said: {shorten(last_words, 300)}" if last_words else ""
-        return TransientError(f"{self.label} cannot be reached: {_cause(error)}.{said}", code="MCP_UNAVAILABLE")
+        cause = self._refusal or _cause(error)
+        return TransientError(f"{self.label} cannot be reached: {cause}.{said}", code="MCP_UNAVAILABLE")
+
+    async def _note_refusal(self, response: httpx2.Response) -> None:
+        """The SDK's error leaves out the status, which is what tells a wrong token from a wrong path."""
+        self._refusal = f"it replied {response.status_code} {response.reason_phrase}" if response.is_error else ""
 
     async def _list_tools(self, log: TextIO) -> list[Tool]:
         async with self.client(log) as client, asyncio.timeout(START_TIMEOUT):

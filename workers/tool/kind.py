@@ -10,6 +10,7 @@ from workyard.orchestrator.orders import Intake, check_against_schema
 from workyard.schemas.catalog import KindInfo
 from workyard.schemas.errors import InvalidInput
 from workyard.schemas.settings import DAY, Settings
+from workyard.schemas.values import dump
 from workyard.toolbox.box import unknown_tool
 
 if TYPE_CHECKING:
@@ -39,5 +40,7 @@ def intake(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings
         raise InvalidInput(
             unknown_tool(job_input["tool"], [known.name for known in catalog.tools()]), code="UNKNOWN_TOOL"
         )
-    check_against_schema(job_input.get("args", {}), tool.params, f'An argument of "{tool.name}"')
-    return Intake()
+    args = job_input.get("args", {})
+    check_against_schema(args, tool.params, f'An argument of "{tool.name}"')
+    shown = ", ".join(value if isinstance(value, str) else f"{name}={dump(value)}" for name, value in args.items())
+    return Intake(title=f"{tool.name}: {shown}" if shown else tool.name)
