@@ -49,5 +49,6 @@ class Journal:
         while cause is not None and cause not in causes:
             causes.append(cause)
             cause = cause.__cause__ or cause.__context__
-        undone = {n: entry for error, entries in self._undo if error in causes for n, entry in entries.items()}
+        # Only the nearest: an earlier one was handled by the phase, and its call must not run again.
+        undone = next((entries for cause in causes for error, entries in self._undo if error is cause), {})
         return dump({position: dump(entry) if entry else "" for position, entry in undone.items()})

@@ -45,10 +45,10 @@ SHARED_KEYS = {
     "holders": "toolbox:holders:{}",  # hash per lock: ticket -> its slot's name
     "lanes": "toolbox:lanes",  # hash: a tool or hold with waiters -> the locks that it needs
     "line": "toolbox:line:{}",  # sorted sets per lane, ticket -> place: all waiters,
-    "open": "toolbox:open:{}",  # those not known to be blocked by their key,
-    "aside": "toolbox:aside:{}:{}",  # and those that are, per key
+    "open": "toolbox:open:{}",  # those with no key, and the first for each key that may be free,
+    "aside": "toolbox:aside:{}:{}",  # and all that have a key, per key
     "sequence": "toolbox:sequence",  # the last place or fencing token given out
-    "rate": "toolbox:rate:{}",  # list per tool: the times of its latest calls
+    "rate": "toolbox:rate:{}",  # sorted sets per tool: its bookings; with ":starts", its latest calls
     "cache": "cache:{}",
     "conversation": "conversation:{}",
     "broker": "celery:{}",  # everything of Celery's own

@@ -68,6 +68,8 @@ class Settings(BaseSettings):
     model: str | None = None
     model_base_url: str | None = None
     model_api_key: SecretStr | None = None
+    model_timeout: PositiveFloat = 300
+    model_context_tokens: int = Field(default=16_000, ge=2000)
 
     api_tokens: CommaSeparated = Field(default=[], repr=False)
     callback_secret: SecretStr | None = None

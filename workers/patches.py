@@ -1,8 +1,10 @@
 """Every change that we make to Celery 5.7 and kombu 5.7. tests/workers/test_patches.py shows each fault."""
 
 from functools import cache, partial
+from types import SimpleNamespace
 from typing import Any
 
+import billiard.pool
 import redis
 from celery.concurrency import asynpool, thread
 from celery.worker.consumer import Consumer
@@ -19,6 +21,7 @@ def apply_patches() -> None:
     _reconnect_promptly()
     _replace_dead_children_at_once()
     _survive_a_child_dying_at_boot()
+    _let_children_exit_at_once()
     _fetch_as_soon_as_a_thread_is_free()
 
 
@@ -53,6 +56,17 @@ def _replace_dead_children_at_once() -> None:
 def _survive_a_child_dying_at_boot() -> None:
     """Celery ends the whole worker for it, though the pool would replace the child like any other."""
     asynpool.AsynPool.did_start_ok = lambda pool: True
+
+
+def _let_children_exit_at_once() -> None:
+    """A child that is done sleeps for a second, awaiting a signal that a parent who is stopping never sends."""
+    do_exit = asynpool.Worker._do_exit
+
+    def at_once(worker: Any, *args: Any, **kwargs: Any) -> None:
+        billiard.pool.time = SimpleNamespace(sleep=lambda seconds: None)  # this process has nothing else left to do
+        do_exit(worker, *args, **kwargs)
+
+    asynpool.Worker._do_exit = at_once
 
 
 def _fetch_as_soon_as_a_thread_is_free() -> None:

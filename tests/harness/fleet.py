@@ -55,6 +55,7 @@ class Fleet:
 
     def __init__(self, folder, app, **settings):
         self.folder = folder
+        load_settings(**settings)  # a bad one must fail before there is a server to leak
         self.server = Server()
         self.ledger = Ledger(folder)
         self.processes = []

@@ -1,6 +1,7 @@
 """Each patch, against the part of Celery or kombu that it changes."""
 
 import os
+import queue
 import signal
 import threading
 from types import SimpleNamespace
@@ -62,6 +63,16 @@ def test_a_child_that_dies_at_boot_or_idle_is_replaced(fleet, ledger):
     until(lambda: not psutil.pid_exists(child.pid))
 
     assert fleet.manager.result(fleet.manager.start("single").id).status == "completed"
+
+
+def test_a_child_that_is_done_exits_without_sleeping(monkeypatch):
+    calls = []
+    monkeypatch.setattr("billiard.pool.time", SimpleNamespace(sleep=lambda seconds: calls.append("sleep")))
+    monkeypatch.setattr("billiard.pool.os", SimpleNamespace(_exit=lambda status: calls.append(status)))
+
+    asynpool.Worker._do_exit(SimpleNamespace(on_exit=None, outq=queue.Queue()), 1, 0)
+
+    assert calls == [0]
 
 
 def test_a_thread_that_finishes_wakes_the_event_loop():
