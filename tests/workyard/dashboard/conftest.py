@@ -117,7 +117,9 @@ def visit(browser):  # noqa: F811
     boards = []
 
     def visit(url, **options):
-        context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
+        # With no GPU, animations cost more than all the rest.
+        defaults = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
+        context = browser.new_context(**defaults | options)
         context.set_default_timeout(40_000)
         boards.append(Dashboard(context.new_page(), url))
         return boards[-1]

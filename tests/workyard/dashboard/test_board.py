@@ -17,6 +17,7 @@ def test_a_job_blinks_green_when_done_and_red_when_failed_and_goes_grey_when_can
     done, failed, canceled = (up.start(kind, "waiting_input", text="?") for kind in ("interview", "parrot", "parrot"))
     board.open()
     expect(board.row(canceled)).to_contain_text("Needs a reply")
+    board.page.emulate_media(reduced_motion="no-preference")
     board.page.evaluate(WATCH_BLINKS)
     up.manager.cancel(canceled)
     for job in (done, failed):
@@ -122,7 +123,7 @@ def test_the_keyboard_opens_a_job_and_comes_back_to_its_row(up, board):
     board.open()
     board.page.keyboard.press("Tab")
     board.page.keyboard.press("Enter")
-    expect(board.page.get_by_role("main")).to_be_focused()
+    expect(board.page.get_by_role("region", name="Board")).to_be_focused()
     board.row(job).press("Enter")
     expect(board.panel).to_be_focused()
     board.page.keyboard.press("Escape")
@@ -161,6 +162,6 @@ def test_nothing_moves_for_someone_who_asks_for_reduced_motion(up, board):
     job = up.call("SongTool", "running", title="Long", seconds=600)
     board.open()
     expect(board.row(job)).to_contain_text("Running")
-    assert board.page.evaluate("document.getAnimations().length") > 0
-    board.page.emulate_media(reduced_motion="reduce")
     assert board.page.evaluate("document.getAnimations().length") == 0
+    board.page.emulate_media(reduced_motion="no-preference")
+    assert board.page.evaluate("document.getAnimations().length") > 0

@@ -106,3 +106,19 @@ def test_a_half_typed_reply_survives_updates_and_follows_its_question_to_the_pan
     board.press("Send reply", board.panel)
     expect(board.section("Conversation").locator(".bubble")).to_have_text(["Which quarter?", "The third"])
     assert up.manager.result(job, timeout=40).output == "The third"
+
+
+def test_a_card_that_is_being_typed_in_stays_when_newer_questions_fill_the_page(up, board):
+    job = up.start("interview", text="Which quarter?")
+    board.open()
+    reply = board.card(job).get_by_label("Your reply")
+    reply.fill("The third")
+    for _ in range(55):
+        last = up.start("interview", text="Another?")
+    expect(board.row(last)).to_be_attached()
+    expect(board.page).to_have_title("(56) Workyard")
+    up.manager.cancel(board.page.locator("article").nth(1).get_attribute("data-job"))
+    expect(board.page).to_have_title("(55) Workyard")
+    expect(reply).to_be_focused()
+    reply.press("Control+Enter")
+    assert up.manager.result(job, timeout=40).output == "The third"

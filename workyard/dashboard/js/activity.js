@@ -1,12 +1,12 @@
 // The parts of a job's panel that tell what it said and did: plan, conversation, log and errors.
 import { bubble } from "./chat.js";
 import { h } from "./dom.js";
-import { asText, clock, count, plural, words } from "./format.js";
+import { clock, count, plural, words } from "./format.js";
 import { icon } from "./icons.js";
 import { answerOf } from "./result.js";
 import { button, disclosure, section, valueBlock } from "./widgets.js";
 
-const RECENT_TURNS = 12;
+const RECENT_TURNS = 6;
 export const LOG_LINES = 500;
 const STEPS = new Map([
   ["completed", ["good", "done"]],
@@ -20,16 +20,28 @@ export function planView({ job, story: { plan, progress } }) {
   function step({ text, status }) {
     const [tone, name] = STEPS.get(status) ?? ["faint", "circle"];
     const mark = icon(job.finished_at && name === "spinner" ? "half" : name);
-    return h("li", { "data-status": status }, h("span.mark", { "data-tone": tone, role: "img", "aria-label": words(status) }, mark), h("span", text));
+    return h(
+      "li",
+      { "data-status": status },
+      h("span.mark", { "data-tone": tone, role: "img", "aria-label": words(status) }, mark),
+      h("span", text),
+    );
   }
-  const done = plan.steps.filter(({ status }) => status === "completed").length;
-  const figures = Object.entries(progress ?? {}).filter(([name, value]) => typeof value === "number" && !/done|total|steps/.test(name));
+  const done = plan.steps.filter(({ status }) => ["completed", "skipped"].includes(status)).length;
+  const { iteration, facts = 0, open_questions = 0 } = progress ?? {};
+  const figures = iteration
+    ? [`Iteration ${iteration}`, plural(Number(facts), "fact"), plural(Number(open_questions), "open question")]
+    : [];
   return section(
     plan.title,
     h("small", `${done} of ${plan.steps.length} done`),
     plan.strategy && h("p.strategy", plan.strategy),
     h("ol.plan", plan.steps.map(step)),
-    figures.length > 0 && h("p.facts", figures.map(([name, value]) => h("span", `${words(name)} ${value} `))),
+    figures.length > 0 &&
+      h(
+        "p.facts",
+        figures.map((figure) => h("span", figure, " ")),
+      ),
   );
 }
 
@@ -40,7 +52,11 @@ export function conversationView({ id, chat, story, result }) {
     ...said.map((message) => ({ ...message, speaker: message.role === "user" ? "Chat" : "Workyard" })),
     ...story.turns.filter((turn) => turn.text !== answerOf(result?.output)),
   ].sort((a, b) => new Date(a.at) - new Date(b.at));
-  const list = (some) => h("div.turns", some.map((turn) => bubble(turn)));
+  const list = (some) =>
+    h(
+      "div.turns",
+      some.map((turn) => bubble(turn)),
+    );
   const earlier = turns.slice(0, -RECENT_TURNS);
   return (
     turns.length > 0 &&
@@ -54,7 +70,13 @@ export function conversationView({ id, chat, story, result }) {
 }
 
 function logLine({ id, at, source, text, fields, tone }) {
-  const body = h("span", h("span.log-source", source), " ", h("span.log-text", { "data-tone": tone }, asText(text)), fields && [" ", h("span.log-fields", fields)]);
+  const body = h(
+    "span",
+    h("span.log-source", source),
+    " ",
+    h("span.log-text", { "data-tone": tone }, text),
+    fields && [" ", h("span.log-fields", fields)],
+  );
   return h("div.log-line", { key: id }, h("time", clock(at)), body);
 }
 
@@ -64,7 +86,8 @@ export function logView(panel) {
   // While someone reads further up, the window's start stays put, or lines would slide away under their eyes.
   if (!panel.readingLog) panel.logStart = dropped + log.length - panel.logLines;
   const start = Math.max(0, panel.logStart - dropped);
-  const onscroll = ({ target }) => (panel.readingLog = target.scrollHeight - target.scrollTop - target.clientHeight > 40);
+  const onscroll = ({ target }) =>
+    (panel.readingLog = target.scrollHeight - target.scrollTop - target.clientHeight > 40);
   const earlier = Math.min(start, 2 * LOG_LINES);
   function showEarlier() {
     panel.logLines += earlier;
@@ -76,7 +99,9 @@ export function logView(panel) {
     h(
       "div.log",
       { role: "log", "aria-live": "off", "aria-label": "Log lines", tabindex: 0, "data-follow": true, onscroll },
-      earlier > 0 ? button(`Show ${count(earlier)} earlier lines`, showEarlier) : trimmed && h("p.log-fields", "Older lines are no longer kept."),
+      earlier > 0
+        ? button(`Show ${count(earlier)} earlier lines`, showEarlier)
+        : trimmed && h("p.log-fields", "Older lines are no longer kept."),
       log.slice(start, start + panel.logLines + 4 * LOG_LINES).map((line) => (line.view ??= logLine(line))),
     ),
   );
@@ -86,7 +111,12 @@ export function errorsView({ id, errors }) {
   const item = (error, index) =>
     h(
       "li",
-      h("header", h("code", error.error_code), h("small", `${error.error_category}, in ${error.phase}`), h("time", clock(error.timestamp))),
+      h(
+        "header",
+        h("code", error.error_code),
+        h("small", `${error.error_category}, in ${error.phase}`),
+        h("time", clock(error.timestamp)),
+      ),
       h("p", error.error_message),
       error.stack_trace && disclosure(`${id}:trace:${index}`, "Stack trace", () => valueBlock(error.stack_trace)),
     );

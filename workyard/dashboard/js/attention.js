@@ -23,7 +23,8 @@ const source = new Source(async () => {
   const found = pages.flatMap((page) => page.items).reverse();
   // A card that someone may be typing in must stay, even when newer questions have filled the page.
   const pushedOut = asking.slice(0, shown).filter((job) => !optional(job) && !found.some(({ id }) => id === job.id));
-  if (pages[0].next_cursor) found.push(...(await Promise.all(pushedOut.map((job) => get(jobPath(job.id)).catch(() => job)))));
+  if (pages[0].next_cursor)
+    found.push(...(await Promise.all(pushedOut.map((job) => get(jobPath(job.id)).catch(() => job)))));
 
   // New cards go below the old, so that a button does not move from under the pointer.
   const places = new Map(asking.map((job, index) => [job.id, index]));
@@ -36,7 +37,12 @@ const source = new Source(async () => {
 function card(job) {
   return h(
     "article.card.asking",
-    { key: job.id, "data-job": job.id, "data-tone": optional(job) ? "waiting" : "attention", "aria-label": titleOf(job) },
+    {
+      key: job.id,
+      "data-job": job.id,
+      "data-tone": optional(job) ? "waiting" : "attention",
+      "aria-label": titleOf(job),
+    },
     h("header", h("a.clip", { href: jobHref(job.id) }, titleOf(job)), h("code", shortId(job.id)), statusBadge(job)),
     route.job !== job.id && questionView(job),
   );

@@ -30,7 +30,13 @@ let search = { text: filter("label"), error: null };
 const justEnded = new Set();
 
 const currentTab = () => TABS.find((tab) => tab.name === filter("status")) ?? TABS[0];
-const query = () => ({ status: currentTab().statuses, kind: filter("kind"), label: filter("label"), parent_id: filter("parent"), cursor: cursors.at(-1) });
+const query = () => ({
+  status: currentTab().statuses,
+  kind: filter("kind"),
+  label: filter("label"),
+  parent_id: filter("parent"),
+  cursor: cursors.at(-1),
+});
 const narrowed = () => ["kind", "label", "parent"].some(filter);
 const total = (statuses = Object.keys(counts)) => statuses.reduce((sum, status) => sum + (counts[status] ?? 0), 0);
 
@@ -97,8 +103,21 @@ function filters() {
   return h(
     "form.filters",
     { role: "search", onsubmit: find },
-    filter("parent") && button([`Children of ${shortId(filter("parent"))}`, icon("close")], () => show({ parent: "" }), { title: "Remove this filter" }),
-    h("div.search", icon("search"), h("input.input", { type: "search", value: search.text, oninput, placeholder: "Label or id", "aria-label": "Find by label or job id" })),
+    filter("parent") &&
+      button([`Children of ${shortId(filter("parent"))}`, icon("close")], () => show({ parent: "" }), {
+        title: "Remove this filter",
+      }),
+    h(
+      "div.search",
+      icon("search"),
+      h("input.input", {
+        type: "search",
+        value: search.text,
+        oninput,
+        placeholder: "Label or id",
+        "aria-label": "Find by label or job id",
+      }),
+    ),
     h(
       "select.input",
       { "aria-label": "Filter by kind", value: filter("kind"), oninput: ({ target }) => show({ kind: target.value }) },
@@ -132,8 +151,18 @@ function detail(job) {
 }
 
 export function jobRow(job) {
-  const props = { href: jobHref(job.id), "data-job": job.id, "data-status": job.status, "aria-current": route.job === job.id };
-  const facts = [h("code", shortId(job.id)), job.kind, job.priority !== "normal" && `${job.priority} priority`, detail(job)];
+  const props = {
+    href: jobHref(job.id),
+    "data-job": job.id,
+    "data-status": job.status,
+    "aria-current": route.job === job.id,
+  };
+  const facts = [
+    h("code", shortId(job.id)),
+    job.kind,
+    job.priority !== "normal" && `${job.priority} priority`,
+    detail(job),
+  ];
   return h(
     "li",
     { key: job.id },
@@ -141,7 +170,14 @@ export function jobRow(job) {
       "a.row",
       { ...props, class: job.finished_at && justEnded.has(job.id) && "blink" },
       statusMark(job),
-      h("span.row-text", h("span.row-title.clip", titleOf(job)), h("span.facts.clip", facts.filter(Boolean).map((fact) => h("span", fact, " ")))),
+      h(
+        "span.row-text",
+        h("span.row-title.clip", titleOf(job)),
+        h(
+          "span.facts.clip",
+          facts.filter(Boolean).map((fact) => h("span", fact, " ")),
+        ),
+      ),
       statusBadge(job),
       timeAgo(job.created_at),
     ),
@@ -151,18 +187,35 @@ export function jobRow(job) {
 function rows() {
   const current = page.asked === JSON.stringify(query());
   if (!list.loaded || (!current && list.error)) return placeholder(list, "the jobs");
-  if (page.items.length) return h("ul.rows", { id: "jobs", "aria-busy": !current, onmouseleave: () => held && list.refreshNow() }, page.items.map(jobRow));
+  if (page.items.length)
+    return h(
+      "ul.rows",
+      { id: "jobs", "aria-busy": !current, onmouseleave: () => held && list.refreshNow() },
+      page.items.map(jobRow),
+    );
   if (!current) return placeholder(list, "the jobs");
   if (cursors.length || currentTab().name || narrowed()) {
-    return empty("search", "No jobs match", h("p", "Those that do will appear here."), button("Clear filters", clearFilters));
+    return empty(
+      "search",
+      "No jobs match",
+      h("p", "Those that do will appear here."),
+      button("Clear filters", clearFilters),
+    );
   }
-  const hint = h("p", "Ask in the chat, fill in a form, or run ", h("code", "workyard start"), ". Jobs appear here as they happen.");
+  const hint = h(
+    "p",
+    "Ask in the chat, fill in a form, or run ",
+    h("code", "workyard start"),
+    ". Jobs appear here as they happen.",
+  );
   return empty("jobs", "No jobs yet", hint, button("Start a job", openStart));
 }
 
 function pager() {
   const turn = (label, allowed, pages) =>
-    button(label, () => allowed && page.asked === JSON.stringify(query()) && show({}, pages), { "aria-disabled": !allowed });
+    button(label, () => allowed && page.asked === JSON.stringify(query()) && show({}, pages), {
+      "aria-disabled": !allowed,
+    });
   return (
     Boolean(cursors.length || page.next_cursor) &&
     h(
@@ -183,14 +236,19 @@ export function unservedNotice(queue) {
 
 export function boardView() {
   return h(
-    "main.board",
-    { id: "board", tabindex: -1 },
+    "section.board",
+    { id: "board", "aria-label": "Board", tabindex: -1 },
     h("div.warnings", !fleet.error && unservedQueues().map(unservedNotice)),
     attentionView(needingYou()),
     h(
       "section",
       { "aria-label": "Jobs", tabindex: -1 },
-      h("header.heading", h("h2", "Jobs"), held && h("small", "Newer jobs are held back while you are on the list"), filters()),
+      h(
+        "header.heading",
+        h("h2", "Jobs"),
+        held && h("small", "Newer jobs are held back while you are on the list"),
+        filters(),
+      ),
       formError(search.error),
       h("div.card.list", tabs(), rows(), pager()),
     ),

@@ -68,9 +68,14 @@ function jobCard(id, live, withPicture) {
     h(
       "span.row-text",
       job && h("span.row-title.clip", titleOf(job)),
-      h("span.facts", h("span", h("code", shortId(id)), " "), h("span", job ? statusOf(job).label : gone ? "No longer kept" : "Open")),
+      h(
+        "span.facts",
+        h("span", h("code", shortId(id)), " "),
+        h("span", job ? statusOf(job).label : gone ? "No longer kept" : "Open"),
+      ),
     ),
-    picture && h("img", { src: artifactUrl(id, picture.name), alt: `Preview of ${picture.name}`, onload: () => redraw() }),
+    picture &&
+      h("img", { src: artifactUrl(id, picture.name), alt: `Preview of ${picture.name}`, onload: () => redraw() }),
   );
 }
 
@@ -85,11 +90,24 @@ function transcript() {
   if (!messages.length) {
     const offered = SUGGESTIONS.filter(({ kind }) => !kind || kindNamed(kind));
     const hint = h("p", "Start, check or cancel jobs in English, Korean or Japanese.");
-    return empty("chat", "Ask for something", hint, h("div.suggestions", offered.map(({ text }) => button(text, () => send(text)))));
+    return empty(
+      "chat",
+      "Ask for something",
+      hint,
+      h(
+        "div.suggestions",
+        offered.map(({ text }) => button(text, () => send(text))),
+      ),
+    );
   }
   return messages.map((message, index) => {
     const ids = message.role === "user" ? [] : (message.job_ids ?? []);
-    return bubble(message, ids.map((id) => jobCard(id, index >= messages.length - LIVE_MESSAGES, ids.length === 1)));
+    const pictured = (id) =>
+      messages.findLastIndex(({ job_ids }) => job_ids?.length === 1 && job_ids[0] === id) === index;
+    return bubble(
+      message,
+      ids.map((id) => jobCard(id, index >= messages.length - LIVE_MESSAGES, pictured(id))),
+    );
   });
 }
 
@@ -101,9 +119,16 @@ function onkeydown(event) {
 }
 
 export function chatView() {
-  const box = { id: "message", rows: 1, value: draft, placeholder: "Ask Workyard", "aria-label": "Message", enterkeyhint: "send" };
+  const box = {
+    id: "message",
+    rows: 1,
+    value: draft,
+    placeholder: "Ask Workyard",
+    "aria-label": "Message",
+    enterkeyhint: "send",
+  };
   return h(
-    "aside.chat",
+    "section.chat",
     { "aria-label": "Chat", tabindex: -1 },
     h("header.heading", h("h2", "Chat"), messages.length > 0 && iconButton("plus", "New conversation", startOver)),
     h(
@@ -116,7 +141,11 @@ export function chatView() {
     h(
       "div.composer",
       h("textarea", { ...box, onkeydown, oninput: ({ target }) => (draft = target.value) }),
-      button(icon("send"), () => send(draft), { class: "primary square", "aria-label": "Send", "aria-disabled": sending || !draft.trim() }),
+      button(icon("send"), () => send(draft), {
+        class: "primary square",
+        "aria-label": "Send",
+        "aria-disabled": sending || !draft.trim(),
+      }),
     ),
   );
 }

@@ -16,7 +16,10 @@ function resolve(schema, root, depth = 0) {
 function widgetFor(schema, root, value) {
   const item = resolve(schema.items, root);
   const fits = (test) => value === undefined || test(value);
-  const type = schema.type ?? typeof value;
+  const type = [schema.type ?? typeof value]
+    .flat()
+    .filter((name) => name !== "null")
+    .join();
   if (schema.enum && fits((given) => schema.enum.includes(given))) return "choice";
   if (type === "string" && fits((given) => typeof given === "string")) return "text";
   if (type === "boolean" && fits((given) => typeof given === "boolean")) return "flag";
@@ -62,7 +65,11 @@ function typed(field, raw) {
   if (widget === "files") return raw.length ? raw.map(({ name, data }) => ({ name, data })) : undefined;
   if (widget === "text") return raw || (field.value === undefined ? undefined : "");
   if (!raw.trim()) return undefined;
-  if (widget === "lines") return raw.split("\n").map((line) => line.trim()).filter(Boolean);
+  if (widget === "lines")
+    return raw
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean);
   if (widget === "json") return json(raw, `${label} is not valid JSON:`);
   if (!Number.isFinite(Number(raw))) throw new Error(`${label} must be a number.`);
   return /^-?[1-9]\d*$/.test(raw.trim()) ? parse(raw) : Number(raw);
@@ -110,11 +117,26 @@ function filesControl({ name, label }, draft) {
     const added = await Promise.all(chosen.map(attachment));
     draft.set(name, [...files(), ...added]);
   }
-  const remove = (file) => () => draft.set(name, files().filter((other) => other !== file));
+  const remove = (file) => () =>
+    draft.set(
+      name,
+      files().filter((other) => other !== file),
+    );
   return [
-    h("div.drop", icon("upload"), "Choose files, or drop them here", filePicker(add, { multiple: true, "aria-label": label })),
+    h(
+      "div.drop",
+      icon("upload"),
+      "Choose files, or drop them here",
+      filePicker(add, { multiple: true, "aria-label": label }),
+    ),
     files().map((file) =>
-      h("div.file", icon("file"), h("span.clip", file.name), h("small", size(file.size)), iconButton("close", `Remove ${file.name}`, remove(file))),
+      h(
+        "div.file",
+        icon("file"),
+        h("span.clip", file.name),
+        h("small", size(file.size)),
+        iconButton("close", `Remove ${file.name}`, remove(file)),
+      ),
     ),
   ];
 }
@@ -132,7 +154,8 @@ function control(field, draft, id) {
     const unset = initial(field) === "-1" && h("option", { value: "" }, field.required ? "Choose…" : "Not set");
     return h("select.input", { ...shared, value: raw === "-1" ? "" : raw }, unset, options);
   }
-  const fallback = schema.default == null ? "" : widget === "lines" ? schema.default.join("\n") : asText(schema.default);
+  const fallback =
+    schema.default == null ? "" : widget === "lines" ? schema.default.join("\n") : asText(schema.default);
   Object.assign(shared, { placeholder: field.placeholder ?? fallback, autocomplete: "off" });
   if (widget === "number") return h("input.input", { ...shared, inputmode: schema.minimum >= 0 ? "decimal" : null });
   const rows = Math.min(12, Math.max(field.rows ?? (widget === "text" ? 1 : 2), raw.split("\n").length));
@@ -147,8 +170,8 @@ export function fieldsView(fields, draft, scope) {
     const format = { json: "As JSON.", lines: "One per line." }[field.widget];
     return h(
       "div.field",
-      { key: id, class: `field-${field.widget}${/\n|.{40}/.test(asText(field.value)) ? " field-wide" : ""}` },
-      h("label", { for: id }, field.label),
+      { key: id, class: `field-${field.widget}${/\n|.{20}/.test(asText(field.value)) ? " field-wide" : ""}` },
+      h("label", { for: id, title: field.schema.description }, field.label),
       field.action,
       control(field, draft, id),
       h("small.hint", { id: `${id}-hint` }, [field.schema.description, format].filter(Boolean).join(" ")),

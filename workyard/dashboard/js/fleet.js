@@ -7,12 +7,21 @@ import { disclosure, empty, placeholder } from "./widgets.js";
 
 const NAMED = 3;
 const MOST_CELLS = 16;
-const HOLDING = new Map([["reserved", "Reserved"], ["confirming", "Approving"], ["running", "Running"], ["held", "Holding"]]);
+const HOLDING = new Map([
+  ["reserved", "Reserved"],
+  ["confirming", "Approving"],
+  ["running", "Running"],
+  ["held", "Holding"],
+]);
 
 function meter(used, capacity) {
   const cells = Math.min(capacity, MOST_CELLS);
   const filled = Math.ceil((used * cells) / capacity);
-  return h("div.meter", { "aria-hidden": true }, Array.from({ length: cells }, (_, index) => h("i", { class: index < filled && "on" })));
+  return h(
+    "div.meter",
+    { "aria-hidden": true },
+    Array.from({ length: cells }, (_, index) => h("i", { class: index < filled && "on" })),
+  );
 }
 
 function line(entries, total, label, key) {
@@ -25,10 +34,18 @@ function line(entries, total, label, key) {
       h("small", entry.slot && `${entry.slot} · `, span(between(entry.since))),
     );
   const rest = () => [
-    h("ul.line", entries.slice(NAMED).map((entry, index) => item(entry, index + NAMED))),
+    h(
+      "ul.line",
+      entries.slice(NAMED).map((entry, index) => item(entry, index + NAMED)),
+    ),
     total > entries.length && h("small", `and ${count(total - entries.length)} behind them`),
   ];
-  return total > 0 && [h("ul.line", entries.slice(0, NAMED).map(item)), total > NAMED && disclosure(key, `${count(total - NAMED)} more`, rest)];
+  return (
+    total > 0 && [
+      h("ul.line", entries.slice(0, NAMED).map(item)),
+      total > NAMED && disclosure(key, `${count(total - NAMED)} more`, rest),
+    ]
+  );
 }
 
 function traits(tool) {
@@ -52,16 +69,23 @@ function lock(use, type, about) {
 function tools() {
   if (!inventory.loaded) return placeholder(inventory, "the tools");
   if (!catalog.tools.length && !catalog.groups.length) {
-    return empty("lock", "No tools", h("p", "Add one with ", h("code", "@app.tool"), " to see who holds it and who waits."));
+    return empty(
+      "lock",
+      "No tools",
+      h("p", "Add one with ", h("code", "@app.tool"), " to see who holds it and who waits."),
+    );
   }
   const members = (group) => catalog.tools.filter((tool) => tool.group === group.name).map((tool) => tool.name);
   const alone = catalog.tools.filter((tool) => !tool.group);
   const scarce = alone.filter((tool) => tool.capacity || tool.rate || tool.waiting);
   const free = alone.filter((tool) => !scarce.includes(tool));
-  const tag = (tool) => h("li.tag", { title: [tool.description, words(traits(tool))].filter(Boolean).join("\n") }, tool.name);
+  const tag = (tool) =>
+    h("li.tag", { title: [tool.description, words(traits(tool))].filter(Boolean).join("\n") }, tool.name);
   return h(
     "ul",
-    catalog.groups.map((group) => lock(group, "group", members(group).length > 0 && `Shared by ${members(group).join(", ")}`)),
+    catalog.groups.map((group) =>
+      lock(group, "group", members(group).length > 0 && `Shared by ${members(group).join(", ")}`),
+    ),
     scarce.map((tool) => lock(tool, "tool", words(traits(tool)))),
     free.length > 0 && h("li.resource", h("small", "With no limit"), h("ul.tags", free.map(tag))),
   );
@@ -71,7 +95,11 @@ function worker({ name, jobs, concurrency, draining, queues, pool, started_at })
   return h(
     "li.resource",
     { key: name },
-    h("header", h("strong.clip", { title: name }, name), h("small", draining ? "Draining" : `${jobs.length} of ${concurrency} busy`)),
+    h(
+      "header",
+      h("strong.clip", { title: name }, name),
+      h("small", draining ? "Draining" : `${jobs.length} of ${concurrency} busy`),
+    ),
     h("small", `Up ${span(between(started_at))}, ${pool}. Serves ${queues.join(", ")}`),
     meter(jobs.length, concurrency),
   );
@@ -85,14 +113,21 @@ function workers() {
 
 function queue({ name, depth, workers }) {
   const served = workers ? plural(workers, "worker") : h("span.badge", { "data-tone": "attention" }, "No worker");
-  return h("tr", { key: name }, h("th", { scope: "row" }, name), h("td", depth ? `${count(depth)} ready` : "Empty"), h("td", served));
+  return h(
+    "tr",
+    { key: name },
+    h("th", { scope: "row" }, name),
+    h("td", depth ? `${count(depth)} ready` : "Empty"),
+    h("td", served),
+  );
 }
 
-const part = (title, body) => h("section", { "aria-label": title }, h("header.heading", h("h2", title)), h("div.card", body));
+const part = (title, body) =>
+  h("section", { "aria-label": title }, h("header.heading", h("h2", title)), h("div.card", body));
 
 export function fleetView() {
   return h(
-    "aside.fleet",
+    "section.fleet",
     { "aria-label": "Fleet", tabindex: -1 },
     part("Tools", tools()),
     part("Workers", workers()),

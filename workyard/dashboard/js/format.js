@@ -16,7 +16,9 @@ const MOMENT = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "me
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 export const words = (name) =>
-  String(name).replace(/_+/g, " ").replace(/\b(api|id|json|sql|svg|url)\b|^./g, (part) => part.toUpperCase());
+  String(name)
+    .replace(/_+/g, " ")
+    .replace(/\b(api|id|json|sql|svg|url)\b|^./g, (part) => part.toUpperCase());
 
 export function statusOf(job) {
   const [label, tone, icon] = STATUSES.get(job.status) ?? [words(job.status), "neutral", "circle"];
@@ -31,7 +33,8 @@ export const count = (number) => (number < 10_000 ? number.toLocaleString("en") 
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const clock = (time) => CLOCK.format(new Date(time));
 export const moment = (time) => MOMENT.format(new Date(time));
-export const asText = (value, indent) => (typeof value === "string" ? value : (JSON.stringify(value, null, indent) ?? ""));
+export const asText = (value, indent) =>
+  typeof value === "string" ? value : (JSON.stringify(value, null, indent) ?? "");
 
 /** Milliseconds from one time to another, or to now. Never negative, though this clock may lag the server's. */
 export const between = (from, to) => Math.max(0, new Date(to ?? Date.now()) - new Date(from));

@@ -11,7 +11,9 @@ const CHATTER = new Set(["log", "tool.log", "model.called", "agent.todos", "plan
 
 const sources = new Set();
 const listeners = [];
-let stream, reconnect, polled = 0;
+let stream,
+  reconnect,
+  polled = 0;
 
 /** `state` is "connecting", "live" or "offline". `epoch` rises whenever events may have been missed. */
 export const connection = { state: "connecting", epoch: 0 };

@@ -47,7 +47,11 @@ export function loginView() {
       h("img", { src: "static/logo.svg", alt: "", width: 44, height: 44 }),
       h("h1", "Sign in to Workyard"),
       h("p", "Use one of the tokens in this server's ", h("code", "WORKYARD_API_TOKENS"), "."),
-      h("div.field", h("label", { for: "token" }, "Token"), h("input.input", { id: "token", type: "password", required: true, autocomplete: "current-password" })),
+      h(
+        "div.field",
+        h("label", { for: "token" }, "Token"),
+        h("input.input", { id: "token", type: "password", required: true, autocomplete: "current-password" }),
+      ),
       formError(error),
       h("button.button.primary", { type: "submit" }, "Sign in"),
     ),

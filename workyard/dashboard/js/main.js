@@ -41,7 +41,13 @@ function topBar(state) {
 function offlineBar() {
   const reason = outage()?.message ?? "The server cannot be reached.";
   const again = button("Try now", () => [refreshAll(), connect()], { class: "quiet" });
-  return h("div.offline", { role: "alert" }, icon("warning"), h("p", h("strong", reason), " What you see may be out of date. Reconnecting…"), again);
+  return h(
+    "div.offline",
+    { role: "alert" },
+    icon("warning"),
+    h("p", h("strong", reason), " What you see may be out of date. Reconnecting…"),
+    again,
+  );
 }
 
 function tabBar() {
@@ -64,7 +70,7 @@ function page() {
     { "data-view": route.view, class: route.job && "with-job" },
     topBar(state),
     state === "offline" && offlineBar(),
-    h("div.columns", chatView(), boardView(), !route.job && fleetView(), panelView()),
+    h("main.columns", chatView(), boardView(), !route.job && fleetView(), panelView()),
     tabBar(),
     startView(),
     noticesView(),

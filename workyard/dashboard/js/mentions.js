@@ -25,7 +25,8 @@ async function read(id, entry) {
 
 const source = new Source(
   async () => {
-    for (const [id, entry] of entries) if (!document.hidden && Date.now() - entry.shown > FORGET_AFTER) entries.delete(id);
+    for (const [id, entry] of entries)
+      if (!document.hidden && Date.now() - entry.shown > FORGET_AFTER) entries.delete(id);
     const due = [...entries].filter(([, entry]) => !entry.gone && (entry.stale || entry.epoch !== connection.epoch));
     due.sort(([, a], [, b]) => Boolean(a.job) - Boolean(b.job));
     await Promise.all(due.slice(0, AT_ONCE).map(([id, entry]) => read(id, entry)));

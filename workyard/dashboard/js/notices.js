@@ -19,4 +19,8 @@ export const complain = (text) => add({ text, class: "toast toast-bad" }, 8000);
 export const announce = (text) => add({ text, class: "unseen" }, 3000);
 
 export const noticesView = () =>
-  h("div.notices", { "aria-live": "polite" }, notices.map(({ text, ...props }) => h("p", props, text)));
+  h(
+    "div.notices",
+    { "aria-live": "polite" },
+    notices.map(({ text, ...props }) => h("p", props, text)),
+  );

@@ -34,7 +34,10 @@ class Panel {
   constructor(id) {
     this.id = id;
     const shownChild = (event) => this.children.items.some((child) => child.id === event.job_id) && movesJob(event);
-    this.source = new Source(() => this.#load(), (event) => event.job_id === id || event.data?.parent_id === id || shownChild(event));
+    this.source = new Source(
+      () => this.#load(),
+      (event) => event.job_id === id || event.data?.parent_id === id || shownChild(event),
+    );
     this.source.refresh();
   }
 
@@ -42,7 +45,7 @@ class Panel {
     const read = (...path) => get(jobPath(this.id, ...path));
     const job = await read();
     // Events are read from the job's own record, after the last one seen, so an outage leaves no gap and no double.
-    for (let more = true; more; ) {
+    for (let more = true; more;) {
       const page = await get(jobPath(this.id, "events"), { after: this.story.lastId });
       for (const event of page.items) this.story.add(event);
       this.#recordsStale ||= page.items.some((event) => /^(job|phase)\./.test(event.type));
@@ -53,7 +56,8 @@ class Panel {
       const result = await read("result");
       this.result = result.artifacts ? result : null; // it may have been retried meanwhile
     }
-    if (this.job && this.job.status !== job.status && job.finished_at) announce(`${titleOf(job)}: ${statusOf(job).label}`);
+    if (this.job && this.job.status !== job.status && job.finished_at)
+      announce(`${titleOf(job)}: ${statusOf(job).label}`);
     this.job = job;
     redraw();
     if (this.#recordsStale) {
@@ -91,7 +95,8 @@ export function followRoute() {
   panel?.source.close();
   panel = route.job && new Panel(route.job);
   if (panel) focusSoon(".panel");
-  else redraw(() => (opener?.isConnected && opener !== document.body ? opener : document.querySelector("#board")).focus());
+  else
+    redraw(() => (opener?.isConnected && opener !== document.body ? opener : document.querySelector("#board")).focus());
 }
 
 export const closePanel = () => (location.hash = viewHref(route.view));
@@ -112,7 +117,13 @@ function header({ job, id, busy }) {
     job && statusBadge(job),
     h("code", { title: id }, shortId(id)),
     h("span.spacer"),
-    job && !job.finished_at && !job.question?.choices.includes("cancel") && action("cancel", "Cancel job", () => panel.act("cancel"), { class: "danger", "aria-disabled": busy || job.cancel_requested }),
+    job &&
+      !job.finished_at &&
+      !job.question?.choices.includes("cancel") &&
+      action("cancel", "Cancel job", () => panel.act("cancel"), {
+        class: "danger",
+        "aria-disabled": busy || job.cancel_requested,
+      }),
     job && canRetry(job) && action("retry", [icon("retry"), "Retry"], () => panel.retry()),
     iconButton("link", "Copy link", copyLink),
     iconButton("close", "Close job", closePanel),
@@ -122,7 +133,9 @@ function header({ job, id, busy }) {
 function childrenView({ children, story }) {
   const progress = story.children && h("small", `${count(story.children.done)} of ${count(story.children.total)} done`);
   const more = children.next_cursor && h("a", { href: `?parent=${panel.id}#/` }, "List all child jobs");
-  return children.items.length > 0 && section("Child jobs", progress, h("ul.rows.card", children.items.map(jobRow)), more);
+  return (
+    children.items.length > 0 && section("Child jobs", progress, h("ul.rows.card", children.items.map(jobRow)), more)
+  );
 }
 
 function details(job) {
@@ -137,23 +150,44 @@ function details(job) {
     ["Priority", words(job.priority)],
     ["Queue", job.queue],
     ["Worker", job.worker],
-    ["Model", usage?.model_calls && `${plural(usage.model_calls, "call")}, ${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`],
+    [
+      "Model",
+      usage?.model_calls &&
+        `${plural(usage.model_calls, "call")}, ${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`,
+    ],
     ["Labels", labels.length && labels],
   ];
-  return section("Details", null, h("dl.details", facts.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)])));
+  return section(
+    "Details",
+    null,
+    h(
+      "dl.details",
+      facts.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]),
+    ),
+  );
 }
 
 function body() {
   const { job, source, story } = panel;
   if (source.error?.status === 404) {
-    return empty("search", "No such job", h("p", "It may have expired: finished jobs are kept for a limited time."), button("Back to the board", closePanel));
+    return empty(
+      "search",
+      "No such job",
+      h("p", "It may have expired: finished jobs are kept for a limited time."),
+      button("Back to the board", closePanel),
+    );
   }
   if (!job) return placeholder(source, "this job");
-  const took = job.started_at && job.finished_at && h("span", `took ${duration(between(job.started_at, job.finished_at))}`);
+  const took =
+    job.started_at && job.finished_at && h("span", `took ${duration(between(job.started_at, job.finished_at))}`);
   const starved = !job.finished_at && unservedQueues().find((queue) => queue.name === job.queue);
   const tone = job.status === "failed" ? "bad" : job.status === "canceled" ? "neutral" : "attention";
   return [
-    h("div.panel-title", h("h2", { dir: "auto" }, titleOf(job)), h("p.facts", h("span", job.kind, " "), h("span", timeAgo(job.created_at), " "), took)),
+    h(
+      "div.panel-title",
+      h("h2", { dir: "auto" }, titleOf(job)),
+      h("p.facts", h("span", job.kind, " "), h("span", timeAgo(job.created_at), " "), took),
+    ),
     starved && unservedNotice(starved),
     job.question && h("div.card.asking", { "data-tone": statusOf(job).tone }, questionView(job)),
     job.error && callout(tone, job.status === "canceled" ? "Canceled" : job.error.code, h("p", job.error.message)),
@@ -161,12 +195,13 @@ function body() {
     planView(panel),
     conversationView(panel),
     childrenView(panel),
-    timelineView(panel),
     logView(panel),
+    timelineView(panel),
     errorsView(panel),
     details(job),
   ];
 }
 
 export const panelView = () =>
-  panel && h("section.panel", { key: panel.id, "aria-label": "Job", tabindex: -1 }, header(panel), h("div.panel-body", body()));
+  panel &&
+  h("section.panel", { key: panel.id, "aria-label": "Job", tabindex: -1 }, header(panel), h("div.panel-body", body()));

@@ -43,7 +43,15 @@ async function answer(job, choice, fields, draft) {
 
 function holders({ holders = [] }) {
   const more = holders.length > 3 && h("span", `and ${holders.length - 3} more`);
-  return holders.length > 0 && h("p.holders", h("span", "Held by"), holders.slice(0, 3).map(({ job_id }) => jobLink(job_id)), more);
+  return (
+    holders.length > 0 &&
+    h(
+      "p.holders",
+      h("span", "Held by"),
+      holders.slice(0, 3).map(({ job_id }) => jobLink(job_id)),
+      more,
+    )
+  );
 }
 
 function deadline(question) {
@@ -65,9 +73,10 @@ export function questionView(job) {
     placeholder: "Type your reply",
     "aria-label": "Your reply",
     oninput: ({ target }) => (draft.text = target.value),
-    onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) ? send("reply")() : undefined,
+    onkeydown: (event) => (event.key === "Enter" && (event.ctrlKey || event.metaKey) ? send("reply")() : undefined),
   };
-  const showArguments = question.type === "lock" ? (body) => disclosure(question.id, "Arguments", body) : (body) => body();
+  const showArguments =
+    question.type === "lock" ? (body) => disclosure(question.id, "Arguments", body) : (body) => body();
   return h(
     "div.question",
     { key: question.id, role: "group", "aria-label": "Question", oninput: keep },

@@ -43,19 +43,33 @@ async function readText(file) {
 /** The fields to show, and how their values become the job's input. */
 function formOf(kind) {
   const tool = kind.name === "tool" && kind.input_schema.properties?.args && chosenTool();
-  if (tool) return { tool, name: `tool:${tool.name}`, fields: fieldsOf(tool.params), input: (args) => ({ tool: tool.name, args }) };
+  if (tool)
+    return {
+      tool,
+      name: `tool:${tool.name}`,
+      fields: fieldsOf(tool.params),
+      input: (args) => ({ tool: tool.name, args }),
+    };
   const fields = fieldsOf(kind.input_schema);
   const main = fields.find((field) => field.name === kind.text_field && field.widget === "text");
   if (main) {
     const load = async ([file]) => file && draftOf(kind.name).set(main.name, await readText(file));
-    Object.assign(main, { rows: 5, action: h("span.load", "Load a file", filePicker(load, { "aria-label": "Load a file" })) });
+    Object.assign(main, {
+      rows: 5,
+      action: h("span.load", "Load a file", filePicker(load, { "aria-label": "Load a file" })),
+    });
   }
   return { name: kind.name, fields, input: (values) => values };
 }
 
 function readOptions() {
   const { labels = [], ...options } = readFields(OPTIONS, draftOf(":options"));
-  const pairs = labels.map((label) => label.match(/^([^:]+):(.*)$/)?.slice(1).map((part) => part.trim()));
+  const pairs = labels.map((label) =>
+    label
+      .match(/^([^:]+):(.*)$/)
+      ?.slice(1)
+      .map((part) => part.trim()),
+  );
   if (pairs.includes(undefined)) throw new Error("Give each label as name:value.");
   return { ...options, labels: Object.fromEntries(pairs) };
 }
@@ -66,7 +80,11 @@ async function submit(event) {
   Object.assign(state, { busy: true, error: null });
   try {
     const form = formOf(chosenKind());
-    const order = { kind: chosenKind().name, input: form.input(readFields(form.fields, draftOf(form.name))), ...readOptions() };
+    const order = {
+      kind: chosenKind().name,
+      input: form.input(readFields(form.fields, draftOf(form.name))),
+      ...readOptions(),
+    };
     // The same order sent again, after a reply that was lost, must not start a second job.
     const text = JSON.stringify(order);
     if (state.attempt?.text !== text) state.attempt = { text, key: randomId() };
@@ -89,7 +107,11 @@ function chooser(what, label, options, chosen) {
   return h(
     "div.field",
     h("label", { for: `choose-${what}` }, label),
-    h("select.input", { id: `choose-${what}`, value: chosen.name, oninput }, options.map(({ name }) => h("option", { key: name, value: name }, name))),
+    h(
+      "select.input",
+      { id: `choose-${what}`, value: chosen.name, oninput },
+      options.map(({ name }) => h("option", { key: name, value: name }, name)),
+    ),
     h("small.hint", chosen.description?.split("\n\n")[0]),
   );
 }
@@ -107,19 +129,33 @@ function formView() {
       chooser("kind", "Kind", catalog.kinds, kind),
       form.tool && chooser("tool", "Tool", catalog.tools, form.tool),
       fieldsView(form.fields, draftOf(form.name), `start-${form.name}`),
-      disclosure("start:options", "Priority, delay and labels", () => h("div.stack", fieldsView(OPTIONS, draftOf(":options"), "option"))),
+      disclosure("start:options", "Priority, delay and labels", () =>
+        h("div.stack", fieldsView(OPTIONS, draftOf(":options"), "option")),
+      ),
     ),
     h(
       "footer",
       formError(state.error),
       button("Close", () => dialog().close()),
-      h("button.button.primary", { type: "submit", "aria-disabled": state.busy }, state.busy ? "Starting…" : "Start job"),
+      h(
+        "button.button.primary",
+        { type: "submit", "aria-disabled": state.busy },
+        state.busy ? "Starting…" : "Start job",
+      ),
     ),
   );
 }
 
 export function startView() {
   const onclose = () => (state.open = dialog().open);
-  const title = h("header", h("h2", { id: "start-title" }, "New job"), iconButton("close", "Close form", () => dialog().close()));
-  return h("dialog.dialog", { id: "start", "aria-labelledby": "start-title", onclose }, state.open && [title, formView()]);
+  const title = h(
+    "header",
+    h("h2", { id: "start-title" }, "New job"),
+    iconButton("close", "Close form", () => dialog().close()),
+  );
+  return h(
+    "dialog.dialog",
+    { id: "start", "aria-labelledby": "start-title", onclose },
+    state.open && [title, formView()],
+  );
 }

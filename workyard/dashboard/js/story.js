@@ -1,15 +1,37 @@
 // Folds a job's events into what its panel shows. No I/O and no DOM. An event of an unknown type goes to the log.
 import { asText, duration, plural, words } from "./format.js";
 
-const WAITS = { backoff: "Backing off", delay: "Delayed", timer: "On a timer", rate: "Waiting out a rate limit", lock: "Waiting for a slot", children: "Waiting for child jobs" };
-const INTERRUPTIONS = { crash: "The worker was lost", drain: "Handed back by a stopping worker", timeout: "Ran out of time" };
+const WAITS = {
+  backoff: "Backing off",
+  delay: "Delayed",
+  timer: "On a timer",
+  rate: "Waiting out a rate limit",
+  lock: "Waiting for a slot",
+  children: "Waiting for child jobs",
+};
+const INTERRUPTIONS = {
+  crash: "The worker was lost",
+  drain: "Handed back by a stopping worker",
+  timeout: "Ran out of time",
+};
 const ACTIONS = { retry: "Retrying after", rollback: "Rolled back after" };
-const ANSWERS = { wait: "Told to wait", stop_other: "Told to stop the holder", cancel: "Canceled", approve: "Approved", reject: "Rejected", retry: "Told to run it again", reply: "Answered" };
+const ANSWERS = {
+  wait: "Told to wait",
+  stop_other: "Told to stop the holder",
+  cancel: "Canceled",
+  approve: "Approved",
+  reject: "Rejected",
+  retry: "Told to run it again",
+  reply: "Answered",
+};
 const ENDINGS = { expired: "Nobody answered in time", resolved: "Its turn came" };
 
 const MOST_LINES = 20_000;
 
-const pairs = (fields) => Object.entries(fields).map(([name, value]) => `${name}=${asText(value)}`).join(" ");
+const pairs = (fields) =>
+  Object.entries(fields)
+    .map(([name, value]) => `${name}=${asText(value)}`)
+    .join(" ");
 
 export class Story {
   /** Visits to phases, each with `notes`, and between them markers such as a retry. */
@@ -44,7 +66,7 @@ export class Story {
   }
 
   write({ id, at }, source, text, more) {
-    this.log.push({ id, at, source, text, ...more });
+    this.log.push({ id, at, source: asText(source), text: asText(text), ...more });
     if (this.log.length <= MOST_LINES) return;
     this.dropped += this.log.splice(0, MOST_LINES / 2).length;
     this.trimmed = true;
@@ -67,8 +89,10 @@ const ending = (story, { status }) => story.leave(status === "failed" ? "failed"
 
 const READERS = {
   "job.created": (story, _, event) => story.mark(event, "Created"),
-  "job.retried": (story, { after_step }, event) => story.mark(event, after_step ? `Retried from step ${after_step}` : "Retried from the start"),
-  "job.waiting": (story, { reason }, event) => reason !== "backoff" && story.note(event, WAITS[reason] ?? `Waiting: ${reason}`),
+  "job.retried": (story, { after_step }, event) =>
+    story.mark(event, after_step ? `Retried from step ${after_step}` : "Retried from the start"),
+  "job.waiting": (story, { reason }, event) =>
+    reason !== "backoff" && story.note(event, WAITS[reason] ?? `Waiting: ${reason}`),
   "job.woken": () => {},
   "job.cancel_requested": (story, _, event) => story.note(event, "Asked to stop"),
   "job.completed": ending,
@@ -99,25 +123,39 @@ const READERS = {
     if (answer || ENDINGS[outcome]) story.note(event, answer || ENDINGS[outcome]);
   },
   log: (story, { message, phase, ...fields }, event) => story.write(event, phase, message, { fields: pairs(fields) }),
-  "tool.log": (story, { message, tool, call, ...fields }, event) => story.write(event, tool, message, { fields: pairs(fields) }),
+  "tool.log": (story, { message, tool, call, ...fields }, event) =>
+    story.write(event, tool, message, { fields: pairs(fields) }),
   "tool.started"(story, { tool, args, slot }, event) {
-    story.write(event, tool, slot ? `Started on ${slot}` : "Started", { tone: "active", fields: typeof args === "string" ? args : pairs(args ?? {}) });
+    story.write(event, tool, slot ? `Started on ${slot}` : "Started", {
+      tone: "active",
+      fields: typeof args === "string" ? args : pairs(args ?? {}),
+    });
   },
   "tool.finished"(story, { tool, outcome, result, error, cached, duration_ms }, event) {
     if (outcome === "ok") {
       const text = cached ? "Answered from the cache" : `Finished in ${duration(duration_ms ?? 0)}`;
       story.write(event, tool, text, { tone: "good", fields: result == null ? "" : asText(result) });
-    } else story.write(event, tool, error ? `${error.code}: ${error.message}` : "Stopped, outcome unknown", { tone: "bad" });
+    } else
+      story.write(event, tool, error ? `${error.code}: ${error.message}` : "Stopped, outcome unknown", { tone: "bad" });
   },
   "model.called"(story, { input_tokens, output_tokens, duration_ms, text, tool_calls }, event) {
     const calls = (tool_calls ?? []).map((call) => call.name ?? call);
     const fields = `${plural((input_tokens ?? 0) + (output_tokens ?? 0), "token")}${calls.length ? `, calls ${calls.join(", ")}` : ""}`;
-    story.write(event, "model", `Replied in ${duration(duration_ms ?? 0)}`, { fields });
-    if (text) story.turns.push({ role: "assistant", speaker: "Model", text, at: event.at });
+    // A structured reply is meant for the job's code, and would drown the conversation.
+    const structured = /^\s*(```json|\{\s*")/.test(text);
+    story.write(event, "model", `Replied in ${duration(duration_ms ?? 0)}`, {
+      fields: structured ? `${fields} ${text}` : fields,
+    });
+    if (text && !structured) story.turns.push({ role: "assistant", speaker: "Model", text, at: event.at });
   },
-  "agent.todos": (story, { todos }) => (story.plan = { title: "To do", steps: todos.map(({ content, status }) => ({ text: content, status })) }),
+  "agent.todos": (story, { todos }) =>
+    (story.plan = { title: "To do", steps: todos.map(({ content, status }) => ({ text: asText(content), status })) }),
   "planner.plan"(story, { strategy, steps }) {
-    story.plan = { title: "Plan", strategy, steps: steps.map(({ description, status }) => ({ text: description, status })) };
+    story.plan = {
+      title: "Plan",
+      strategy: asText(strategy ?? ""),
+      steps: steps.map(({ description, status }) => ({ text: asText(description), status })),
+    };
   },
   "planner.progress": (story, data) => (story.progress = data),
   "children.progress": (story, data) => (story.children = data),

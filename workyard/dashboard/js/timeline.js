@@ -19,28 +19,42 @@ function stop(key, { label, tone, icon: name }, ...body) {
 }
 
 function checkpointView(job, checkpoint, retry) {
-  const again = canRetry(job) && checkpoint.next_phase && button([icon("retry"), "Retry from here"], () => retry(checkpoint.step));
+  const again =
+    canRetry(job) && checkpoint.next_phase && button([icon("retry"), "Retry from here"], () => retry(checkpoint.step));
   const body = () => [valueBlock(checkpoint.state), again];
-  return disclosure(`${job.id}:checkpoint:${checkpoint.step}`, checkpoint.step ? `Checkpoint ${checkpoint.step}` : "Input", body);
+  return disclosure(
+    `${job.id}:checkpoint:${checkpoint.step}`,
+    checkpoint.step ? `Checkpoint ${checkpoint.step}` : "Input",
+    body,
+  );
 }
 
 function entryView(entry, { job, checkpoints, retry }) {
   const step = entry.label === "Created" ? 0 : entry.state === "done" ? entry.step : null;
   const checkpoint = checkpoints.find((kept) => kept.step === step);
-  const look = entry.label ? { tone: "neutral", icon: step === 0 ? "plus" : "retry" } : (STATES[entry.state] ?? statusOf(job));
+  const look = entry.label
+    ? { tone: "neutral", icon: step === 0 ? "plus" : "retry" }
+    : (STATES[entry.state] ?? statusOf(job));
   const took = entry.state === "open" ? span(between(entry.at)) : entry.duration != null && duration(entry.duration);
   return stop(
     entry.id,
     look,
     h(
       "header",
-      h("strong", { title: entry.worker && `Step ${entry.step}, on ${entry.worker}` }, entry.label ?? words(entry.phase)),
-      entry.retries > 0 && h("span.badge", { "data-tone": "attention" }, entry.retries === 1 ? "1 retry" : `${entry.retries} retries`),
+      h(
+        "strong",
+        { title: entry.worker && `Step ${entry.step}, on ${entry.worker}` },
+        entry.label ?? words(entry.phase),
+      ),
+      entry.retries > 0 &&
+        h("span.badge", { "data-tone": "attention" }, entry.retries === 1 ? "1 retry" : `${entry.retries} retries`),
       h("small", took),
       h("time", { datetime: entry.at, title: moment(entry.at) }, clock(entry.at)),
     ),
     entry.notes.length > RECENT_NOTES && h("p.note", plural(entry.notes.length - RECENT_NOTES, "earlier note")),
-    entry.notes.slice(-RECENT_NOTES).map((note) => h("p.note", { key: note.id, "data-tone": note.tone, title: moment(note.at) }, note.text)),
+    entry.notes
+      .slice(-RECENT_NOTES)
+      .map((note) => h("p.note", { key: note.id, "data-tone": note.tone, title: moment(note.at) }, note.text)),
     checkpoint && checkpointView(job, checkpoint, retry),
   );
 }
@@ -48,22 +62,37 @@ function entryView(entry, { job, checkpoints, retry }) {
 function ahead({ job, story }) {
   if (job.finished_at) {
     const status = statusOf(job);
-    return stop("end", { ...status, label: null }, h("header", h("strong", status.label), h("small"), h("time", clock(job.finished_at))));
+    return stop(
+      "end",
+      { ...status, label: null },
+      h("header", h("strong", status.label), h("small"), h("time", clock(job.finished_at))),
+    );
   }
   const phases = kindNamed(job.kind)?.phases.map((phase) => phase.name) ?? [];
   const from = phases.indexOf(job.phase);
-  const coming = from < 0 ? [] : phases.slice(story.visit ? from + 1 : from);
-  return coming.map((name) => stop(name, { label: "To come", tone: "faint", icon: "circle" }, h("header.ahead", words(name))));
+  // Once a workflow has looped, its written order says little of what is to come.
+  const visited = story.timeline.filter((entry) => entry.state === "done").map((entry) => entry.phase);
+  if (from < 0 || visited.some((phase) => phases.indexOf(phase) >= from)) return null;
+  const coming = phases.slice(story.visit ? from + 1 : from);
+  return coming.map((name) =>
+    stop(name, { label: "To come", tone: "faint", icon: "circle" }, h("header.ahead", words(name))),
+  );
 }
 
 export function timelineView(panel) {
   const { timeline } = panel.story;
-  const list = (entries, ...more) => h("ol.timeline", entries.map((entry) => entryView(entry, panel)), more);
+  const list = (entries, ...more) =>
+    h(
+      "ol.timeline",
+      entries.map((entry) => entryView(entry, panel)),
+      more,
+    );
   const earlier = timeline.slice(0, -RECENT);
   return section(
     "Timeline",
     null,
-    earlier.length > 0 && disclosure(`${panel.id}:earlier`, plural(earlier.length, "earlier step"), () => list(earlier)),
+    earlier.length > 0 &&
+      disclosure(`${panel.id}:earlier`, plural(earlier.length, "earlier step"), () => list(earlier)),
     list(timeline.slice(-RECENT), ahead(panel)),
   );
 }

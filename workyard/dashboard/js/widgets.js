@@ -2,6 +2,7 @@
 import { h, redraw } from "./dom.js";
 import { ago, asText, moment, statusOf } from "./format.js";
 import { icon } from "./icons.js";
+import { outage } from "./live.js";
 
 const LONGEST_VALUE = 50_000;
 const opened = new Set();
@@ -37,7 +38,8 @@ export const section = (title, aside, ...body) =>
 export function placeholder(source, what) {
   if (!source.error) return h("div.skeleton", { role: "img", "aria-label": `Loading ${what}` }, h("i"), h("i"), h("i"));
   const again = button("Try again", () => source.refreshNow());
-  return empty("warning", `Could not load ${what}`, h("p", source.error.message), again);
+  // An outage has a bar of its own, which gives the reason once.
+  return empty("warning", `Could not load ${what}`, !outage() && [h("p", source.error.message), again]);
 }
 
 export function valueBlock(value) {
