@@ -1,5 +1,6 @@
 """Splits a message into clauses, and each clause into the roles that its words play and the topic that is left."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -18,7 +19,11 @@ class Clause:
     """Where each role first appears."""
     topic: tuple[str, ...]
     ids: tuple[str, ...]
+    place: int | None
+    """As in "the second one" or "job 2"."""
     names_a_job: bool
+    plain: bool
+    """Beside its roles and its topic, it has only words that cannot change what a command means."""
     wonders: bool
     """It is a question, and not a polite request."""
     kana_only: bool
@@ -26,6 +31,17 @@ class Clause:
 
     def has(self, *roles: str) -> bool:
         return any(role in self.roles for role in roles)
+
+    @property
+    def points(self) -> bool:
+        return self.has("last", "that") or self.place is not None
+
+    @property
+    def is_about_jobs(self) -> bool:
+        """Even if its topic describes none of them."""
+        by_id = any(not word.isdigit() for word in self.ids)  # unlike "order 12345678"
+        by_noun = self.has("job") and (self.has("last") or all(word.isdigit() for word in self.topic))
+        return not self.topic or by_id or by_noun or self.names_a_job
 
 
 def fold(text: str) -> str:
@@ -62,6 +78,7 @@ def split(text: str, job_ids: Sequence[str]) -> list[Clause]:
     text = lexicon.QUOTED.sub(set_aside, fold(text).replace("\0", ""))
     for pattern, expansion in lexicon.CONTRACTIONS.items():
         text = re.sub(pattern, expansion, text)
+    text = re.sub(r"\b[a-z]{5,7}\b", lambda match: _corrected(match[0]), text)
     clauses, start = [], 0
     for end in lexicon.CLAUSE_END.finditer(text + "\n"):
         words, start = " ".join(text[start : end.start()].split()).strip("~ "), end.end()
@@ -71,9 +88,17 @@ def split(text: str, job_ids: Sequence[str]) -> list[Clause]:
     return clauses
 
 
+def _corrected(word: str) -> str:
+    """Only for letters that changed places: a wrong or missing one often makes another word, such as "cancer"."""
+    fits = (known for known in lexicon.OFTEN_MISTYPED if known[0] == word[0] and sorted(known) == sorted(word))
+    return next(fits, word)
+
+
 def _read(text: str, quoted: str, question: bool, job_ids: Sequence[str]) -> Clause:
     ids = tuple(word for word in _ID.findall(text) if _is_id(word, job_ids))
     rest = _ID.sub(lambda match: _blank(match) if match[0] in ids else match[0], text)
+    number = lexicon.NUMBERED.search(rest)
+    rest = lexicon.NUMBERED.sub(_blank, rest, count=1)
     roles: dict[str, int] = {}
     for role, pattern in lexicon.ROLES.items():
         # Each role sees the whole clause, but cannot begin in what an earlier one has taken.
@@ -81,9 +106,18 @@ def _read(text: str, quoted: str, question: bool, job_ids: Sequence[str]) -> Cla
             if rest[match.start()] == text[match.start()]:
                 roles.setdefault(role, match.start())
                 rest = rest[: match.start()] + _blank(match) + rest[match.end() :]
-    wonders = question and not lexicon.POLITE_QUESTION.search(text)
-    kana_only = not roles and bool(re.fullmatch("[ぁ-ゖー ]{6,}", text))
-    return Clause(roles, topic_of(f"{rest} {quoted}"), ids, bool(lexicon.NAMED_JOB.search(text)), wonders, kana_only)
+    topic = topic_of(f"{rest} {quoted}")
+    spare = functools.reduce(lambda left, word: left.replace(word, " ", 1), topic, rest)
+    return Clause(
+        roles=roles,
+        topic=tuple(word for word in topic if not ("jobs" in roles and word.isdigit())),  # "my last 5 jobs"
+        ids=ids,
+        place=int(number[1]) if number else next((n for n in (1, 2, 3) if f"nth_{n}" in roles), None),
+        names_a_job=bool(lexicon.NAMED_JOB.search(text)),
+        plain=not re.search(r"\w", lexicon.PLAIN.sub(" ", spare)),
+        wonders=question and not lexicon.POLITE_QUESTION.search(text),
+        kana_only=not roles and bool(re.fullmatch("[ぁ-ゖー ]{6,}", text)),
+    )
 
 
 def _is_id(word: str, job_ids: Sequence[str]) -> bool:

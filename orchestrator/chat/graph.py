@@ -16,7 +16,7 @@ from workyard.orchestrator.chat.intents import Exchange, Outcome
 from workyard.orchestrator.chat.judge import judge
 from workyard.orchestrator.chat.phrases import Voice
 from workyard.orchestrator.chat.references import Scene
-from workyard.orchestrator.chat.rules import Route
+from workyard.orchestrator.chat.routes import Route
 from workyard.schemas.errors import InvalidInput, NotFound
 from workyard.schemas.jobs import Reply
 from workyard.schemas.values import check_size, shorten, strict_json

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from workyard.orchestrator.chat.phrases import Voice, name_of
 from workyard.orchestrator.chat.references import Reference, Scene, described_by, resolve
-from workyard.orchestrator.chat.rules import Route
+from workyard.orchestrator.chat.routes import Route
 from workyard.schemas.errors import InvalidInput
 from workyard.schemas.jobs import Job
 from workyard.schemas.values import dump, shorten

@@ -9,7 +9,7 @@ import structlog
 from pydantic import BaseModel
 
 from workyard.orchestrator.chat.references import Reference, Scene
-from workyard.orchestrator.chat.rules import Route
+from workyard.orchestrator.chat.routes import Route
 from workyard.orchestrator.model import Model, tagged
 from workyard.schemas.errors import WorkyardError
 from workyard.schemas.settings import Settings

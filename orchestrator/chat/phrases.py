@@ -6,9 +6,12 @@ from workyard.schemas.values import shorten
 LANGUAGES = ("en", "ko", "ja")
 PHRASES: dict[str, tuple[str, str, str]] = {
     "help": (
-        'Tell me what to draw or do, and I start a job. Then try "status", "show the result", "cancel it" or "list my jobs".',
-        '그리거나 처리할 일을 말씀하시면 작업을 시작합니다. 그다음 "상태 알려줘", "결과 보여줘", "취소해줘", "작업 목록"이라고 해 보세요.',
-        "描きたい図や頼みたいことを送ると、ジョブを開始します。その後は「状況は？」「結果を見せて」「キャンセルして」「ジョブ一覧」が使えます。",
+        "Tell me what to draw or do, and I start a job. "
+        'Then try "status", "show the result", "cancel it" or "list my jobs".',
+        "그리거나 처리할 일을 말씀하시면 작업을 시작합니다. "
+        '그다음 "상태 알려줘", "결과 보여줘", "취소해줘", "작업 목록"이라고 해 보세요.',
+        "描きたい図や頼みたいことを送ると、ジョブを開始します。"
+        "その後は「状況は？」「結果を見せて」「キャンセルして」「ジョブ一覧」が使えます。",
     ),
     "left_alone": (
         "All right, I changed nothing.",
@@ -18,7 +21,8 @@ PHRASES: dict[str, tuple[str, str, str]] = {
     "how_to_cancel": (
         'I canceled nothing. To stop a job now, say "cancel" with its id or a few words of its request.',
         '아무것도 취소하지 않았습니다. 지금 멈추려면 작업 ID나 요청 내용과 함께 "취소해줘"라고 말씀해 주세요.',
-        "何もキャンセルしていません。今すぐ止めるには、ジョブの ID か依頼の内容を添えて「キャンセルして」と送ってください。",
+        "何もキャンセルしていません。"
+        "今すぐ止めるには、ジョブの ID か依頼の内容を添えて「キャンセルして」と送ってください。",
     ),
     "more": (
         "I do one thing per message, so send the rest again.",

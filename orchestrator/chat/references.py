@@ -4,9 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from workyard.orchestrator.chat.clauses import fold
+from workyard.orchestrator.chat.clauses import Clause, fold
 from workyard.orchestrator.chat.history import StoredTurn
-from workyard.schemas.jobs import Job, Status
+from workyard.schemas.jobs import FINAL_STATUSES, STATUSES, Job, Status
+
+STATUSES_BY_ROLE: dict[str, tuple[Status, ...]] = {
+    "is_open": tuple(status for status in STATUSES if status not in FINAL_STATUSES),
+    "is_completed": ("completed", "partial_success"),
+    "is_failed": ("failed",),
+    "is_canceled": ("canceled",),
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,19 @@ class Scene:
         named = next((turn.job_ids for turn in reversed(self.turns) if turn.job_ids or turn.missed), [])
         by_id = {job.id: job for job in (*self.jobs, *self.visitors)}
         return [by_id[job_id] for job_id in named if job_id in by_id]
+
+
+def reference_in(clause: Clause) -> Reference:
+    return Reference(
+        ids=clause.ids,
+        words=clause.topic,
+        kind="diagram" if clause.has("picture") else None,
+        statuses=tuple(status for role, some in STATUSES_BY_ROLE.items() if clause.has(role) for status in some),
+        nth=clause.place,
+        last=clause.has("last"),
+        that=clause.has("that"),
+        every=clause.has("all", "jobs") or len(clause.ids) > 1,
+    )
 
 
 def describes(word: str, job: Job) -> bool:

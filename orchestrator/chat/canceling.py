@@ -1,0 +1,69 @@
+"""Routes a clause that speaks of canceling. It goes ahead only as a plain command whose every word is understood."""
+
+from dataclasses import replace
+
+from workyard.orchestrator.chat.clauses import Clause
+from workyard.orchestrator.chat.references import STATUSES_BY_ROLE, Reference, Scene, described_by, reference_in
+from workyard.orchestrator.chat.routes import GUESS, HOW_TO_CANCEL, LEFT_ALONE, Route
+
+CANCELING = ("cancel", "about_cancel", "unwanted")
+
+
+def route_cancel(clauses: list[Clause], n: int, scene: Scene) -> Route:
+    clause, earlier, later = clauses[n], clauses[:n], clauses[n + 1 :]
+    reference = reference_in(clause)
+    if _is_negated(clause):
+        return LEFT_ALONE
+    if clause.has("howto"):
+        return GUESS if reference.words else HOW_TO_CANCEL
+    described = bool(described_by(reference.words, scene.jobs))
+    pointed = clause.has("that", "all") and (len(reference.words) <= 2 or clause.has("condition"))
+    ours = pointed or (clause.is_about_jobs and (clause.has("cancel") or described or not reference.words))
+    if not (ours or (described and clause.has("cancel"))):
+        return GUESS
+    if any(other.has("condition") for other in clauses):
+        return HOW_TO_CANCEL
+    if any(map(_takes_back, later)):
+        return LEFT_ALONE
+    if not clause.has("cancel") and (clause.wonders or clause.has("which")):
+        return HOW_TO_CANCEL
+    # "I do not need the login diagram, cancel it": the job may be named in another clause.
+    vague = reference in (Reference(), Reference(that=True))
+    naming = next((other for other in (*earlier, *later) if vague and _names_the_job(other)), None)
+    if naming:
+        reference = replace(reference_in(naming), statuses=())
+    return Route("cancel", reference, doubt=not ours or _is_doubtful(clauses, n, naming))
+
+
+def _is_doubtful(clauses: list[Clause], n: int, naming: Clause | None) -> bool:
+    clause, earlier, later = clauses[n], clauses[:n], clauses[n + 1 :]
+    says_which = bool(clause.ids) or clause.has("job", "picture")
+    nearby = earlier if clause.has("that") or clause.topic else clauses
+    doubts = {
+        "it is no command": not clause.has("cancel") or clause.wonders,
+        "it has words to spare": not clause.plain or clause.has("other", "retract", "list", "result", "status"),
+        "it counts from both ends": clause.has("last") and clause.place is not None,
+        "something else could be meant": not says_which and any(c.topic and c is not naming for c in nearby),
+        "the job was named only in passing": naming and naming.topic and not naming.has("unwanted", "excuse"),
+        "the sense may turn after it": any(c.has("negation", *CANCELING[:2]) for c in later),
+        "a job was to be spared": any(c.has("negation") and (c.names_a_job or c.has("that")) for c in earlier),
+        "it may be a state that is meant": naming and naming.has("picture", "last") and naming.has(*STATUSES_BY_ROLE),
+    }
+    return any(doubts.values())
+
+
+def _is_negated(clause: Clause) -> bool:
+    """As well as "do not cancel", there are "stop cancelling" and "취소할 필요 없어"."""
+    if clause.has("about_cancel"):
+        return clause.has("negation", "cancel") or clause.roles["about_cancel"] < clause.roles.get("unwanted", -1)
+    return clause.has("negation")
+
+
+def _takes_back(clause: Clause) -> bool:
+    about_something_else = clause.topic or clause.ids or clause.has("job", "picture", "unwanted")
+    return clause.has("negation", "retract") and not about_something_else
+
+
+def _names_the_job(clause: Clause) -> bool:
+    points = bool(clause.ids) or clause.names_a_job or (clause.has("last", "that") and not clause.topic)
+    return points and not clause.has("negation", "draw", "task")
