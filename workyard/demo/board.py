@@ -18,7 +18,7 @@ LOOKS = {
     "not started": ("·", "dim"),
     "queued": ("○", ""),
     "running": ("●", "cyan"),
-    "in line": ("◌", "magenta"),
+    "in line": ("◌", "bright_blue"),
     "asks": ("?", "bold yellow"),
     "lost": ("✗", "bold red"),
     "done": ("✓", "green"),
@@ -67,7 +67,7 @@ def _heading(act: str, elapsed: float, width: int) -> Table:
 
 
 def _devices(scene: Scene) -> Table:
-    table = _grid(11, 6, 22, None)
+    table = _grid(11, 5, 23, None)
     table.add_row("", "slots", "held by", "waiting line", style="dim")
     for lock, capacity in (("MonitorBox", 1), ("SongTool", 2)):
         use = scene.locks[lock]
@@ -75,7 +75,7 @@ def _devices(scene: Scene) -> Table:
         slots = Text(" ").join(
             [*(Text("■", h.style) for h in holders), *[Text("□", "dim")] * (capacity - len(holders))]
         )
-        line = Text(" ‹ ", "dim").join(Text(scene.name(w.job_id), "not dim magenta") for w in use.waiters)
+        line = Text(" ‹ ", "dim").join(Text(scene.name(w.job_id), "not dim bright_blue") for w in use.waiters)
         table.add_row(lock, slots, Text(", ").join(holders), line)
     asking = (call.job for call in scene.calls if call.tool == "WeatherTool")
     table.add_row("WeatherTool", Text("any", "dim"), Text(", ".join(asking), "cyan"), "")
@@ -98,7 +98,9 @@ def _workers(scene: Scene) -> Table:
             cells = [*busy, *[Text("· idle", "dim")] * PROCESSES][:PROCESSES]
         else:
             cells = [Text("✗ killed; restarting", "bold red") if new else Text("starting", "dim")]
-        table.add_row(scene.worker(pid), Text("restarted", "yellow") if new else Text(f"pid {pid}", "dim"), *cells)
+        table.add_row(
+            scene.worker(pid), Text("restarted", "yellow") if new and ready else Text(f"pid {pid}", "dim"), *cells
+        )
     return table
 
 

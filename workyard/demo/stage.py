@@ -4,6 +4,7 @@ import os
 import signal
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -102,4 +103,11 @@ def open_stage() -> Iterator[Stage]:
         log = stack.enter_context((home / LOG).open("ab"))
         command = ["worker", "--concurrency", str(PROCESSES)]
         workers = [stack.enter_context(Supervised(command, env=env, log=log, grace=0)) for _ in range(WORKERS)]
+        stack.callback(_stop_together, workers)
         yield Stage(home, manager, workers)
+
+
+def _stop_together(workers: list[Supervised]) -> None:
+    """Each takes a second or two."""
+    with ThreadPoolExecutor() as pool:
+        pool.map(Supervised.stop, workers)
