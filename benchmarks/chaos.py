@@ -74,7 +74,7 @@ def targets(ours):
 def main():
     parser = report.parser_for(__doc__)
     parser.add_argument("--jobs", type=report.positive, default=10_000, help="not counting their children")
-    parser.add_argument("--rate", type=report.positive, default=90, help="jobs started a second")
+    parser.add_argument("--rate", type=report.positive, default=75, help="jobs started a second")
     parser.add_argument("--kills", type=int, default=105, help="each is repeated until it interrupts a step")
     parser.add_argument("--freezes", type=int, default=10, help="of 7 s, or until the step is taken over")
     parser.add_argument("--mishaps", type=int, default=100, help="messages dropped or duplicated")
@@ -82,7 +82,7 @@ def main():
     parser.add_argument("--workers", type=report.positive, default=4, help="a killed one is replaced")
     parser.add_argument("--concurrency", type=report.positive, default=4, help="processes of each worker")
     parser.add_argument("--fsync", choices=["everysec", "always"], default="everysec", help="persistence")
-    parser.add_argument("--seed", type=int, default=1, help="of the jobs and the times of the faults")
+    parser.add_argument("--seed", type=int, default=1, help="of the jobs and the places of the faults")
     parser.add_argument("--only", choices=list(SUBJECTS), help="one system")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="copy the ledger and the workers' logs there")
     options = parser.parse_args()

@@ -11,15 +11,17 @@ FLAVORS = {"plain": 45, "charge": 20, "screen": 8, "gpu": 12, "timer": 5, "flaky
 class Plan:
     seed: int
     orders: list[tuple[float, dict]]
-    faults: list[tuple[float, str]]
-    """Both by their second of the storm. A fault is the name of a method of `Storm`."""
+    """Each with its second of the storm."""
+    faults: list[tuple[int, str]]
+    """Methods of `Storm`, each with how many jobs begin before it. By the clock, a slow machine would get no work done
+    between them, and the same few steps would be killed again and again."""
     freeze: float
     outage: float
 
 
 def make_plan(*, seed, jobs, rate, kills, freezes, mishaps, outages, freeze=7.0, outage=2.0):
     """A third of the kills and half of the freezes take a whole worker. Half of the mishaps drop a message."""
-    chance, seconds = random.Random(seed), jobs / rate
+    chance = random.Random(seed)
     flavors = chance.choices(list(FLAVORS), list(FLAVORS.values()), k=jobs)
     orders = [
         (number / rate, {"name": f"job{number}", "flavor": flavor, "pause": round(chance.uniform(0.005, 0.03), 3)})
@@ -34,9 +36,9 @@ def make_plan(*, seed, jobs, rate, kills, freezes, mishaps, outages, freeze=7.0,
         "duplicate_message": mishaps - mishaps // 2,
         "kill_redis": outages,
     }
-    # One in each equal share of the time, so that the faults of a kind neither bunch up nor miss the jobs.
+    # One in each equal share of the jobs, so that the faults of a kind neither bunch up nor come too late.
     faults = [
-        (seconds * 0.95 * (number + chance.random()) / count, name)
+        (int(jobs * 0.95 * (number + chance.random()) / count), name)
         for name, count in counts.items()
         for number in range(count)
     ]

@@ -15,6 +15,10 @@ class Tail:
         self._latest = {}
         self.charged = set()
 
+    @property
+    def jobs_begun(self):
+        return len(self._latest)
+
     def catch_up(self):
         """Returns whether there was anything new."""
         with self._path.open("rb") as file:

@@ -36,11 +36,10 @@ class Storm:
     def run(self):
         for worker in self.workers:
             self.rig.wait_until_ready(worker, lambda worker=worker: self.subject.is_ready(worker))
-        began = time.monotonic()
         with ThreadPoolExecutor(1) as pool:
-            producer = pool.submit(self._produce, began)
+            producer = pool.submit(self._produce)
             try:
-                self._rage(began, producer)
+                self._rage(producer)
             finally:
                 self.stopping.set()
         for worker in self.workers:
@@ -105,7 +104,8 @@ class Storm:
         self.redis_returns = time.monotonic() + self.plan.outage
         return True
 
-    def _produce(self, began):
+    def _produce(self):
+        began = time.monotonic()
         for at, order in self.plan.orders:
             pause = began + at - time.monotonic()
             while not self.stopping.wait(max(pause, 0)):
@@ -114,12 +114,12 @@ class Storm:
                     break
                 pause = 0.05
 
-    def _rage(self, began, producer):
+    def _rage(self, producer):
         planned, due = deque(self.plan.faults), deque()
         active_at = tended_at = time.monotonic()
         while True:
             now = time.monotonic()
-            while planned and began + planned[0][0] <= now:
+            while planned and planned[0][0] <= self.tail.jobs_begun:
                 due.append(planned.popleft()[1])
             if due and not self._strike(fault := due.popleft()):
                 due.append(fault)
@@ -132,7 +132,7 @@ class Storm:
                     self.subject.operate(self.tail)
                     if now - active_at > self.patience or (now - active_at > QUIET and self.subject.is_idle()):
                         return producer.result()
-            time.sleep(0.002 if due else 0.02)
+            time.sleep(0.005 if due else 0.02)
 
     def _strike(self, fault):
         with suppress(*OUTAGE):
