@@ -6,6 +6,7 @@ Every job is new to the worker: none is reused, and no analysis is cached.
 import json
 import os
 import random
+import resource
 import shutil
 import statistics
 import subprocess
@@ -33,10 +34,15 @@ LINES = {
 }
 
 
-def milliseconds(function, *arguments):
-    began = time.perf_counter()
+def cpu_clock():
+    """With the children's share, since DOT is parsed in one."""
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def milliseconds(function, *arguments, clock=time.perf_counter):
+    began = clock()
     function(*arguments)
-    return 1000 * (time.perf_counter() - began)
+    return 1000 * (clock() - began)
 
 
 def warm_yard(rig, texts, **environment):
@@ -90,7 +96,9 @@ def parse_growth(rounds):
     rows = []
     for name, (frame, line) in LINES.items():
         texts = [frame.format("\n".join(line.format(n, n + 1) for n in range(count))) for count in (90, 900)]
-        short, long = (min(milliseconds(readers.read, text) for _ in range(rounds + 2)) for text in texts)
+        short, long = (
+            min(milliseconds(readers.read, text, clock=cpu_clock) for _ in range(rounds + 2)) for text in texts
+        )
         rows.append((name, short, long, long / short))
     return rows
 
@@ -133,7 +141,7 @@ def main():
         rows.insert(2, (f"Median of {len(theirs)} Mermaid files", ours, statistics.median(theirs.values())))
     print_table(("Job", "Workyard, ms", "mmdc, ms (with its browser's start)"), rows)
     print(f"\nThe fast path saves {1 - median_ratio(fast, slow):.0%}.")
-    print_table(("Reading", "90 lines, ms", "900 lines, ms", "Ratio"), growth)
+    print_table(("Reading", "90 lines, CPU ms", "900 lines, CPU ms", "Ratio"), growth)
     targets = [
         ("Median job, ms", median, "<", 100),
         ("500 nodes, ms", large_time if options.nodes == 500 else None, "<", 3000),

@@ -28,6 +28,8 @@ class ForgeData(BaseModel):
     manifest_path: str
     layout: str
     layouts_tried: PositiveInt
+    score: Score
+    issues: list[str]
 
 
 class MakerError(BaseModel):

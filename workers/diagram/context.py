@@ -1,7 +1,7 @@
 """A diagram job's state. schemas/workflow-context-v5.schema.json is the same contract, for readers in any language."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
@@ -57,13 +57,14 @@ class Analysis(Section):
 
 
 class Attempt(Section):
-    """What a maker made on one visit. Paths name draft artifacts, and `score` is the review's."""
+    """What a maker made on one visit. Paths name draft artifacts, and `score` is the last one that it was given."""
 
     path: str
     manifest_path: str
     layout: str
     score: Score | None = None
     issues: list[str] = []
+    answer: dict[str, Any] | None = Field(default=None, description="What the maker answered.")
 
 
 class Revision(Section):

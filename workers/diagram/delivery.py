@@ -16,7 +16,9 @@ def has_draft(execution: Execution) -> bool:
 
 def deliver(visit: Visit, *, partial: bool) -> Finish:
     execution, ctx, request = visit.execution, visit.ctx, visit.request
-    svg = execution.svg = execution.best.get("svg") or execution.svg
+    # The last drawing has the Forge's own score, even if time ran out before its review.
+    drawings = filter(None, (execution.best.get("svg"), execution.svg))
+    svg = execution.svg = max(drawings, key=lambda drawing: drawing.score or 0, default=None)
     attempt = svg or execution.best.get("manifest") or execution.manifest
     assert attempt is not None
     reading = visit.drafts.reading(attempt.manifest_path)

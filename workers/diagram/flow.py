@@ -63,23 +63,34 @@ def analyzing(visit: Visit) -> Place:
 
 
 def manifest_creating(visit: Visit) -> Place:
+    answer = gateway.make_manifest(visit)
     try:
-        made = gateway.make_manifest(visit).unwrap()
+        made = answer.unwrap()
     except WorkyardError as error:
         return _maker_failed(visit, error)
     path = made.manifest_path
-    visit.execution.manifest = Attempt(path=path, manifest_path=path, layout=made.layout_selected)
+    visit.execution.manifest = Attempt(
+        path=path, manifest_path=path, layout=made.layout_selected, answer=answer.model_dump()
+    )
     visit.execution.revision = None
     visit.pass_milestone()
     return "svg_generating" if visit.analysis.fast_path_eligible else "manifest_reviewing"
 
 
 def svg_generating(visit: Visit) -> Place:
+    answer = forging.make_svg(visit)
     try:
-        made = forging.make_svg(visit).unwrap()
+        made = answer.unwrap()
     except WorkyardError as error:
         return _maker_failed(visit, error)
-    visit.execution.svg = Attempt(path=made.svg_path, manifest_path=made.manifest_path, layout=made.layout)
+    visit.execution.svg = Attempt(
+        path=made.svg_path,
+        manifest_path=made.manifest_path,
+        layout=made.layout,
+        score=made.score,
+        issues=made.issues,
+        answer=answer.model_dump(),
+    )
     visit.execution.iteration_count += made.layouts_tried
     visit.execution.revision = None
     visit.pass_milestone()

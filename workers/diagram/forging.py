@@ -50,5 +50,7 @@ def _make(visit: Visit) -> ForgeData:
         file_size_bytes=len(drawing.svg),
         manifest_path=manifest_path,
         layout=drawing.layout,
+        score=review.score,
+        issues=review.issues,
         layouts_tried=last_tried + 1 - (execution.iteration_count if execution.revision else 0),
     )

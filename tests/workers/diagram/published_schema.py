@@ -7,12 +7,24 @@ from workyard.workers.diagram.contract import SCHEMA_FILE
 
 
 def schema_of_the_model():
-    schema = WorkflowContext.model_json_schema(ref_template="#/definitions/{model}")
+    """Written out in full, since following references is most of what a check would cost."""
+    schema = WorkflowContext.model_json_schema(ref_template="{model}")
     definitions = schema.pop("$defs")
-    for part in (schema, *definitions.values()):
-        for field in part["properties"].values():
-            field.pop("title", None)
-    return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, "definitions": definitions}
+
+    def inlined(part):
+        if "anyOf" in part:
+            value, null = map(inlined, part["anyOf"])
+            part = value | part | {"type": [value["type"], null["type"]]}
+        part = definitions.get(part.get("$ref"), {}) | part
+        part = {word: value for word, value in part.items() if word not in ("$ref", "anyOf", "title", "default")}
+        part |= {
+            word: inlined(part[word]) for word in ("items", "additionalProperties") if isinstance(part.get(word), dict)
+        }
+        if "properties" in part:
+            part["properties"] = {name: inlined(field) for name, field in part["properties"].items()}
+        return part
+
+    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": schema["title"], **inlined(schema)}
 
 
 if __name__ == "__main__":

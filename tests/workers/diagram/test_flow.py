@@ -45,8 +45,8 @@ def test_the_published_schema_is_in_step_with_the_model():
     Draft7Validator.check_schema(SCHEMA)
     assert schema_of_the_model() == SCHEMA, "Run python -m tests.workers.diagram.published_schema"
     assert SCHEMA["required"] == ["workflow_id", "input_hash", "input", "execution"]
-    assert SCHEMA["definitions"]["Execution"]["required"] == ["phase", "checkpoint", "revision_count"]
-    counts = SCHEMA["definitions"]["RevisionCount"]["properties"]
+    assert SCHEMA["properties"]["execution"]["required"] == ["phase", "checkpoint", "revision_count"]
+    counts = SCHEMA["properties"]["execution"]["properties"]["revision_count"]["properties"]
     assert {name: count["maximum"] for name, count in counts.items()} == {"manifest": 2, "svg": 2, "total": 4}
 
 
@@ -132,6 +132,30 @@ def test_a_slow_review_is_passed_over_with_a_warning_and_no_milestone(studio, fu
     assert (result.status, names(result)) == ("completed", ["shop.drawio.svg"])
     assert "went on without that review" in result.notes[0]
     assert [milestone.checkpoint for milestone in yard.context(result).history.checkpoints] == milestones
+
+
+def test_a_revision_that_was_never_reviewed_is_delivered_if_the_forge_found_it_better(studio):
+    yard = studio()
+    yard.spoil_drawings(BY_ACTION["fix_and_retry"], [])
+    yard.slow_down(reviewing, "review_svg", 2 * MINUTE + 1, on_call=2)
+    result = yard.draw(SHOP)
+    assert (result.status, result.output["score"]) == ("completed", 100)
+
+
+def test_each_makers_answer_is_kept_in_the_context(studio):
+    yard = studio()
+    result = yard.draw("A -> B")
+    execution = yard.context(result).execution
+    assert execution.manifest.answer["data"] == {
+        "manifest_path": "drafts/manifest-1.json",
+        "early_quality_score": 100,
+        "entities_extracted": 2,
+        "layout_selected": "TB",
+    }
+    data = execution.svg.answer["data"]
+    assert (execution.svg.answer["next_action"], data["self_validation_passed"]) == ("proceed", True)
+    assert (data["mxcell_count"], data["file_size_bytes"]) == (3, len(yard.svg(result)))
+    assert yard.manager.artifact(result.id, data["svg_path"]) == yard.svg(result)
 
 
 def test_a_slow_forge_delivers_the_drawing_that_it_had_saved(studio):

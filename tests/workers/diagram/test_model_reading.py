@@ -4,7 +4,6 @@ from PIL import Image
 
 from tests.harness.model_server import Fault
 from tests.workers.diagram.studio import SHOP, attachment, links
-from workyard.workers.diagram import gateway
 
 PROSE = "so the sensors all chat to a Pi, you know, and it ends up somewhere"
 
@@ -15,9 +14,7 @@ def parts(*edges, nodes=None, **fields):
     return {"nodes": [{"name": n} for n in names], "edges": [{"source": a, "target": b} for a, b in pairs]} | fields
 
 
-def test_prose_is_read_by_the_model_and_the_figures_are_updated(studio, model_server, monkeypatch):
-    answers, real = [], gateway.make_manifest
-    monkeypatch.setattr(gateway, "make_manifest", lambda visit: answers.append(real(visit)) or answers[-1])
+def test_prose_is_read_by_the_model_and_the_figures_are_updated(studio, model_server):
     reply = parts(*(f"Sensor {number}>pi" for number in range(6)), title="Greenhouse")
     reply["nodes"][1] = {"name": "Pi", "group": "Shed"}
     model_server.script(reply)
@@ -29,7 +26,8 @@ def test_prose_is_read_by_the_model_and_the_figures_are_updated(studio, model_se
     assert (before["entities"], after["entities"], after["complexity"], after["groups"]) == (0, 7, "moderate", 1)
     assert model_server.requests[0].text.count("</request>") == 1
     usage = yard.manager.status(result.id).usage
-    assert answers[0].metrics.tokens_used == usage.input_tokens + usage.output_tokens > 0
+    metrics = yard.context(result).execution.manifest.answer["metrics"]
+    assert metrics["tokens_used"] == usage.input_tokens + usage.output_tokens > 0
 
 
 def test_what_the_rules_can_read_never_goes_to_the_model(studio, model_server):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.workers.diagram.review.damage import BY_ACTION, drop_background
 from tests.workers.diagram.studio import SHOP, links
+from workyard.cli.diagram import error_log
 from workyard.workers.diagram import drafts, readers
 from workyard.workers.diagram.manifest import Edge, Group, Manifest, Node
 from workyard.workers.diagram.mending import mend
@@ -136,6 +137,14 @@ def test_a_faulty_manifest_is_mended_by_rule(studio, monkeypatch):
     assert "Browser>Gateway" in links(yard.drawn(result))
 
 
+def test_a_manifest_that_scores_30_to_49_is_delivered_as_a_draft_with_no_picture(studio, monkeypatch):
+    spoil_manifests(monkeypatch, [lambda manifest: manifest.edges.clear()])
+    result = studio().draw(SHOP, name="shop")
+    assert (result.status, [a.name for a in result.artifacts]) == ("partial_success", ["image_manifest/shop.md"])
+    assert 30 <= result.output["score"] <= 49
+    assert "Requested connections are missing" in result.notes[-1]
+
+
 def test_a_hopeless_manifest_fails_the_job_before_anything_is_drawn(studio, monkeypatch):
     spoil_manifests(monkeypatch, [lose_the_nodes])
     yard = studio()
@@ -181,7 +190,8 @@ def test_a_fourth_visit_to_a_phase_is_a_cycle_and_delivers_the_draft(studio, mon
     result = yard.draw(SHOP)
     assert (result.status, counts(yard, result)) == ("partial_success", (1, 2, 3))
     assert result.notes[0] == "CYCLE_DETECTED: the job was stopped before visit 4 to svg_generating."
-    assert [error.error_code for error in yard.context(result).history.errors] == ["CYCLE_DETECTED"]
+    exported = error_log(yard.manager.status(result.id), yard.manager.checkpoints(result.id), [])
+    assert [record.error_code for record in exported] == ["CYCLE_DETECTED"]
     assert yard.drawn(result).nodes
 
 
