@@ -8,7 +8,7 @@ import pytest
 from pydantic import SecretStr
 
 from tests.harness.ledger import until
-from tests.toolbox.bench import raising
+from tests.toolbox.bench import Blank, raising
 from workyard import InvalidInput, RedisUnavailable, ToolError, ToolRejected, TransientError
 
 
@@ -34,7 +34,7 @@ def test_a_bad_call_names_its_cause_and_takes_no_slot(bench, tool, args, code, c
 
 def test_the_tool_kind_refuses_a_bad_call_before_it_is_queued(bench):
     bench.add("pay")
-    with pytest.raises(InvalidInput, match="no tool 'pai'. The tools are: pay"):
+    with pytest.raises(InvalidInput, match=r"no tool 'pai'\. The tools are: pay"):
         bench.queue("pai")
     with pytest.raises(InvalidInput, match="at 'tag'"):
         bench.queue("pay", tag=1)
@@ -103,6 +103,37 @@ def test_a_transient_error_reruns_the_call_with_its_approval_and_its_key(bench):
     bench.retry(job)
     bench.answer(bench.call("pay"), "approve")
     assert keys[0] == keys[1] == keys[2] != keys[3]
+
+
+def test_a_call_keeps_its_key_when_a_job_that_ran_out_of_time_is_retried(bench):
+    keys = []
+
+    def overrun_once(tag, ctx):
+        keys.append(ctx.idempotency_key)
+        if len(keys) == 1:
+            bench.pass_time(61)
+
+    @bench.app.workflow("slow", state=Blank).phase(timeout=60, on_timeout="partial")
+    def only(state, ctx):
+        ctx.call_tool("pay")
+
+    bench.add("pay", overrun_once)
+    bench._publish()
+    job = bench.run("slow")
+    assert job.status == "partial_success"
+    bench.retry(job.id)
+    assert bench.answer(job.id, "retry").status == "completed"
+    assert keys[0] == keys[1]
+
+
+def test_only_the_first_waiter_for_a_key_is_ever_scanned(bench):
+    bench.add("pay", capacity=1, lock_key=lambda key: key, confirm=lambda key: key == "other")
+    holder = bench.call("pay", key="other")
+    for number in range(5):
+        bench.call("pay", key="busy", tag=str(number))
+    assert bench.server.client.zcard("workyard:toolbox:open:tool:pay") == 1
+    bench.answer(holder, "reject")
+    assert (bench.ran, bench.leftovers()) == (list("01234"), [])
 
 
 def hang_up(tag, ctx):
@@ -257,17 +288,15 @@ def test_calls_that_bunch_up_behind_an_outage_still_keep_to_the_rate(bench):
 
 def test_a_timer_that_rang_late_does_not_cost_the_next_call_its_turn(bench):
     bench.add("api", rate="1/h")
-    for tag in "abcd":
+    for tag in "abc":
         bench.call("api", tag=tag)
-    booked = [score / 1000 for _, score in bench.server.client.zrange("workyard:timers", 0, 1, withscores=True)]
-    for moment in (booked[0] + 0.2, booked[1]):
-        seconds, microseconds = bench.server.client.time()
-        bench.advance(moment - seconds - microseconds / 1e6 - bench._store.skew + 0.001)
-    started = [
-        score for _, score in bench.server.client.zrange("workyard:toolbox:rate:api:starts", 0, -1, withscores=True)
-    ]
-    assert bench.ran == ["a", "b", "c"]
-    assert started[-1] / 1000 >= booked[1] + 0.2
+    client, starts = bench.server.client, "workyard:toolbox:rate:api:starts"
+    ((_, booked),) = client.zrange("workyard:timers", 0, 0, withscores=True)
+    client.zadd(starts, {client.zrange(starts, 0, 0)[0]: booked - 3600_000 + 300})  # as if `a` had begun 0.3 s late
+    seconds, microseconds = client.time()
+    bench.advance(booked / 1000 - seconds - microseconds / 1e6 + 0.001)
+    assert bench.ran == ["a", "b"]
+    assert client.zrange(starts, -1, -1, withscores=True)[0][1] >= booked + 300
 
 
 def test_canceled_jobs_do_not_use_up_a_rate(bench):

@@ -106,7 +106,8 @@ def test_a_call_that_times_out_keeps_its_slot_until_the_server_has_ended(bench, 
 
 def test_a_busy_server_ends_when_the_process_that_started_it_is_killed(stdio, ledger):
     guard = ROOT / "toolbox/mcp_guard.py"
-    parent = f"import os, subprocess, sys; subprocess.run([sys.executable, '-I', {str(guard)!r}, str(os.getpid()), *{COMMAND}])"
+    guarded = f"[sys.executable, '-I', {str(guard)!r}, str(os.getpid()), *{COMMAND}]"
+    parent = f"import os, subprocess, sys; subprocess.run({guarded})"
     with subprocess.Popen([sys.executable, "-c", parent], stdin=subprocess.PIPE, env=stdio["env"]) as process:
         process.stdin.write(b'{"id": 1, "method": "tools/call", "params": {"arguments": {"do": "hang"}}}\n')
         process.stdin.flush()

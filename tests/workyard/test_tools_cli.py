@@ -28,17 +28,15 @@ class Terminal:
     def __init__(self, descriptor, process):
         self.descriptor, self.process, self.unread = descriptor, process, b""
 
-    def expect(self, text):
-        def shown():
-            with suppress(OSError):  # the command has exited
-                while select.select([self.descriptor], [], [], 0)[0] and (more := os.read(self.descriptor, 65536)):
-                    self.unread += more
-            return text.encode() in self.unread
+    def read(self):
+        with suppress(OSError):  # the command has exited
+            while select.select([self.descriptor], [], [], 0)[0] and (more := os.read(self.descriptor, 65536)):
+                self.unread += more
+                print(more.decode(errors="replace"), end="")  # shown if the test fails
+        return self.unread
 
-        try:
-            until(shown, repr(text))
-        finally:
-            print(self.unread.decode(errors="replace"))
+    def expect(self, text):
+        until(lambda: text.encode() in self.read(), repr(text))
         self.unread = self.unread.partition(text.encode())[2]
 
     def type(self, keys):
@@ -61,7 +59,7 @@ def run_at_a_terminal(yard, errand):
 
 def result_of(terminal):
     """The terminal is read meanwhile, or its buffer would fill and block the command."""
-    until(lambda: terminal.expect("") or terminal.process.poll() is not None, "the command to exit")
+    until(lambda: terminal.read() is not None and terminal.process.poll() is not None, "the command to exit")
     return json.loads(terminal.process.stdout.read())
 
 
