@@ -68,6 +68,9 @@ class CeleryChain(OnRedis):
 
 
 class DbosQueue:
+    TUNINGS = ((0.01, 4), (0.02, 16), (0.1, 64))
+    """Seconds between polls, which DBOS leaves at 1, and workflows at once in a process. The best is used."""
+
     @staticmethod
     def why_missing():
         if not find_spec("dbos"):
@@ -79,15 +82,19 @@ class DbosQueue:
         from dbos import DBOSClient
 
         self.server = Postgres(rig, synchronous_commit=options.fsync == "always")
-        arguments = [self.server.url, str(options.dbos_at_once), str(options.dbos_polling)]
         self.workers = []
         # One for each process that runs steps for the others. In turn, as the first one makes the tables.
         for _ in range(options.workers * options.concurrency):
-            self.workers.append(rig.spawn([sys.executable, "-m", "benchmarks.apps.dbos_queue", *arguments], {}))
+            self.workers.append(rig.spawn([sys.executable, "-m", "benchmarks.apps.dbos_queue", self.server.url], {}))
             rig.wait_for_peer(self.workers[-1])
         self.client = DBOSClient(system_database_url=self.server.url, application_name="bench")
         rig.callback(self.client.destroy)
         self.sql = rig.enter_context(psycopg.connect(self.server.url, autocommit=True))
+
+    def tune(self, polling_interval, at_once):
+        queue = self.client.retrieve_queue("jobs")
+        queue.set_polling_interval_sec(polling_interval)
+        queue.set_worker_concurrency(at_once)
 
     def start(self):
         return self.client.enqueue({"queue_name": "jobs", "workflow_name": "job", "app_version": "1"}, STATE)

@@ -3,6 +3,7 @@
 Each system has a server of its own on a Unix socket, with the same persistence: `appendfsync everysec` beside
 Postgres's `synchronous_commit=off`, or `always` beside `on`. Each has as many processes that run steps, and writes the
 state once per step. They take turns, in an order that rotates, and the workers of those that wait are suspended.
+DBOS first gets a turn at each of several settings of its queue, and keeps the fastest.
 
 Throughput is how fast the workers clear a backlog that was queued beforehand, so that no producer holds them back.
 Latency is from starting one job on idle workers to holding its result. Figures are medians over the rounds.
@@ -65,6 +66,16 @@ def latency(system):
     return took
 
 
+def tune_dbos(system, jobs):
+    rates = {}
+    for tuning in system.TUNINGS:
+        system.tune(*tuning)
+        rates[tuning] = take_turn(system, jobs, 1)["jobs/s"]
+    system.tune(*(best := max(rates, key=rates.get)))
+    tried = ", ".join(f"{tuning}: {rate:.0f}" for tuning, rate in rates.items())
+    print(f"DBOS's jobs/s by (polling interval, workflows at once): {tried}. Using {best}.", flush=True)
+
+
 def measure(names, options):
     """name -> column -> its value in each round."""
     figures = {name: defaultdict(list) for name in names}
@@ -74,6 +85,8 @@ def measure(names, options):
             system = systems[name] = CONTENDERS[name](rig, options)
             signal_all(system.workers, signal.SIGSTOP)
             take_turn(system, min(options.jobs, 50), 2)  # warms it up
+            if name == "dbos":
+                tune_dbos(system, options.jobs)
         for number in range(options.rounds):
             first = number % len(names)
             for name in names[first:] + names[:first]:
@@ -102,8 +115,6 @@ def main():
     parser.add_argument("--concurrency", type=report.positive, default=2, help="processes of each worker")
     parser.add_argument("--peers", nargs="*", choices=list(THROUGHPUT_GOALS), default=list(THROUGHPUT_GOALS))
     parser.add_argument("--fsync", choices=["everysec", "always"], default="everysec", help="persistence")
-    parser.add_argument("--dbos-polling", type=float, default=0.02, help="seconds; DBOS's own default is 1")
-    parser.add_argument("--dbos-at-once", type=report.positive, default=8, help="workflows of each DBOS process")
     options = parser.parse_args()
     prepare_process()
     report.print_machine()

@@ -1,4 +1,4 @@
-"""The speed job as a DBOS workflow on a queue. Run as `python -m ... URL WORKFLOWS_AT_ONCE POLLING_INTERVAL`."""
+"""The speed job as a DBOS workflow on a queue. Its one argument is the URL of Postgres."""
 
 import os
 import signal
@@ -22,14 +22,14 @@ def job(state):
     return state
 
 
-def serve(url, at_once, polling_interval):
+def serve(url):
     names = {"name": "bench", "application_version": "1", "executor_id": str(os.getpid())}
     DBOS(config={"system_database_url": url, "log_level": "WARNING", **names})
     DBOS.launch()
-    DBOS.register_queue("jobs", worker_concurrency=int(at_once), polling_interval_sec=float(polling_interval))
+    DBOS.register_queue("jobs", worker_concurrency=16, polling_interval_sec=0.02)
     Ledger().write("ready")
     signal.pause()
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[1:])
+    serve(sys.argv[1])
