@@ -1,7 +1,6 @@
 """An app that reaches every state which the dashboard shows."""
 
 import base64
-import time
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -80,7 +79,6 @@ def repeating(state: Text, ctx: Context) -> None:
 class Script(BaseModel):
     events: list[tuple[str, dict[str, Any]]]
     times: int = 1
-    pause: float = 0
 
 
 @app.workflow("emitter", state=Script).phase()
@@ -88,7 +86,6 @@ def emitting(state: Script, ctx: Context) -> None:
     for _ in range(state.times):
         for event_type, data in state.events:
             ctx._step.emit(event_type, data)
-        time.sleep(state.pause)
 
 
 class Cities(BaseModel):

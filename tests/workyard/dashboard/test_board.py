@@ -1,7 +1,6 @@
 import re
 import time
 
-import pytest
 from playwright.sync_api import expect
 
 # Records the colour of each row that starts to blink, since a blink may be over before a test looks.
@@ -147,15 +146,16 @@ def test_on_a_phone_every_view_is_reachable_and_none_scrolls_sideways(up, visit)
             assert board.page.locator(box).evaluate("element => element.scrollWidth") <= 340, view
 
 
-@pytest.mark.parametrize(("system", "other"), [("light", "dark"), ("dark", "light")])
-def test_the_theme_follows_the_system_until_one_is_chosen(up, visit, system, other):
-    backgrounds = {"light": re.compile(r"rgb\(2\d\d,"), "dark": re.compile(r"rgb\(\d\d,")}
-    board = visit(up.url, color_scheme=system)
+def test_the_theme_follows_the_system_until_one_is_chosen(board):
+    light, dark = re.compile(r"rgb\(2\d\d,"), re.compile(r"rgb\(\d\d,")
+    body = board.page.locator("body")
     board.open()
-    expect(board.page.locator("body")).to_have_css("background-color", backgrounds[system])
-    board.press(f"Use the {other} theme")
+    expect(body).to_have_css("background-color", light)
+    board.page.emulate_media(color_scheme="dark")
+    expect(body).to_have_css("background-color", dark)
+    board.press("Use the light theme")
     board.page.reload()
-    expect(board.page.locator("body")).to_have_css("background-color", backgrounds[other])
+    expect(body).to_have_css("background-color", light)
 
 
 def test_nothing_moves_for_someone_who_asks_for_reduced_motion(up, board):
