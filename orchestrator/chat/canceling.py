@@ -42,6 +42,7 @@ def _is_doubtful(clauses: list[Clause], n: int, naming: Clause | None) -> bool:
     doubts = {
         "it is no command": not clause.has("cancel") or clause.wonders,
         "it has words to spare": not clause.plain or clause.has("other", "retract", "list", "result", "status"),
+        "it may be someone's words": any(c.has("reported") for c in clauses),
         "it counts from both ends": clause.has("last") and clause.place is not None,
         "something else could be meant": not says_which and any(c.topic and c is not naming for c in nearby),
         "the job was named only in passing": naming and naming.topic and not naming.has("unwanted", "excuse"),

@@ -33,8 +33,8 @@ class StoredTurn(Turn):
 
 class History:
     def __init__(self, store: Store, conversation: str) -> None:
-        if not conversation:
-            raise InvalidInput("A conversation needs a name.")
+        if not isinstance(conversation, str) or not conversation or "\n" in conversation:
+            raise InvalidInput("A conversation needs a name, on one line.")
         self.labels = {LABEL: conversation}
         label_facets(self.labels)
         self._store = store

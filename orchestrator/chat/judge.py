@@ -40,7 +40,7 @@ def judge(text: str, scene: Scene, settings: Settings) -> Route | None:
     threading.Thread(target=_ask, args=(text, scene, settings, verdicts), daemon=True).start()
     with suppress(Empty):
         verdict = verdicts.get(timeout=PATIENCE)
-        return verdict and _route(verdict, scene)
+        return _route(verdict, scene) if verdict else None
     return None
 
 

@@ -218,6 +218,7 @@ _ROLES: dict[str, tuple[str, str, str]] = {
         r"[そこあ][れの]",
     ),
     "mine": (r"my|our|mine", r"(?<!\w)(?:내|제|나의|저의|우리|내가|제가)(?!\w)", r"私|僕|俺|自分"),
+    "reported": (r"said|says|wrote|writes|told|typed|replied", r"[라다]고|했대|랬\w*", r"[とて](?:言|書)|だそう"),
     "show": (r"show|see|view|display|open|pull up", r"보여\w*|보고 싶\w*", r"見せて|見たい|表示"),
     "yes": (
         r"yes|yeah|yep|yup|^y$|sure|ok|okay|confirm(?:ed)?|correct|go ahead",

@@ -3,9 +3,10 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import APIRouter, Depends, Request
 
 from workyard.api.feed import Feed
+from workyard.api.problems import documented
 from workyard.orchestrator.async_manager import AsyncGeneralManager
 from workyard.orchestrator.manager import GeneralManager
 
@@ -29,3 +30,8 @@ async def _backend(request: Request) -> Backend:
 
 
 Yard = Annotated[Backend, Depends(_backend)]
+
+
+def new_router(tag: str, prefix: str = "") -> APIRouter:
+    refusals = documented(401, 403, 422, 503)
+    return APIRouter(prefix=prefix, tags=[tag], responses=refusals, generate_unique_id_function=lambda r: r.name)

@@ -1,11 +1,22 @@
-"""The bodies of requests, and of the replies that only HTTP has."""
+"""The shapes of requests, and of the replies that only HTTP has."""
 
-from typing import Any
+from datetime import UTC, datetime
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from workyard.orchestrator.orders import MAX_TEXT
 from workyard.schemas.catalog import QueueInfo, WorkerInfo
 from workyard.schemas.jobs import Priority
+
+
+def _from_iso(text: str) -> datetime:
+    """Pydantic alone would take "2026" for seconds. With no zone it is UTC, so that every server reads it alike."""
+    moment = datetime.fromisoformat(text.upper())
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[datetime, BeforeValidator(_from_iso)]
 
 
 class Body(BaseModel):
@@ -35,8 +46,8 @@ class Answer(Body):
 
 
 class ChatMessage(Body):
-    conversation: str = "default"
-    text: str
+    conversation: str = Field(default="default", min_length=1, max_length=MAX_TEXT)
+    text: str = Field(min_length=1)
 
 
 class Login(Body):

@@ -1,15 +1,14 @@
 """Routes for talking to the GeneralManager."""
 
-from fastapi import APIRouter
 from fastapi.concurrency import run_in_threadpool
 
-from workyard.api.backend import Yard
+from workyard.api.backend import Yard, new_router
 from workyard.api.bodies import ChatMessage
 from workyard.api.problems import documented
 from workyard.orchestrator.chat.history import History, Turn
 from workyard.schemas.jobs import Page, Reply
 
-router = APIRouter(prefix="/v1/chat", tags=["chat"])
+router = new_router("chat", "/v1/chat")
 
 
 @router.post("", responses=documented(400, 413, 415, 429))
@@ -19,7 +18,7 @@ async def send_message(yard: Yard, body: ChatMessage) -> Reply:
         return await run_in_threadpool(yard.manager.handle, body.text, conversation=body.conversation)
 
 
-@router.get("/{conversation:path}")
+@router.get("/{conversation:path}", responses=documented(404))
 def get_conversation(yard: Yard, conversation: str) -> Page[Turn]:
     """The conversation's latest messages, oldest first."""
     return Page[Turn](items=History(yard.store, conversation).read())

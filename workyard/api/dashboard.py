@@ -3,15 +3,15 @@
 import time
 from pathlib import Path
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import FileResponse
 
 from workyard.api.access import COOKIE, LOGIN_LASTS, is_token, login_cookie
-from workyard.api.backend import Yard
+from workyard.api.backend import Yard, new_router
 from workyard.api.bodies import Login
 from workyard.api.problems import documented, problem
 
-router = APIRouter(tags=["login"])
+router = new_router("login")
 FOLDER = Path(__file__).parent.with_name("dashboard")
 
 

@@ -5,17 +5,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from workyard.api.backend import Backend, Yard
+from workyard.api.backend import Backend, Yard, new_router
 from workyard.api.feed import Feed, Frame, order
 from workyard.api.problems import documented
 from workyard.orchestrator.records import EVENT_BATCH, check_event_id
 from workyard.schemas.errors import NotFound, RedisUnavailable
 from workyard.schemas.jobs import Event, Page
 
-router = APIRouter(tags=["events"])
+router = new_router("events")
 STREAM = "text/event-stream"
 KEEP_ALIVE = 15
 GAP = b"event: gap\ndata: {}\n\n"
@@ -30,7 +30,7 @@ Read = Callable[[str], Awaitable[tuple[list[Frame], bool]]]
 @router.get("/v1/events", response_class=StreamingResponse, responses={200: _STREAMED})
 async def stream_events(yard: Yard, after: After = None, last_event_id: LastEventId = None) -> Response:
     """The events of all jobs, from now or from a given id."""
-    check_event_id(position := last_event_id or after)
+    check_event_id(position := last_event_id or after or None)
     now = await asyncio.to_thread(yard.records.feed_position)
 
     async def read(after: str) -> tuple[list[Frame], bool]:
@@ -57,7 +57,7 @@ async def job_events(
     last_event_id: LastEventId = None,
 ) -> Page[Event] | Response:
     """A page of a job's events, oldest first. With `Accept: text/event-stream`, a stream that ends with the job."""
-    position = last_event_id or cursor or after
+    position = last_event_id or cursor or after or None
     if STREAM not in request.headers.get("accept", ""):
         events, _ = await asyncio.to_thread(yard.records.events, id, position, limit + 1)
         return Page[Event](items=events[:limit], next_cursor=events[limit - 1].id if len(events) > limit else None)

@@ -1,16 +1,16 @@
 """Routes about the fleet as a whole: what it offers, how it is doing, and whether this server is well."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from workyard.api.backend import Yard
+from workyard.api.backend import Yard, new_router
 from workyard.api.bodies import Fleet, Health
 from workyard.api.metrics import FleetMetrics
 from workyard.schemas.catalog import Inventory, KindInfo
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.jobs import Page, Status
 
-router = APIRouter(tags=["fleet"])
+router = new_router("fleet")
 
 
 @router.get("/v1/kinds")

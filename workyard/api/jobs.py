@@ -2,22 +2,21 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import Header, Query, Request, Response
 
-from workyard.api.backend import Yard
-from workyard.api.bodies import Answer, JobRequest, RetryRequest
+from workyard.api.backend import Yard, new_router
+from workyard.api.bodies import Answer, JobRequest, Moment, RetryRequest
 from workyard.api.problems import documented
-from workyard.orchestrator.orders import Order
+from workyard.orchestrator.orders import MAX_TEXT, Order
 from workyard.orchestrator.records import MAX_PAGE
 from workyard.schemas.errors import InvalidInput, ResultTimeout
 from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job, JobResult, Page, Status
 from workyard.schemas.values import shorten
 
-router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+router = new_router("jobs", "/v1/jobs")
 LONGEST_WAIT = 300
 # `sandbox` gives the file an origin of its own and no scripts, even when it is opened in a tab.
 ARTIFACT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
@@ -33,9 +32,9 @@ def start_job(
     yard: Yard,
     body: JobRequest,
     response: Response,
-    key: Annotated[str | None, Header(alias="Idempotency-Key", description="The same key gives the same job.")] = None,
+    key: Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=MAX_TEXT)] = None,
 ) -> Job:
-    """Check the input against its kind, and reply once Redis has the job."""
+    """Check the input against its kind, and reply once Redis has the job. The same key gives the same job."""
     labels = body.labels or {}
     order = Order(body.kind, body.input, key, body.priority, labels, body.delay, body.callback_url, same_options=True)
     job, created = yard.manager._jobs.create(order)
@@ -51,8 +50,8 @@ def list_jobs(
     kind: str | None = None,
     label: Annotated[list[str] | None, Query(description="`name:value`. All of these.")] = None,
     parent_id: str | None = None,
-    since: Annotated[datetime | None, Query(description="Created at or after.")] = None,
-    until: Annotated[datetime | None, Query(description="Created before.")] = None,
+    since: Annotated[Moment | None, Query(description="Created at or after.")] = None,
+    until: Annotated[Moment | None, Query(description="Created before.")] = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50,
     cursor: str | None = None,
 ) -> Page[Job]:
@@ -62,10 +61,10 @@ def list_jobs(
         kind=kind,
         labels=_labels(label or []),
         parent_id=parent_id,
-        since=_zoned(since),
-        until=_zoned(until),
+        since=since,
+        until=until,
         limit=limit,
-        cursor=cursor,
+        cursor=cursor or None,
     )
 
 
@@ -162,8 +161,3 @@ def _labels(filters: list[str]) -> dict[str, str]:
         if labels.setdefault(name, value) != value:
             raise InvalidInput(f"The label {shorten(repr(name), 60)} is given two values, and a job has only one.")
     return labels
-
-
-def _zoned(moment: datetime | None) -> datetime | None:
-    """A time with no zone is UTC, so that every server gives the same page."""
-    return moment.replace(tzinfo=UTC) if moment and moment.tzinfo is None else moment

@@ -9,6 +9,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from workyard.schemas import errors
 from workyard.schemas.values import shorten
@@ -82,6 +83,10 @@ async def _http_error(request: Request, error: HTTPException) -> Response:
     detail = error.detail
     if error.status_code in (404, 405):
         detail = f"There is no route {request.method} {shorten(request.scope['path'], 200)}. See /openapi.json."
+    if error.status_code == 405:  # Starlette names the methods of only the first route with this path
+        routes = (route for route in request.app.routes if route.matches(request.scope)[0] == Match.PARTIAL)
+        allowed = sorted({method for route in routes for method in route.methods}) or ["GET", "HEAD"]
+        return problem(405, detail, headers={"Allow": ", ".join(allowed)})
     return problem(error.status_code, detail, headers=error.headers)
 
 

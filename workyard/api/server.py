@@ -1,6 +1,8 @@
 """Runs the service under uvicorn."""
 
+import resource
 import socket
+from contextlib import suppress
 
 import uvicorn
 
@@ -11,6 +13,14 @@ from workyard.orchestrator.manager import GeneralManager
 SHUTDOWN_PATIENCE = 5
 IDLE_CONNECTION = 75
 """Longer than proxies and clients keep theirs, so that we never close one just as it is reused."""
+
+
+def allow_many_connections() -> None:
+    """Each stream is an open file, and a shell allows only 256 or 1,024 unless asked for more."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10_240 if hard == resource.RLIM_INFINITY else hard  # macOS reports no hard limit, but has one
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 class Server(uvicorn.Server):

@@ -10,7 +10,7 @@ from workyard.api import chat, dashboard, events, fleet, jobs
 from workyard.api.access import COOKIE, STATIC, Access, is_open
 from workyard.api.backend import Backend
 from workyard.api.envelope import Envelope
-from workyard.api.problems import HANDLERS, Problem, documented
+from workyard.api.problems import HANDLERS, Problem
 
 SECURITY = {
     "token": {"type": "http", "scheme": "bearer", "description": "One of WORKYARD_API_TOKENS."},
@@ -29,12 +29,10 @@ class Service(FastAPI):
             redoc_url=None,
             redirect_slashes=False,
             exception_handlers=HANDLERS,
-            responses=documented(401, 403, 422, 503),
-            generate_unique_id_function=lambda route: route.name,
         )
         self.state.backend = backend
-        for module in (jobs, events, chat, fleet, dashboard):
-            self.include_router(module.router)
+        # Not `include_router`, which builds every route again during the first request.
+        self.router.routes += [route for part in (jobs, events, chat, fleet, dashboard) for route in part.router.routes]
         self.mount(STATIC, StaticFiles(directory=dashboard.FOLDER, check_dir=False))
         self.add_middleware(Access, tokens=backend.settings.api_tokens)
         self.add_middleware(Envelope, settings=backend.settings)

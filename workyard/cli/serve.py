@@ -25,7 +25,7 @@ def serve(
     """Serve the HTTP API and the dashboard."""
     from workyard.api.access import is_loopback
     from workyard.api.listener import listen, url_of
-    from workyard.api.server import Server
+    from workyard.api.server import Server, allow_many_connections
     from workyard.embedded import redis_for
     from workyard.orchestrator.manager import GeneralManager
     from workyard.orchestrator.store import Store
@@ -37,6 +37,7 @@ def serve(
     if not settings.api_tokens and not is_loopback(host):
         raise ConfigurationError(f"Anyone who can reach {host!r} could run jobs. Set WORKYARD_API_TOKENS to serve it.")
     configure_logs(settings.log_level)
+    allow_many_connections()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         stack.enter_context(redis_for(settings))

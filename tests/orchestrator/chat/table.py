@@ -61,12 +61,16 @@ def set_scene(yard, conversation):
     return ids
 
 
-def try_out(yard, label, text):
-    manager, conversation, message = yard.manager, uuid.uuid4().hex, text.replace("\\n", "\n")
-    ids = set_scene(yard, conversation)
+def with_ids(text, ids):
     for name, job_id in ids.items():
-        message = message.replace(f"{{{name}}}", job_id[:8])
-    reply = manager.handle(message, conversation=conversation)
+        text = text.replace(f"{{{name}}}", job_id[:8])
+    return text.replace("\\n", "\n")
+
+
+def try_out(yard, label, text):
+    manager, conversation = yard.manager, uuid.uuid4().hex
+    ids = set_scene(yard, conversation)
+    reply = manager.handle(with_ids(text, ids), conversation=conversation)
     canceled = ",".join(name for name, job_id in ids.items() if manager.status(job_id).status == "canceled")
     intent = reply.intent or History(manager._store, conversation).read()[-1].asks or "none"
     names = {intent}
