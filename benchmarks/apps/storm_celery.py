@@ -1,4 +1,4 @@
-"""The storm's jobs in plain Celery, set for faults as well as it can be, with redis-py's locks for slots."""
+"""The storm's jobs in plain Celery, with its settings tuned for faults and redis-py's locks for slots."""
 
 import json
 import os
@@ -22,6 +22,7 @@ def make_app(url):
         results=False,
         task_acks_late=True,
         task_reject_on_worker_lost=True,
+        worker_lost_wait=0.5,  # or a killed child's task waits 10 s
         worker_prefetch_multiplier=1,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_proc_alive_timeout=60,
