@@ -22,7 +22,7 @@ def make_app(url):
         results=False,
         task_acks_late=True,
         task_reject_on_worker_lost=True,
-        worker_lost_wait=0.5,  # or a killed child's task waits 10 s
+        worker_lost_wait=0.5,  # 10 s by default
         worker_prefetch_multiplier=1,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_proc_alive_timeout=60,
