@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 
 from workyard.orchestrator.registry import Registry
 from workyard.schemas.errors import DefinitionError
+from workyard.toolbox.builtin import add_builtin_tools
 from workyard.workers.agency.charter import Tools, draw_up
 from workyard.workers.agent import kind as agent_kind
 from workyard.workers.planner import kind as planner_kind
@@ -18,13 +18,11 @@ class App(Registry):
 
     def __init__(self, *, builtins: Iterable[str] = BUILTINS) -> None:
         super().__init__()
-        if find_spec("workyard.toolbox.builtin"):
-            import_module("workyard.toolbox.builtin").add_builtin_tools(self.toolbox)
+        add_builtin_tools(self.toolbox)
         for name in [builtins] if isinstance(builtins, str) else builtins:
             if name not in BUILTINS:
                 raise DefinitionError(f"There is no built-in kind {name!r}. They are {', '.join(BUILTINS)}.")
-            if find_spec(f"workyard.workers.{name}") and find_spec(f"workyard.workers.{name}.kind"):
-                import_module(f"workyard.workers.{name}.kind").register(self)
+            import_module(f"workyard.workers.{name}.kind").register(self)
 
     def agent(
         self,

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -48,8 +47,7 @@ def build() -> typer.Typer:
     cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     cli.callback()(_root)
     for module, function in (command.split(":") for command in COMMANDS):
-        if find_spec(f"workyard.cli.{module}"):
-            cli.command(function.rstrip("_"))(getattr(import_module(f"workyard.cli.{module}"), function))
+        cli.command(function.rstrip("_"))(getattr(import_module(f"workyard.cli.{module}"), function))
     return cli
 
 
