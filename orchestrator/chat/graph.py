@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -15,7 +16,7 @@ from workyard.orchestrator.chat.history import History, StoredTurn
 from workyard.orchestrator.chat.intents import Exchange, Outcome
 from workyard.orchestrator.chat.judge import judge
 from workyard.orchestrator.chat.phrases import Voice
-from workyard.orchestrator.chat.references import Scene
+from workyard.orchestrator.chat.references import Requested, Scene
 from workyard.orchestrator.chat.routes import Route
 from workyard.schemas.errors import InvalidInput, NotFound
 from workyard.schemas.jobs import Reply
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from workyard.orchestrator.manager import GeneralManager
 
 JOBS_IN_MIND = 100
-TURNS_IN_MIND = 20
+REQUEST_IN_MIND = 1000
 KEPT_TEXT = 4000
 QUESTION_LASTS = timedelta(minutes=15)
 NODES: dict[str, Callable[[Exchange, Route], Outcome]] = {
@@ -74,10 +75,12 @@ def build() -> Any:
 
 
 def _recall(manager: "GeneralManager", history: History) -> Scene:
-    turns = history.read(TURNS_IN_MIND)
+    turns = history.read()
     if turns and datetime.now(UTC) - turns[-1].at > QUESTION_LASTS:
         turns[-1] = turns[-1].model_copy(update={"asks": None})
-    scene = Scene(manager.list(labels=history.labels, limit=JOBS_IN_MIND).items[::-1], turns)
+    requests = {reply.job_ids[0]: asked.text[:REQUEST_IN_MIND] for asked, reply in pairwise(turns) if reply.started}
+    jobs = manager.list(labels=history.labels, limit=JOBS_IN_MIND).items[::-1]
+    scene = Scene([Requested(**dict(job), request=requests.get(job.id, job.title)) for job in jobs], turns)
     return _with_jobs(manager, scene, next((turn.job_ids for turn in reversed(turns) if turn.job_ids), []))
 
 
@@ -117,6 +120,7 @@ def _reply(state: State) -> State:
             at=now,
             asks=outcome.asks,
             confirms=outcome.confirms,
+            started=route.intent == "start" and bool(job_ids),
             missed=route.intent is not None and not job_ids,
             language=exchange.say.language,
         ),

@@ -26,6 +26,8 @@ class StoredTurn(Turn):
     """The reply asked which of `job_ids` this should be done to."""
     confirms: bool = False
     """It asked for a yes, which means all of them."""
+    started: bool = False
+    """The message before it is the request of `job_ids`."""
     missed: bool = False
     """The message was about something that has no job, so a later "it" is not an earlier job."""
     language: str = "en"
@@ -40,9 +42,9 @@ class History:
         self._store = store
         self._key = store.key("conversation", conversation)
 
-    def read(self, last: int = KEPT_TURNS) -> list[StoredTurn]:
+    def read(self) -> list[StoredTurn]:
         with self._store.redis() as client:
-            return [StoredTurn.model_validate_json(turn) for turn in client.lrange(self._key, -last, -1)]
+            return [StoredTurn.model_validate_json(turn) for turn in client.lrange(self._key, 0, -1)]
 
     def add(self, *turns: StoredTurn) -> None:
         settings = self._store.settings

@@ -30,6 +30,12 @@ class Reference:
     every: bool = False
 
 
+class Requested(Job):
+    """A job with the message that started it, which may have words that its title lacks."""
+
+    request: str
+
+
 @dataclass(frozen=True)
 class Scene:
     """A conversation's jobs and its turns, both oldest first."""
@@ -60,8 +66,12 @@ def reference_in(clause: Clause) -> Reference:
     )
 
 
+def request_of(job: Job) -> str:
+    return job.request if isinstance(job, Requested) else job.title
+
+
 def describes(word: str, job: Job) -> bool:
-    request = fold(f"{job.title} {job.kind}")
+    request = fold(f"{job.title} {job.kind} {request_of(job)}")
     if not word.isascii():
         return word in request
     stem = re.sub(r"(?<=\w{4})(?:ing|ed|s)$", "", word)

@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 
 from workyard.orchestrator.chat.canceling import CANCELING, route_cancel
-from workyard.orchestrator.chat.clauses import Clause, fold, split
+from workyard.orchestrator.chat.clauses import Clause, split
 from workyard.orchestrator.chat.references import (
     STATUSES_BY_ROLE,
     Reference,
@@ -16,6 +16,7 @@ from workyard.orchestrator.chat.references import (
     described_by,
     describes,
     reference_in,
+    request_of,
 )
 from workyard.orchestrator.chat.routes import GUESS, LEFT_ALONE, Intent, Route
 
@@ -43,7 +44,7 @@ def route(text: str, scene: Scene) -> Route:
     if long:
         return _new_job(clauses) or Route("start")
     # Sent again, a request is no remark about the job that it started before.
-    if same := [job for job in scene.jobs if fold(job.title) == fold(text) and job.kind in ("diagram", "agent")]:
+    if same := [job for job in scene.jobs if request_of(job) == text and job.kind in ("diagram", "agent")]:
         return Route("start", kind="diagram" if same[-1].kind == "diagram" else "agent")
     found = _answer(clauses, scene) or _command(clauses, scene)
     wants_picture = any(clause.has("picture") and not clause.has("howto") for clause in clauses)

@@ -52,8 +52,6 @@ def up(
             if not announced and all(map(_is_listening, ports)):
                 announced = True
                 say(f"Workyard is up on http://{LOOPBACK}:{ports[0]}", "bold")
-                if flower:
-                    say(f"Flower is on http://{LOOPBACK}:{ports[1]}")
                 say(f"Redis is at {address(settings)}. The kinds are {', '.join(registry.workflows)}. Ctrl-C stops it.")
             time.sleep(0.2)
 

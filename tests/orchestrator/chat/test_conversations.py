@@ -91,6 +91,13 @@ def test_it_is_the_job_last_talked_about_and_never_slides_to_another(talk):
     assert talk.canceled == ["login"]
 
 
+def test_a_job_is_found_by_words_of_its_request_that_its_title_lacks(talk):
+    started = talk(f"Write {'a long, ' * 20}essay on otters")
+    talk("status of the first job")
+    assert talk("cancel the otter job").job_ids == started.job_ids
+    assert talk.canceled == []
+
+
 def test_a_conversation_reaches_another_ones_jobs_only_by_id(talk, yard):
     def as_bob(text):
         return yard.manager.handle(text, conversation="bob")
