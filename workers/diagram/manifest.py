@@ -81,6 +81,7 @@ class Edge(Part):
 
     `source_border` and `target_border` name a group around that end. The edge still belongs to the node, but is drawn
     only as far as that group's border: DOT's `ltail` and `lhead`. An `invisible` edge only guides the layout.
+    `source_label` and `target_label` stand at its ends, as the "1" and "*" of a class diagram do.
     """
 
     source: str
@@ -92,6 +93,8 @@ class Edge(Part):
     style: Style = Style()
     source_border: str | None = None
     target_border: str | None = None
+    source_label: str = ""
+    target_label: str = ""
 
 
 class Message(Part):

@@ -48,7 +48,8 @@ def draw(manifest: Manifest, *, attempt: int = 0) -> Drawing:
     scene.move(_MARGIN - round(extent.x), _MARGIN - round(extent.y))
     size = ceil(extent.width) + 2 * _MARGIN, ceil(extent.height) + 2 * _MARGIN
     svg = picture(scene, size, title, model(scene, title))
-    return Drawing(svg, variant.name, len(scene.figures) + len(scene.connectors), attempt)
+    cells = len(scene.figures) + sum(1 + len(connector.end_labels) for connector in scene.connectors)
+    return Drawing(svg, variant.name, cells, attempt)
 
 
 def best_drawing(

@@ -2,6 +2,7 @@
 
 import math
 
+from workyard.workers.diagram.forge.end_labels import add_end_labels
 from workyard.workers.diagram.forge.figures import node_figure
 from workyard.workers.diagram.forge.layout.arrangement import Arrangement
 from workyard.workers.diagram.forge.layout.hierarchy import Hierarchy
@@ -64,6 +65,7 @@ def graph_scene(manifest: Manifest, variant: Variant) -> Scene:
         connector = Connector(tie.key, parent, *owners, route, *arrows, colors, labels[tie.key], center)
         connector.attached = tie.edge.line != "invisible"
         scene.connectors.append(connector)
+    add_end_labels(scene, [tie.edge for tie in tree.ties])
     return scene
 
 

@@ -1,5 +1,6 @@
 """The draw.io model of a scene: the `<mxfile>` that makes the picture editable."""
 
+import html
 import math
 from collections.abc import Callable
 from itertools import pairwise
@@ -8,7 +9,7 @@ from lxml import etree
 
 from workyard.workers.diagram.forge.palette import PAGE, Paint
 from workyard.workers.diagram.forge.picture import BEND_RADIUS
-from workyard.workers.diagram.forge.scene import Connector, Figure, Scene, number
+from workyard.workers.diagram.forge.scene import Connector, EndLabel, Figure, Scene, number
 from workyard.workers.diagram.forge.text import Text
 from workyard.workers.diagram.manifest import Arrow
 from workyard.workers.diagram.review.geometry import Box, Point, between, length
@@ -45,6 +46,8 @@ def model(scene: Scene, title: str) -> str:
         _vertex(root, figure, origins[figure.parent])
     for connector in scene.connectors:
         _edge(root, connector, figures, origins[connector.parent])
+        for label in connector.end_labels:
+            _end_label(root, label, connector)
     return etree.tostring(file, encoding="unicode")
 
 
@@ -123,6 +126,8 @@ def _edge(root: etree._Element, connector: Connector, figures: dict[str, Figure]
         style.append(_pin("exit", route[0], figures[connector.source]))
     if attached and connector.pinned[1]:
         style.append(_pin("entry", route[-1], figures[connector.target]))
+    if not attached:
+        style.append(f"guideSource={connector.source};guideTarget={connector.target}")
     cell = _cell(root, connector.id, connector.parent, text.html(), style)
     cell.set("edge", "1")
     geometry = etree.SubElement(cell, "mxGeometry", {"relative": "1", "as": "geometry"})
@@ -141,6 +146,24 @@ def _edge(root: etree._Element, connector: Connector, figures: dict[str, Figure]
         geometry.set("x", f"{2 * share - 1:.4f}")
         offset = {"x": number(connector.text_center[0] - x), "y": number(connector.text_center[1] - y)}
         etree.SubElement(geometry, "mxPoint", offset | {"as": "offset"})
+
+
+def _end_label(root: etree._Element, label: EndLabel, connector: Connector) -> None:
+    """A child of its edge, so that it follows that end when a box is moved."""
+    style = [
+        "text",
+        *_looks(Paint("none", "none", connector.paint.ink), label.text),
+        "align=center;verticalAlign=middle",
+    ]
+    cell = _cell(root, label.id, connector.id, "<br>".join(map(html.escape, label.text.lines)), style)
+    cell.attrib.update({"vertex": "1", "connectable": "0"})
+    x, y = connector.route[-1 if label.at_target else 0]
+    geometry = etree.SubElement(
+        cell, "mxGeometry", {"x": "1" if label.at_target else "-1", "relative": "1", "as": "geometry"}
+    )
+    etree.SubElement(
+        geometry, "mxPoint", {"x": number(label.center[0] - x), "y": number(label.center[1] - y), "as": "offset"}
+    )
 
 
 def _nearest(route: list[Point], point: Point) -> tuple[float, Point]:

@@ -126,6 +126,9 @@ def _connector(root: etree._Element, connector: Connector) -> None:
         _path(group, marker, paint, paint.stroke if marker.endswith("Z") else "none", None)
     text_box = Box.centered(connector.text_center, (connector.text.width, connector.text.height))
     _text(group, connector.text, text_box, paint.ink, paint.fill)
+    for label in connector.end_labels:
+        box = Box.centered(label.center, (label.text.width, label.text.height))
+        _text(_add(root, "g", {"data-cell-id": label.id}), label.text, box, paint.ink, None)
 
 
 def _rounded_route(route: list[Point]) -> str:

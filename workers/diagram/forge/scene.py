@@ -47,6 +47,14 @@ class Figure:
 
 
 @dataclass
+class EndLabel:
+    id: str
+    at_target: bool
+    text: Text
+    center: Point
+
+
+@dataclass
 class Connector:
     """An edge. An end that is not `pinned` slides along its lifeline to the height of the nearest waypoint."""
 
@@ -63,6 +71,7 @@ class Connector:
     pinned: tuple[bool, bool] = (True, True)
     orthogonal: bool = True
     attached: bool = True
+    end_labels: list[EndLabel] = field(default_factory=list)
 
 
 @dataclass
@@ -78,6 +87,8 @@ class Scene:
         for connector in self.connectors:
             points += connector.route
             points += Box.centered(connector.text_center, connector.text.padded(2, 0)).corners
+            for label in connector.end_labels:
+                points += Box.centered(label.center, label.text.padded(2, 0)).corners
         return Box.around(points or [(0, 0)])
 
     def move(self, dx: float, dy: float) -> None:
@@ -86,6 +97,8 @@ class Scene:
         for connector in self.connectors:
             connector.route = [(x + dx, y + dy) for x, y in connector.route]
             connector.text_center = connector.text_center[0] + dx, connector.text_center[1] + dy
+            for label in connector.end_labels:
+                label.center = label.center[0] + dx, label.center[1] + dy
 
 
 def edge_paint(edge: Edge, backdrop: str, crossed: Iterable[str]) -> Paint:

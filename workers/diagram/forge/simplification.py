@@ -61,7 +61,9 @@ def _fold_a_group(manifest: Manifest) -> list[str]:
 def _merge_parallel_edges(manifest: Manifest) -> list[str]:
     parallel: dict[tuple[str, ...], list[Edge]] = {}
     for edge in manifest.edges:
-        parallel.setdefault((edge.source, edge.target, edge.head, edge.tail), []).append(edge)
+        parallel.setdefault(
+            (edge.source, edge.target, edge.head, edge.tail, edge.source_label, edge.target_label), []
+        ).append(edge)
     merged = [edges for edges in parallel.values() if len(edges) > 1]
     for edges in merged:
         edges[0].label = "\n".join(dict.fromkeys(edge.label for edge in edges if edge.label))

@@ -18,7 +18,8 @@ _BREAK = re.compile(rf"</?(?:{_BLOCK_TAGS}){_ATTRIBUTES}", re.I)
 _CELL = re.compile(rf"</?(?:{_CELL_TAGS}){_ATTRIBUTES}", re.I)
 # A lone capital is a type parameter, as in Map<S>, unless the label also closes it.
 _KNOWN_TAG = re.compile(rf"</?({_INLINE_TAGS}){_ATTRIBUTES}", re.I)
-_ANY_TAG = re.compile(r"<[/!?]?[A-Za-z-][^<>]*+>")
+_ANY_TAG = re.compile(r"""<[/!?]?[A-Za-z-](?:="[^"<]*+"|[^<>])*+>""")
+_UNSHOWN = re.compile(r"<!--.*?(?:-->|$)|<(style|script)\b.*?(?:</\1>|$)", re.I | re.S)
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{2,32});")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\ufeff\ufffe\uffff\ud800-\udfff]")
 _QUOTED = re.compile(r'"([^"]*)"|[“„]([^“”]*)[”“]')
@@ -48,7 +49,7 @@ def unescape(text: str) -> str:
 
 def from_html(markup: str) -> str:
     """The text of a label that is HTML throughout."""
-    markup = _CELL.sub(" ", _BREAK.sub("\n", markup))
+    markup = _CELL.sub(" ", _BREAK.sub("\n", _UNSHOWN.sub("", markup)))
     return tidy(unescape(_ANY_TAG.sub("", markup)))
 
 

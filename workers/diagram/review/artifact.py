@@ -58,6 +58,7 @@ class Artifact:
     background: str | None
     foreign: list[str]
     cells: dict[str, Cell] = field(default_factory=dict)
+    end_labels: list[Cell] = field(default_factory=list)
     layers: set[str] = field(default_factory=set)
     repeated_ids: list[str] = field(default_factory=list)
 
@@ -99,6 +100,8 @@ def read_artifact(svg: bytes) -> Artifact:
         cell_id = element.get("id", "")
         if cell_id in artifact.cells or cell_id in artifact.layers:
             artifact.repeated_ids.append(cell_id)
+        elif (parent := artifact.cells.get(element.get("parent", ""))) and parent.ends:
+            artifact.end_labels.append(_cell(element, artifact.cells, pictured.get(cell_id)))
         elif element.get("vertex") or element.get("edge"):
             artifact.cells[cell_id] = _cell(element, artifact.cells, pictured.get(cell_id))
         else:

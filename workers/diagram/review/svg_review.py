@@ -30,7 +30,7 @@ def review_svg(svg: bytes, manifest: Manifest, *, structure_only: bool = False) 
     required, drawn = _required(manifest), _drawn(artifact)
     missing = list((required - drawn).elements())
     invented = [item for item in (drawn - required).elements() if item[0] == "edge"]
-    labelled = [cell for cell in artifact.cells.values() if wording(cell.label)]
+    labelled = [cell for cell in (*artifact.cells.values(), *artifact.end_labels) if wording(cell.label)]
     hidden = [quoted(c.label) for c in labelled if not c.shown or wording(c.shown.words) != wording(c.label)]
     faults += [
         Fault("completeness", "Missing from the drawing", [_named(m) for m in missing], required.total(), BLOCKING),
@@ -65,6 +65,9 @@ def _required(manifest: Manifest) -> Counter[Item]:
         for edge in manifest.edges
         if edge.source in names and edge.target in names
     ]
+    if manifest.type == "graph":
+        ends = (wording(label) for edge in manifest.edges for label in (edge.source_label, edge.target_label))
+        items += [("end", label) for label in ends if label]
     captions = [manifest.title]
     for step in all_steps(manifest.steps if manifest.type == "sequence" else []):
         if isinstance(step, Note):
@@ -76,7 +79,7 @@ def _required(manifest: Manifest) -> Counter[Item]:
 
 
 def _drawn(artifact: Artifact) -> Counter[Item]:
-    items: list[Item] = []
+    items: list[Item] = [("end", wording(cell.label)) for cell in artifact.end_labels]
     for cell in artifact.vertices:
         items.append(("box", wording(cell.label)))
         if parent := artifact.cells.get(cell.parent or ""):

@@ -34,14 +34,15 @@ COMPARE = """svg => {
       const label = text && [...state.text.node.querySelectorAll("div")].pop();
       const shape = state.style.participant || state.style.shape;
       const found = {
-        id: cell.id, known: shape in mxCellRenderer.defaultShapes, words: label?.textContent ?? "",
+        id: cell.id, shape, known: shape in mxCellRenderer.defaultShapes, words: label?.textContent ?? "",
         texts: text && [middle(text), middle(label)],
       };
+      if (cell.parent.edge) return found;
       if (cell.vertex) {
         const {e, f} = group.transform.baseVal[0].matrix;
         const boxes = [...group.querySelectorAll("path")].map(part => part.getBBox());
         const far = [Math.max(...boxes.map(b => b.x + b.width)), Math.max(...boxes.map(b => b.y + b.height))];
-        return {...found, shape, picture: [[e, f], [e + far[0], f + far[1]]],
+        return {...found, picture: [[e, f], [e + far[0], f + far[1]]],
                 model: [[state.x, state.y], [state.x + state.width, state.y + state.height]]};
       }
       const steps = Math.ceil(path.getTotalLength() / 2);
@@ -72,6 +73,13 @@ def wordy():
     return Manifest(nodes=nodes, edges=[Edge(source="0", target="1", label=labels[0])])
 
 
+def counted():
+    manifest = shop()
+    for edge in manifest.edges:
+        edge.source_label, edge.target_label = "1", "0..*"
+    return manifest
+
+
 SAMPLES = {
     "nested groups": (shop(title="Shop"), 0),
     "right to left": (shop(direction="RL"), 0),
@@ -83,6 +91,7 @@ SAMPLES = {
     "edges that stop at a group, sideways": (bordered(direction="LR"), 0),
     "photo": (Manifest(nodes=[Node(id="p", label="A caption", shape="photo", image=photo())]), 0),
     "wrapped labels": (wordy(), 0),
+    "labels at the ends": (counted(), 0),
     "sequence": (checkout(), 0),
 }
 
@@ -102,7 +111,7 @@ def test_drawio_puts_every_vertex_edge_and_label_where_the_picture_has_it(viewer
             assert math.dist(cell["route"][0], cell["line"][0]) < 16, cell
             assert math.dist(cell["route"][-1], cell["line"][-1]) < 16, cell
             assert all(min(math.dist(bend, at) for at in cell["line"]) < 6 for bend in cell["route"][1:-1]), cell
-        else:
+        elif "picture" in cell:
             assert math.dist(cell["picture"][0], cell["model"][0]) < 0.5, cell
             # These two do not reach the far corner of their box.
             assert math.dist(cell["picture"][1], cell["model"][1]) < (

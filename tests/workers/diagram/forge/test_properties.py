@@ -13,6 +13,7 @@ from workyard.workers.diagram.manifest import (
     Frame,
     Group,
     Lifetime,
+    Line,
     Manifest,
     Message,
     Node,
@@ -45,8 +46,9 @@ def graphs(make, texts=labels):
     homes += make(st.lists(st.sampled_from([None, *homes]), min_size=1, max_size=8))
     nodes = [Node(id=str(index), label=make(texts), shape=make(shapes), group=home) for index, home in enumerate(homes)]
     ends = st.sampled_from([part.id for part in (*nodes, *groups)])
-    lines = st.sampled_from(["solid", "dashed", "dotted"])
-    edge = st.builds(Edge, source=ends, target=ends, label=st.just("") | texts, line=lines, head=arrows, tail=arrows)
+    lines, maybe, short = st.sampled_from(get_args(Line)), st.just("") | texts, st.sampled_from(["", "0..*", "<T>"])
+    looks = {"line": lines, "head": arrows, "tail": arrows, "source_label": short, "target_label": short}
+    edge = st.builds(Edge, source=ends, target=ends, label=maybe, **looks)
     return Manifest(direction=make(directions), nodes=nodes, groups=groups, edges=make(st.lists(edge, max_size=14)))
 
 
@@ -88,6 +90,7 @@ def contents(manifest):
         Counter(path(node.id) for node in manifest.nodes),
         Counter(path(group.id) for group in manifest.groups),
         [(path(e.source), path(e.target), e.label, e.line, e.head, e.tail) for e in manifest.edges],
+        [(edge.source_label, edge.target_label) for edge in manifest.edges],
     )
 
 

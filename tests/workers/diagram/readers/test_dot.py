@@ -27,7 +27,7 @@ def test_records_html_and_escapes_become_plain_lines():
         r'digraph { a; b [shape=record label="<p> x|{y\|z|w}"]; c [label="\N:\lList<T>"]; d [label=""];'
         "e [shape=none label=<<table><tr><td><b>R&amp;D</b></td><td>}</td></tr></table>>] }"
     )
-    assert labels(manifest) == ["a", "x\ny|z\nw", "c:\nList<T>", "", "R&D\n}"]
+    assert labels(manifest) == ["a", "x\ny|z\nw", "c:\nList<T>", "", "R&D | }"]
 
 
 def test_an_undirected_graph_has_no_heads_unless_it_asks():
@@ -44,10 +44,24 @@ def test_colours_are_read_as_graphviz_reads_them():
 
 
 def test_what_is_left_out_is_noted():
-    reading = read('digraph { a -> b [headlabel="1..n"]; s [style=invis]; s -> a [style=invis] }')
+    reading = read('digraph { a -> b; b [image="b.png"]; s [style=invis]; s -> a [style=invis] }')
     assert links(reading.manifest) == ["a > b"]
     assert len(reading.notes) == 2
-    assert "1..n" in reading.notes[1]
+    assert "Images" in reading.notes[0]
+
+
+def test_every_label_that_graphviz_shows_is_kept():
+    manifest = understood(
+        r'digraph { "two\nlines" -> b [label=l xlabel=x headlabel="1..n" taillabel="\T"]; b [xlabel=out];'
+        "c [shape=record label=<{<b>x</b>|y}>] }"
+    )
+    assert labels(manifest) == ["two\nlines", "b\nout", "x\ny"]
+    assert [(e.source_label, e.label, e.target_label) for e in manifest.edges] == [("two\nlines", "l\nx", "1..n")]
+
+
+def test_a_white_edge_for_a_dark_page_takes_our_colour():
+    edges = understood("digraph { bgcolor=black; a -> b [color=white]; a -> c [color=red] }").edges
+    assert [edge.style.stroke for edge in edges] == [None, "#ff0000"]
 
 
 def test_a_second_graph_is_reported_even_on_the_same_line():

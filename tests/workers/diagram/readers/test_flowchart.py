@@ -142,3 +142,12 @@ def test_a_syntax_error_names_its_source_and_line(body, message):
 
 def test_an_icon_is_left_out_with_a_note():
     assert "Font Awesome" in read("flowchart LR\nA[fa:fa-car Drive]").notes[0]
+
+
+def test_the_quotes_that_open_a_label_are_not_shown():
+    assert labels(understood('graph TD\nA["a" more] --> B["say \\"hi\\""]')) == ["a more", 'say "hi"']
+
+
+def test_a_label_whose_id_belongs_to_a_subgraph_is_noted():
+    (note,) = read("graph TD\nsubgraph API\nAPI[The server] --> DB\nend").notes
+    assert "The server" in note

@@ -18,6 +18,10 @@ from workyard.workers.diagram.readers import read
         ("주문\n↓\n배송", ["주문 > 배송"]),
         ("1. A -> B\n2. B -> C", ["A > B", "B > C"]),
         ("Draw A -> B", ["A > B"]),
+        ("A -> B, C -> D, E -> F", ["A > B", "C > D", "E > F"]),
+        ("[Web] -> [API, v2]\n// a comment\n「申請」→【承認】", ["Web > API, v2", "申請 > 承認"]),
+        ("申請→承認のフローを作って", ["申請 > 承認"]),
+        ("가입 → 로그인 순서도 그려줘", ["가입 > 로그인"]),
     ],
 )
 def test_arrows_join_what_they_stand_between(text, expected):
@@ -74,6 +78,16 @@ def test_steps_follow_one_another_with_no_invented_start_or_end(text):
         (" はいなら3に進む、いいえなら1へ戻る", "はい", "いいえ"),
         (" 예: 3번으로, 아니오: 1번으로 돌아간다", "예", "아니오"),
         (" 是：转到第3步；否：返回第1步", "是", "否"),
+        (" No: back to 1. Yes: on to 3.", "Yes", "No"),
+        (" If they do, go to step 3; if they don't, return to step 1.", "yes", "no"),
+        ("「はい」なら3へ進み、「いいえ」なら①に戻ります。", "はい", "いいえ"),
+        (" ある場合は3へ、ない場合は1へ", "ある", "ない"),
+        (" 問題なければ③へ、あれば①に戻る", "問題なければ", "あれば"),
+        (" 예인 경우 3번으로 진행하고 아니오인 경우 1번으로 돌아간다", "예", "아니오"),
+        (" 예 → 3번, 아니오 → 1번", "예", "아니오"),
+        (" 승인되면 3번으로, 반려되면 1번으로 돌아간다.", "승인되면", "반려되면"),
+        (" 그렇다면 3번으로 가고, 아니면 1번으로 돌아갑니다.", "그렇다면", "아니면"),
+        (" If yes, go to 3. If no, go back to step 1 and fix it.", "yes", "no: fix it"),
         (" Ja: weiter zu Schritt 3. Nein: zurück zu Schritt 1.", "Ja", "Nein"),
     ],
 )
@@ -93,6 +107,43 @@ def test_a_branch_with_an_action_rejoins_unless_it_jumps_or_ends():
 def test_a_condition_becomes_a_decision():
     manifest = understood("1. Test\n2. If tests fail, go to step 1\n3. Ship\n4. Go to step 1")
     assert links(manifest) == ["Test > Tests fail?", "Tests fail? > Test: yes", "Tests fail? > Ship: no", "Ship > Test"]
+
+
+@pytest.mark.parametrize(
+    "step", ["不備があれば1に戻る", "문제가 있으면 1단계로 돌아간다", "If approved, go to 3. If rejected, go to 1."]
+)
+def test_a_condition_with_a_jump_leads_both_back_and_on(step):
+    manifest = understood(f"1. A\n2. {step}\n3. C")
+    first, decision, last = (node.id for node in manifest.nodes)
+    assert {(e.source, e.target) for e in manifest.edges} == {(first, decision), (decision, first), (decision, last)}
+
+
+@pytest.mark.parametrize("step", ["버튼을 클릭하면 창이 열린다", "押したら窓が開く", "예약 확인 (예: 호텔)"])
+def test_a_step_that_only_sounds_like_a_branch_stays_whole(step):
+    assert links(understood(f"1. A\n2. {step}")) == [f"A > {step}"]
+
+
+def test_a_branch_may_hold_a_decision_of_its_own():
+    manifest = understood("1. Real?\n - Yes: Severe?\n   - Yes: page\n   - No: go to 2\n - No: stop\n2. Log")
+    assert set(links(manifest)) == {
+        "Real? > Severe?: Yes", "Severe? > Page: Yes", "Severe? > Log: No", "Real? > Stop: No",
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("opening", "title"),
+    [
+        ("Turn this into a flowchart:", ""),
+        ("Here are the baking steps. Can you turn them into a flowchart?", "Baking steps"),
+        ("How we bake.", "How we bake."),
+        ("以下の手順を図にしてください。", ""),
+        ("パン作りのフローをお願いします。", "パン作りのフロー"),
+        ("다음 절차를 순서도로 그려줘.", ""),
+    ],
+)
+def test_the_words_of_a_request_are_at_most_the_title(opening, title):
+    manifest = understood(f"{opening}\n1. Mix\n2. Bake\nThanks!")
+    assert (manifest.title, links(manifest)) == (title, ["Mix > Bake"])
 
 
 def test_a_jump_to_a_missing_step_is_a_syntax_error():
@@ -129,7 +180,14 @@ def test_sentences_put_things_in_groups():
 
 @pytest.mark.parametrize(
     "sentence",
-    ["The API never calls Redis.", "It calls Redis.", "Web calls Redis or Kafka.", "Web sends mail.", "図を描いて。"],
+    [
+        "The API never calls Redis.",
+        "It calls Redis.",
+        "Web calls Redis or Kafka.",
+        "Web sends mail.",
+        "図を描いて。",
+        "Web calls the API through Envoy.",
+    ],
 )
 def test_a_sentence_beyond_the_rules_is_quoted_and_not_guessed_at(sentence):
     reading = read(sentence)

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.workers.diagram.readers.summaries import homes, links, refusal, understood
+from workyard.workers.diagram.readers import read
 
 
 def sequence(body):
@@ -30,9 +31,9 @@ def test_each_arrow_keeps_its_line_and_heads(arrow, expected):
     assert (edge.source, edge.target, (edge.line, edge.tail, edge.head)) == ("A", "B", expected)
 
 
-def test_a_message_keeps_colons_hashes_and_semicolons_that_start_no_statement():
-    manifest = sequence("A->>B: GET: #12 now; fast; B->>A: a#59;<br>b")
-    assert links(manifest) == ["A > B: GET: #12 now; fast", "B > A: a;\nb"]
+def test_a_message_keeps_colons_and_semicolons_that_start_no_statement():
+    manifest = sequence("A->>B: GET: 12 now; fast; B->>A: a#59;<br>b")
+    assert links(manifest) == ["A > B: GET: 12 now; fast", "B > A: a;\nb"]
 
 
 def test_frames_nest_and_hold_their_steps_by_section():
@@ -71,3 +72,9 @@ def test_a_participant_may_be_named_like_a_keyword():
 @pytest.mark.parametrize("body", ["loop x", "end", "else", "deactivate A", "A->>B hello", "what is this"])
 def test_a_broken_statement_is_refused_with_its_line(body):
     assert refusal(f"sequenceDiagram\nA->>B: x\n{body}\nB->>A: y").startswith("line 3: ")
+
+
+def test_a_hash_starts_a_comment_as_in_mermaid_and_a_note_quotes_it():
+    reading = read("sequenceDiagram\nparticipant A AS Ann\nA->>B: open PR #12\nB->>A: merge #35;12")
+    assert links(reading.manifest) == ["Ann > B: open PR", "B > Ann: merge #12"]
+    assert ['"#12"' in note for note in reading.notes] == [True]

@@ -42,6 +42,8 @@ _LINES: dict[str, Line] = {"invis": "invisible", "dashed": "dashed", "dotted": "
 # X11 gives these names other values than CSS does.
 _X11 = {"green": "#00ff00", "gray": "#c0c0c0", "grey": "#c0c0c0", "maroon": "#b03060", "purple": "#a020f0"}
 _X11_SHADES = {"1": 1.0, "2": 0.932, "3": 0.804, "4": 0.548}
+_ESCAPE = re.compile(r"\\(.)")
+_CELL_END = "\uf8fe"  # a private-use character
 _RECORD_PART = re.compile(r"\\.|<[^<>]*+>|[{}|]")
 
 
@@ -49,13 +51,15 @@ def text(element: Element, attribute: str, names: dict[str, str], *, record: boo
     """`names` gives what `\\N`, `\\G` and the like stand for."""
     value = element.attributes.get(attribute, "")
     if attribute in element.html:
-        value = re.sub(r"\\([NGETH])", lambda escape: names.get(escape[1], escape[0]), " ".join(value.split()))
-        value = re.sub(r"(?i)</td>", "<br/>", value)
-        return labels.from_html(value.replace("|", "<br/>") if record else value)
+        value = _ESCAPE.sub(lambda escape: names.get(escape[1], escape[0]), " ".join(value.split()))
+        value = re.sub(r"(?i)</td>", _CELL_END, re.sub("[{}|]", "<br/>", value) if record else value)
+        rows = (map(str.strip, row.split(_CELL_END)) for row in labels.from_html(value).split("\n"))
+        return labels.tidy("\n".join(" | ".join(filter(None, cells)) for cells in rows))
     if record:
         value = _RECORD_PART.sub(lambda part: part[0] if part[0].startswith("\\") else "\n", value)
-    escapes = {"n": "\n", "l": "\n", "r": "\n"} | names
-    return labels.tidy(labels.unescape(re.sub(r"\\(.)", lambda escape: escapes.get(escape[1], escape[1]), value)))
+    # A name may have escapes of its own, so names go in first.
+    value = _ESCAPE.sub(lambda escape: names.get(escape[1], escape[0]), value)
+    return labels.tidy(labels.unescape(_ESCAPE.sub(lambda escape: "\n" if escape[1] in "nlr" else escape[1], value)))
 
 
 def shape(node: Element) -> Shape:

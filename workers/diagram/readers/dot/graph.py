@@ -1,13 +1,18 @@
 """Read a DOT graph: clusters become groups, and what Graphviz would not show is left out."""
 
 import re
+from collections import defaultdict
 from typing import get_args
 
 from workyard.workers.diagram.manifest import Direction, Edge, Group, Node, Style
+from workyard.workers.diagram.readers import labels
 from workyard.workers.diagram.readers.dot import appearance
 from workyard.workers.diagram.readers.dot.parsing import Element, Link, Parsed, Subgraph, parse
 from workyard.workers.diagram.readers.origin import excerpt
 from workyard.workers.diagram.readers.reading import Draft, Reading
+from workyard.workers.diagram.review.lettering import contrast
+
+_FAINT = 1.5
 
 
 def read_dot(text: str, draft: Draft) -> Reading:
@@ -77,7 +82,8 @@ def _node(node: Element, root: Subgraph, group: str | None, draft: Draft) -> Nod
     shape = "point" if appearance.is_invisible(node) else appearance.shape(node)
     has_fields = "record" in node.get("shape").lower()
     label = "" if shape == "point" else appearance.text(node, "label", names, record=has_fields)
-    _note_side_labels(node, names, node.name, draft)
+    if not appearance.is_invisible(node):
+        label = labels.tidy(f"{label}\n{appearance.text(node, 'xlabel', names)}")
     if node.get("image"):
         draft.note("Images are left out; their nodes keep their labels.")
     return Node(id=node.name, label=label, shape=shape, group=group, style=appearance.style(node, encloses=True))
@@ -87,19 +93,27 @@ def _edge(edge: Link, parsed: Parsed, draft: Draft) -> Edge:
     name = f"{edge.tail}{'->' if parsed.directed else '--'}{edge.head}"
     names = {"T": edge.tail, "H": edge.head, "E": name, "G": parsed.graphs[0].name}
     direction = edge.get("dir") or ("forward" if parsed.directed else "none")
-    main = "label" if edge.get("label") else "xlabel"
-    label = "" if appearance.is_invisible(edge) else appearance.text(edge, main, names)
-    edge.attributes.pop(main, None)
-    _note_side_labels(edge, names, name, draft)
+    shown = () if appearance.is_invisible(edge) else ("label", "xlabel", "headlabel", "taillabel")
+    words = defaultdict(str, {attribute: appearance.text(edge, attribute, names) for attribute in shown})
+    style = appearance.style(edge, encloses=False)
+    if (
+        parsed.graphs[0].get("bgcolor")
+        and style.stroke
+        and style.stroke != "none"
+        and contrast(style.stroke, "#ffffff") < _FAINT
+    ):
+        style.stroke = None  # chosen for a dark page, and ours is white
     compound = _is_true(parsed.graphs[0].get("compound"))
     return Edge(
         source=edge.tail,
         target=edge.head,
-        label=label,
+        label=labels.tidy(f"{words['label']}\n{words['xlabel']}"),
+        source_label=words["taillabel"],
+        target_label=words["headlabel"],
         line=appearance.line(edge),
         head=appearance.arrow(edge.get("arrowhead")) if direction in ("forward", "both") else "none",
         tail=appearance.arrow(edge.get("arrowtail")) if direction in ("back", "both") else "none",
-        style=appearance.style(edge, encloses=False),
+        style=style,
         source_border=_border(edge.get("ltail"), edge.tail, edge.head, draft) if compound else None,
         target_border=_border(edge.get("lhead"), edge.head, edge.tail, draft) if compound else None,
     )
@@ -112,9 +126,3 @@ def _border(cluster: str, end: str, other: str, draft: Draft) -> str | None:
         return cluster in draft.ancestry(draft.nodes[name].group if name in draft.nodes else name)
 
     return cluster if cluster and holds(end) and not holds(other) else None
-
-
-def _note_side_labels(element: Element, names: dict[str, str], owner: str, draft: Draft) -> None:
-    for attribute in ("xlabel", "headlabel", "taillabel"):
-        if label := appearance.text(element, attribute, names):
-            draft.note(f'The {attribute} "{excerpt(label)}" of {excerpt(owner)} is left out of the picture.')

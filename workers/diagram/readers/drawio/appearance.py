@@ -83,7 +83,7 @@ def style(cell: Cell) -> Style:
 
 
 def edge(arrow: Cell, source: str, target: str) -> Edge:
-    line: Line = "solid"
+    line: Line = "thick" if arrow.style.get("strokeWidth") == "3" else "solid"
     if arrow.style.get("dashed") == "1":
         line = "dotted" if re.match(r"[12] ", arrow.style.get("dashPattern", "")) else "dashed"
     if arrow.style.get("strokeColor") == "none" and not (arrow.source and arrow.target):
@@ -92,6 +92,8 @@ def edge(arrow: Cell, source: str, target: str) -> Edge:
         source=source,
         target=target,
         label=arrow.label,
+        source_label=arrow.source_label,
+        target_label=arrow.target_label,
         line=line,
         head=_arrow(arrow.style.get("endArrow", "classic")),
         tail=_arrow(arrow.style.get("startArrow", "none")),

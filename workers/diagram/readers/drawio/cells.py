@@ -43,6 +43,8 @@ class Cell:
     relative: bool = False
     ends: dict[str, Point] = field(default_factory=dict)
     waypoints: list[Point] = field(default_factory=list)
+    source_label: str = ""
+    target_label: str = ""
 
 
 def first_page(text: str, draft: Draft) -> tuple[str, dict[str, Cell]]:

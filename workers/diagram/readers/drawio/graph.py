@@ -8,6 +8,8 @@ from workyard.workers.diagram.readers.drawio.page import Page
 from workyard.workers.diagram.readers.reading import Draft, Reading
 
 _OPPOSITE: dict[Direction, Direction] = {"TB": "BT", "BT": "TB", "LR": "RL", "RL": "LR"}
+# Unconnected members are packed across a group's direction, so the rows of a class or a table need "LR" to stack.
+_LISTING: dict[str, Direction] = {"stackLayout": "LR", "table": "LR", "tableRow": "TB"}
 
 
 def read_drawio(text: str, draft: Draft) -> Reading:
@@ -26,7 +28,8 @@ def read_drawio(text: str, draft: Draft) -> Reading:
     for name, cell in page.shapes.items():
         style, parent = appearance.style(cell), parents.get(name)
         if name in groups:
-            draft.add_group(Group(id=name, label=cell.label, parent=parent, style=style))
+            direction = _LISTING.get(cell.style.get("shape") or cell.style.get("childLayout", ""))
+            draft.add_group(Group(id=name, label=cell.label, parent=parent, direction=direction, style=style))
         elif name in content:
             image = appearance.photo(cell)
             shape = "photo" if image else appearance.shape(cell)

@@ -33,6 +33,17 @@ class Box:
         return inside and 0 < other.area < self.area
 
 
+def _take_label(arrow: Cell, child: Cell) -> None:
+    """Text pinned to the very end of an arrow stays there."""
+    pinned = "text" in child.style and child.relative
+    if pinned and child.x == -1 and not arrow.source_label:
+        arrow.source_label = child.label
+    elif pinned and child.x == 1 and not arrow.target_label:
+        arrow.target_label = child.label
+    else:
+        arrow.label = f"{arrow.label}\n{child.label}".strip()
+
+
 class Page:
     """`shapes` and `arrows` are the cells that show. An arrow's label has taken in those of its children."""
 
@@ -49,7 +60,7 @@ class Page:
             elif cell.is_edge:
                 self.arrows.append(cell)
             elif arrow := next((each for each in around if each.is_edge), None):
-                arrow.label = f"{arrow.label}\n{cell.label}".strip()
+                _take_label(arrow, cell)
             elif cell.is_vertex:
                 self.shapes[cell.id] = cell
                 left, top = self.on_page(cell, (cell.x, cell.y))
@@ -75,6 +86,9 @@ class Page:
 
     def ends(self, arrow: Cell) -> tuple[str, str] | None:
         """The shapes that an arrow joins. If it joins none, that is reported."""
+        guided = arrow.style.get("guideSource", ""), arrow.style.get("guideTarget", "")
+        if not (arrow.source or arrow.target) and all(end in self.shapes for end in guided):
+            return guided  # an invisible link of ours
         source, target = self._end(arrow, arrow.source, "sourcePoint"), self._end(arrow, arrow.target, "targetPoint")
         attached = arrow.source in self.shapes and arrow.target in self.shapes
         if source and target and (attached or source != target):

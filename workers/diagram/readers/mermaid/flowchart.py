@@ -19,6 +19,7 @@ _ARROWS: dict[str, Arrow] = {">": "arrow", "<": "arrow", "o": "circle", "x": "cr
 _LINES: dict[str, Line] = {"~": "invisible", "=": "thick", ".": "dotted"}
 _HEADER = re.compile(r"\s*[\w-]+[^\S\n]*+(\w\w\b|[<>^])?")
 _OPEN_BREAK = re.compile(r'<br(?![A-Za-z])[^<>"]*+"?+(?:[\])}<]|$)')
+_QUOTED_START = re.compile(r'"(.*)"|"([^"]*+)"(.*)', re.S)
 _WORDED_LINK = re.compile(flowchart_grammar.WORDED_LINK)
 _TITLED_SUBGRAPH = re.compile(rf'("[^"]*+"|[^\["]*+)\s*+({flowchart_grammar.SQUARE})')
 # A keyword, the names that it applies to, and the rest.
@@ -79,7 +80,9 @@ class _Flowchart:
             name = name if len(name.split()) == 1 else ""
         name = name or f"subGraph{len(self.closed)} {len(self.open)}"
         group = self.draft.groups.get(name) or self.draft.add_group(Group(id=name, label=title))
-        self.draft.nodes.pop(name, None)
+        if (node := self.draft.nodes.pop(name, None)) and node.label != name:
+            self._note_shadowed(group, node.label)
+        self._note_shadowed(group, title)
         self.classes_of[name] += classes.split()
         self._mention(name)
         self.open.append((token, group, []))
@@ -156,6 +159,8 @@ class _Flowchart:
         if text.startswith("“") and text.endswith("”") and not self.autocorrected:
             self.draft.note('Curly quotes around a label are shown as part of it. Use " to quote a label.')
             return syntax.label(text)
+        if quoted := _QUOTED_START.fullmatch(text):
+            return syntax.label(quoted[1].replace('\\"', '"') if quoted[1] is not None else quoted[2] + quoted[3])
         return syntax.label(labels.unquote(text))
 
     def _assignment(self, statement: Statement) -> tuple[list[str], str]:
@@ -174,6 +179,10 @@ class _Flowchart:
             return self.draft.nodes[name]
         node = Node(id=name, label=labels.tidy(name))
         return node if name in self.draft.groups else self.draft.add_node(node)
+
+    def _note_shadowed(self, group: Group, label: str) -> None:
+        if label != group.label:
+            self.draft.note(f'"{excerpt(label)}" is left out, as its id "{excerpt(group.id)}" belongs to a subgraph.')
 
     def _mention(self, name: str) -> None:
         if self.open:
@@ -194,6 +203,8 @@ class _Flowchart:
                 self._apply_data(node, detail)
             else:
                 self.classes_of[name] += detail[3:].strip().split(",")
+        if name in self.draft.groups and node.label != name:
+            self._note_shadowed(self.draft.groups[name], node.label)
         return name
 
     def _apply_data(self, node: Node, token: Token) -> None:

@@ -78,7 +78,7 @@ SECTION.3: /(?:else|and|option){_WORD_END}/i
 END.3: /end(?={_SPACE}*+(?:[\n;#]|%%))/i
 OMITTED.3: /accDescr\s*+\{{[^}}]*+\}}|(?:acc(?:Title|Descr)|links?|properties|details){_WORD_END}[^\n]*+/
 SIDE: /(?:left|right){_SPACE}++of|over/i
-NAME: /(?:[^\s:;@%]|%(?!%)|@(?!\{{)|{_SPACE}++(?!as\s))++/
+NAME: /(?:[^\s:;@%]|%(?!%)|@(?!\{{)|{_SPACE}++(?!(?i:as)\s))++/
 DATA: /@\{{[^}}]*+\}}/
 ACTOR: /(?![+#-])(?:(?!{_ARROW}|\(\)|%%|--)[^\n:：,;<>+])++/
 RECEIVER: /(?![+#-])[^\n:：,;<>]++/
@@ -102,6 +102,8 @@ _SHAPES: dict[str, Shape] = {
 }
 _HEADS: dict[str, Arrow] = {">>": "arrow", ">": "none", "x": "cross", "": "none"}
 _FRAME_OF_SECTION = {"else": "alt", "and": "par", "option": "critical"}
+# A "#" that starts no entity code, such as "#35;", starts a comment.
+_COMMENT = re.compile(r"#(?!\w+;).*")
 _BOX_COLOR = re.compile(r"((?:rgb|hsl)a?\s*\([^()]*\)|#?\w*)(.*)")
 
 
@@ -122,10 +124,6 @@ def _part(statement: Statement, kind: str) -> str:
     return next((token.strip() for token in tokens(statement) if token.type == kind), "")
 
 
-def _words(text: str) -> str:
-    return syntax.label(re.sub(r"^:?(?:no)?wrap:", "", text))
-
-
 class _Sequence:
     """Has a method for each statement of the grammar."""
 
@@ -142,7 +140,7 @@ class _Sequence:
         if data is None:
             raise self._error(first, f"`{excerpt(_part(statement, 'DATA'))}` is not a list of `name: value`.")
         node = self._actor(_part(statement, "NAME"))
-        node.label = _words(_part(statement, "TEXT") or data.get("alias", "")) or node.label
+        node.label = self._words(_part(statement, "TEXT") or data.get("alias", "")) or node.label
         node.shape = _SHAPES.get(data.get("type") or _part(statement, "KIND").lower(), "box")
         if self.open and isinstance(box := self.open[-1][1], Group):
             self.draft.place(node.id, box.id)
@@ -151,7 +149,7 @@ class _Sequence:
 
     def message(self, statement: Statement) -> None:
         source, target = self._actors(statement)
-        arrow, words = _part(statement, "ARROW").lower(), _words(_part(statement, "TEXT"))
+        arrow, words = _part(statement, "ARROW").lower(), self._words(_part(statement, "TEXT"))
         if self.numbering:
             words = f"{self.number}. {words}".strip()
         self.number += self.increment
@@ -168,7 +166,7 @@ class _Sequence:
     def note(self, statement: Statement) -> None:
         side = cast(Literal["left", "right", "over"], _part(statement, "SIDE").split()[0].lower())
         participants = list(dict.fromkeys(self._actors(statement)))
-        self._add(Note(text=_words(_part(statement, "TEXT")), side=side, participants=participants))
+        self._add(Note(text=self._words(_part(statement, "TEXT")), side=side, participants=participants))
 
     def activation(self, statement: Statement) -> None:
         keyword = tokens(statement)[0]
@@ -187,7 +185,7 @@ class _Sequence:
         heading = _part(statement, "TEXT")
         parts = _BOX_COLOR.match(heading)
         fill = styles.color(parts[1].replace(" (", "(")) if parts else None
-        title = _words(parts[2].strip() if parts and fill else heading)
+        title = self._words(parts[2].strip() if parts and fill else heading)
         # No participant's name has a colon in it.
         group = Group(id=f"box:{len(self.draft.groups) + 1}", label=title, style=Style(fill=fill))
         self._open(tokens(statement)[0], self.draft.add_group(group))
@@ -199,7 +197,7 @@ class _Sequence:
         frame = Frame.model_validate(
             {
                 "operator": operator,
-                "sections": [Section(label="" if tinted else _words(heading))],
+                "sections": [Section(label="" if tinted else self._words(heading))],
                 "style": Style(fill=styles.color(heading.partition("%%")[0]) if tinted else None),
             }
         )
@@ -213,7 +211,7 @@ class _Sequence:
         if not isinstance(frame, Frame) or frame.operator != operator:
             raise self._error(keyword, f'"{keyword}" belongs directly inside "{operator}".')
         self._count_extra()
-        frame.sections.append(Section(label=_words(_part(statement, "TEXT"))))
+        frame.sections.append(Section(label=self._words(_part(statement, "TEXT"))))
 
     def end(self, statement: Statement) -> None:
         if not self.open:
@@ -221,7 +219,7 @@ class _Sequence:
         self.open.pop()
 
     def title(self, statement: Statement) -> None:
-        self.draft.title = _words(_part(statement, "TEXT"))
+        self.draft.title = self._words(_part(statement, "TEXT"))
 
     def omitted(self, _: Statement) -> None:
         self.draft.note("Participants' menus and the accessible title and description are left out of the picture.")
@@ -231,6 +229,12 @@ class _Sequence:
             keyword = self.open[-1][0]
             raise self._error(keyword, f'"{keyword}" has no "end".')
         return self.draft.finish("mermaid")
+
+    def _words(self, text: str) -> str:
+        if comment := _COMMENT.search(text):
+            self.draft.note(f'"{excerpt(comment[0])}" is a comment, as in Mermaid. Write "#35;" to show a "#".')
+            text = text[: comment.start()]
+        return syntax.label(re.sub(r"^:?(?:no)?wrap:", "", text))
 
     def _actors(self, statement: Statement) -> list[str]:
         return [self._actor(token).id for token in tokens(statement) if token.type in ("ACTOR", "RECEIVER")]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from workyard.workers.diagram.manifest import Edge
-from workyard.workers.diagram.readers.plain.branches import capitalized
 from workyard.workers.diagram.readers.plain.sketch import Sketch
 
 # The object of these is the other end: "calls the API".
@@ -15,9 +14,10 @@ _DIRECT = (
 )
 # These reach the other end through a preposition, and their object is what is carried: "sends mail to the relay".
 _CARRYING = (
-    "authenticate cache communicate connect deliver depend deploy download emit enqueue export fetch flow forward get"
-    " go integrate interact lead listen load log pass persist point post proxy publish pull push put receive redirect"
-    " rely replicate reply report respond return route save send store stream submit subscribe sync talk upload write"
+    "authenticate cache collect communicate connect deliver depend deploy download emit enqueue export fetch flow"
+    " forward get go integrate interact lead listen load log pass persist point post proxy publish pull push put"
+    " receive redirect rely replicate reply report respond return route save send store stream submit subscribe"
+    " sync talk upload write"
 )
 _MUTUAL = ("authenticate", "communicate", "connect", "integrate", "interact", "sync", "talk")
 _HOLDING = "contain include host hold comprise consist"
@@ -46,16 +46,6 @@ _NOT_IN_A_NAME = {
     ),
 }
 _OPENING = re.compile(r"(?i)^(?:first|then|next|finally|also|and|after that|in turn|(?:on|in) \w+(?=:))\b[,:]? ")
-_REQUEST = re.compile(
-    r"(?:please |(?:can|could) you (?:please )?)?"
-    r"(?P<verb>(?:draw|make|create|do|show|generate|sketch|give|i need|i want)"
-    r"(?: me)? )?(?:an? |the |this )?(?P<what>(?:[\w-]+ ){0,3}?(?:diagram|flow ?chart|architecture|chart|graph))"
-    r"(?: (?:of|for|showing) (?:our |the |an? |my |this)?(?P<of>(?:[\w'-]++ ?){0,5}))?"
-    r"(?:,? please)?(?:[:.?!](?: |$)|$)",
-    re.I,
-)
-_COMMAND = re.compile(r"(?i)(?:please |(?:can|could) you )?(?:draw|diagram|sketch|visuali[sz]e)(?: me| this)?:? ")
-_SEQUENCE = re.compile(r"(?i)\bsequence(?: diagram|$)|シーケンス|시퀀스|时序图")
 _LONGEST_SENTENCE = 80
 
 
@@ -72,22 +62,6 @@ class _NotUnderstood(Exception):
 
 def sentences(text: str) -> list[str]:
     return [part.strip() for part in re.split(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) |(?<=[。！])", text) if part.strip()]
-
-
-def split_request(text: str) -> tuple[str, str] | None:
-    """`Draw a flowchart of the release: ...` as the title that it gives, which may be empty, and the rest."""
-    found = _REQUEST.match(text)
-    if found:
-        plain = re.fullmatch(r"(?i)(?:simple |sequence )?(?:diagram|flow ?chart|chart|graph)", found["what"])
-        subject = (found["of"] or "").strip()
-        title = (subject if plain else found["what"] if not subject else f"{found['what']}: {subject}").strip()
-        if found["verb"] or found[0].rstrip().endswith(":") or plain:
-            return capitalized(title), text[found.end() :]
-    return ("", text[command.end() :]) if (command := _COMMAND.match(text)) else None
-
-
-def asks_for_a_sequence(text: str) -> bool:
-    return bool(_SEQUENCE.search(text.rstrip(":")))
 
 
 def read_sentence(sentence: str, sketch: Sketch) -> bool:
@@ -198,6 +172,8 @@ class _Sentence:
         end = next((at for at, word in enumerate(rest) if word in _MANNERS), len(rest))
         manner = rest[end:]
         if len(carried) > 5 or len(manner) > 6 or _JOINERS & set(manner):
+            raise _NotUnderstood
+        if "through" in manner or ("via" in manner and _ARTICLES & set(manner)):  # a third party, not a protocol
             raise _NotUnderstood
         if {word.lower() for word in carried} & (_NOT_IN_A_NAME - _ARTICLES - {"and", "it", "them", "back", "all"}):
             raise _NotUnderstood

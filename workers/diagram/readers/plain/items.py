@@ -1,7 +1,6 @@
 """Lines of plain text as a tree, nested by indentation, headings and list markers."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -27,8 +26,8 @@ _MARKERS: list[tuple[Kind, re.Pattern[str]]] = [
     ("bullet", re.compile(r"[a-z][.)] +")),
 ]
 _RANKS: dict[Kind, int] = {"text": 0, "step": 1, "bullet": 2, "branch": 3}
-_RULE = re.compile(r"[-=_*~─|│ ]*")
-_NEXT_NUMBER = re.compile(r"(?<=[\s。])\(?(\d{1,3})[.)] +|([②-⑳])")
+_RULE_OR_COMMENT = re.compile(r"[-=_*~─|│ ]*|(?:// |%%).*")
+_NEXT_NUMBER = re.compile(r"(?<=[\s。])\(?(\d{1,3})[.)] +|([②-⑳])(?!へ|に|から|番|으?로|번)")
 _WRAPPED_WIDTH = 50
 
 
@@ -69,7 +68,7 @@ def _lines(text: str) -> Iterator[Item]:
     for number, line in enumerate(text.split("\n"), 1):
         line = line.replace("\u3000", "  ").expandtabs(4)
         content = labels.tidy(line.lstrip(" │"))
-        if _RULE.fullmatch(content):
+        if _RULE_OR_COMMENT.fullmatch(content):
             continue
         item = Item(number, content, indent=len(line) - len(line.lstrip(" │")))
         markers = [(kind, found) for kind, marker in _MARKERS if (found := marker.match(content))]
@@ -80,12 +79,8 @@ def _lines(text: str) -> Iterator[Item]:
             # In "Step 1 -> Step 2" the number is part of a name.
             if rest and not (kind == "step" and arrows.starts_with_arrow(content[found.end() - 1 :].lstrip())):
                 item.kind, item.text = kind, rest
-                item.number = _number(found[found.lastindex]) if found.lastindex else found[0].count("#")
+                item.number = branches.step_number(found[found.lastindex]) if found.lastindex else found[0].count("#")
         yield item
-
-
-def _number(digits: str) -> int:
-    return int(unicodedata.normalize("NFKC", digits))
 
 
 def _joined(items: Iterator[Item]) -> Iterator[Item]:
@@ -123,7 +118,7 @@ def _split_numbered(item: Item) -> Iterator[Item]:
     start, number = 0, item.number
     for found in _NEXT_NUMBER.finditer(item.text) if item.kind == "step" else ():
         before = item.text[max(start, found.start() - 12) : found.start()]
-        if _number(found[1] or found[2]) == number + 1 and not branches.points_at_a_number(before):
+        if branches.step_number(found[1] or found[2]) == number + 1 and not branches.points_at_a_number(before):
             yield Item(item.line, item.text[start : found.start()].strip(" ,;→"), "step", item.indent, number)
             start, number = found.end(), number + 1
     yield Item(item.line, item.text[start:], item.kind, item.indent, number)

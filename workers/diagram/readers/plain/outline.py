@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 from workyard.workers.diagram.readers import labels
-from workyard.workers.diagram.readers.plain import arrows, branches, english
+from workyard.workers.diagram.readers.plain import arrows, branches, english, requests
 from workyard.workers.diagram.readers.plain.items import Item, parse_items
 from workyard.workers.diagram.readers.plain.sketch import Sketch, names_in
 from workyard.workers.diagram.readers.plain.steps import read_steps
@@ -26,8 +26,16 @@ _LONGEST_TITLE = 12
 
 def read_outline(text: str, draft: Draft) -> Reading:
     outline = _Outline(draft)
-    outline.read(outline.take_title(parse_items(text, draft)), None)
+    outline.read(outline.take_title(_without_courtesies(parse_items(text, draft))), None)
     return outline.finish(len("".join(text.split())))
+
+
+def _without_courtesies(roots: list[Item]) -> list[Item]:
+    if len(roots) > 1 and roots[-1].kind == "text" and not roots[-1].children:
+        last = roots[-1].text
+        if requests.is_thanks(last) or (not arrows.has_arrow(last) and requests.title_of_closing(last) == ""):
+            return roots[:-1]
+    return roots
 
 
 def _is_name(text: str, longest: int = _LONGEST_NAME) -> bool:
@@ -48,10 +56,14 @@ class _Outline:
         if not roots or roots[0].kind in ("step", "bullet"):
             return roots
         first, *others = roots
-        if request := english.split_request(first.text):
+        if request := requests.split_opening(first.text):
             self._set_title(request[0], first.text.removesuffix(request[1]))
             first.text = request[1].strip()
             return roots if first.text else first.children + others
+        title = None if arrows.has_arrow(first.text) else requests.title_of_closing(first.text)
+        if title is not None and (first.children or others):
+            self._set_title(title, first.text)
+            return first.children + others
         if re.match(r"(?i)title ?:", first.text) or self._is_title(first, others):
             self._set_title(labels.title(first.text), first.text)
             return first.children + others
@@ -86,10 +98,12 @@ class _Outline:
         return self.draft.finish(format, wants_model=wants_model)
 
     def _is_title(self, first: Item, others: list[Item]) -> bool:
-        if arrows.has_arrow(first.text) or not _is_name(first.text, _LONGEST_TITLE):
+        is_sentence = english.read_sentence(first.text, self._trial())
+        introduces_steps = first.children and first.children[0].kind == "step" and not is_sentence
+        wording = first.text.rstrip(".。") if introduces_steps else first.text
+        if arrows.has_arrow(first.text) or not _is_name(wording, _LONGEST_TITLE):
             return False
         if not first.children:
-            is_sentence = english.read_sentence(first.text, Sketch(Draft(self.draft.origin, self.draft.limits)))
             is_list = len(names_in(arrows.split_at_colon(first.text)[1])) > 1
             return bool(others) and not is_sentence and not is_list
         if any(other.children and other.kind == first.kind for other in others):
@@ -97,10 +111,13 @@ class _Outline:
         names = [child for child in first.children if child.kind != "step" and not arrows.has_arrow(child.text)]
         return not names or (first.kind == "heading" and first.number == 1) or bool(_PROCEDURE.search(first.text))
 
+    def _trial(self) -> Sketch:
+        return Sketch(Draft(self.draft.origin, self.draft.limits))
+
     def _set_title(self, title: str, wording: str) -> None:
         self.draft.title = "" if _SECTION.fullmatch(title) else title
         self.is_procedure = bool(_PROCEDURE.search(wording))
-        if english.asks_for_a_sequence(wording):
+        if requests.asks_for_a_sequence(wording):
             self.draft.type = "sequence"
 
     def _is_bare_step(self, item: Item) -> bool:
@@ -137,7 +154,7 @@ class _Outline:
 
     def _read_statement(self, text: str) -> bool:
         """A short item of a list is a name, unless it is a sentence about something known or capitalised."""
-        trial = Sketch(Draft(self.draft.origin, self.draft.limits))
+        trial = self._trial()
         if not english.read_sentence(text, trial):
             return False
         if not all(self.sketch.knows(name) or not name.islower() for name in trial.draft.nodes):
@@ -145,7 +162,7 @@ class _Outline:
         return english.read_sentence(text, self.sketch)
 
     def _read_arrows(self, item: Item, group: str | None) -> None:
-        chain = arrows.read_chain(item.text, item.line, self.draft)
+        chain = arrows.read_chain(requests.without_closing(item.text), item.line, self.draft)
         if chain is None:
             self.draft.skip(item.line, item.text)
             self.prose_length += len(item.text)
@@ -184,8 +201,7 @@ class _Outline:
     def _read_prose(self, item: Item) -> None:
         self.prose_length += len(item.text)
         sentences = english.sentences(item.text)
-        trial = Sketch(Draft(self.draft.origin, self.draft.limits))
-        if re.match(r"(?i)first,? ", item.text) and not english.read_sentence(sentences[0], trial):
+        if re.match(r"(?i)first,? ", item.text) and not english.read_sentence(sentences[0], self._trial()):
             self._number([Item(item.line, step) for step in _narrated_steps(sentences)])
             return
         for sentence in sentences:

@@ -25,7 +25,8 @@ _ACTION = re.compile(
     r"(?:add|ask|back ?up|build|call|charge|check|clear|create|delete|email|find|load|log|migrate|notify|query|read"
     r"|register|save|send|store|update|validate|verify|write) |.* (?:to|in|into|from|the|a|an) "
 )
-PROTECTED = r'"[^"]*+"|“[^“”]*+”|「[^「」]*+」|\([^()]*+\)|（[^（）]*+）'
+PROTECTED = r'"[^"]*+"|“[^“”]*+”|「[^「」]*+」|\([^()]*+\)|（[^（）]*+）|\[[^\[\]]*+\]'
+_WRAPPED = re.compile(r"^(?:\*\*(.+)\*\*|`(.+)`|\[([^\[\]]+)\]|「([^「」]+)」|【([^【】]+)】)$")
 _LIST_SEPARATOR = re.compile(rf"{PROTECTED}|(?<=\d),(?=\d{{3}})|(?P<cut>[,，、](?: *+and )?)")
 
 
@@ -50,8 +51,8 @@ def cut(text: str, separator: re.Pattern[str]) -> list[str]:
 
 def names_in(text: str) -> list[str]:
     """`A, B, "C, Inc."` as three names."""
-    names = (labels.tidy(labels.unquote(re.sub(r"^(\*\*|`)(.+)\1$", r"\2", n))) for n in cut(text, _LIST_SEPARATOR))
-    return [name for name in names if name]
+    bare = (_WRAPPED.sub(lambda found: found[found.lastindex or 0], name) for name in cut(text, _LIST_SEPARATOR))
+    return [name for name in map(labels.tidy, map(labels.unquote, bare)) if name]
 
 
 class Sketch:

@@ -1,7 +1,8 @@
 """Read numbered steps, with their decisions and jumps, as a flowchart. No Start or End node is invented."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from workyard.workers.diagram.manifest import Edge, Shape
 from workyard.workers.diagram.readers.origin import excerpt
@@ -11,24 +12,31 @@ from workyard.workers.diagram.readers.plain.items import Item
 from workyard.workers.diagram.readers.plain.sketch import Sketch
 
 _QUESTION = re.compile(r"(.+?[?？])(?![\w=\"”])(.*)|(.+?？)(.*)")
-_LATER_CONDITION = re.compile(r"(?<=[.;]) (?=if )|(?<=。)", re.I)
 _LEADING_ARROW = re.compile(r"^(?:[-=]{1,2}>|→) ?")
 
 
 @dataclass
 class _Step:
-    """With no label, the step is only a jump."""
+    """With no label, the step is only a jump. `inner` has the decisions that end its paths, by position."""
 
     item: Item
     group: str | None
     label: str
     paths: list[Path] = field(default_factory=list)
+    inner: dict[int, "_Step"] = field(default_factory=dict)
     rejoins: bool = False
     node: str = ""
 
     @property
     def decides(self) -> bool:
         return any(path.answer for path in self.paths) or self.label.endswith(("?", "？"))
+
+    def wording(self) -> Iterator[str]:
+        yield self.label
+        for path in self.paths:
+            yield from (path.answer, *path.actions)
+        for inner in self.inner.values():
+            yield from inner.wording()
 
 
 def read_steps(items: list[tuple[Item, str | None]], sketch: Sketch) -> None:
@@ -46,51 +54,60 @@ def read_steps(items: list[tuple[Item, str | None]], sketch: Sketch) -> None:
 def _parse(item: Item, group: str | None, sketch: Sketch) -> list[_Step]:
     text = branches.without_rejoining(re.sub(r"\*\*(.+?)\*\*", r"\1", item.text))
     lead, paths = branches.split_answers(text)
-    steps = []
     if question := _QUESTION.fullmatch(lead):
-        step = _Step(item, group, question[1] or question[3], paths)
-        if rest := (question[2] or question[4] or "").strip(" .。-–—:"):
-            named = [_named_path(part) for part in re.split(r"(?<=[.;。；]) ", rest)]
-            step.paths = [*filter(None, named), *paths]
-            if paths and paths[0].answer == "no" and len(named) == 1 and named[0]:
-                paths[0].answer = branches.opposite(named[0].answer)
-            if not all(named):
-                sketch.draft.skip(item.line, rest)
+        rest = (question[2] or question[4] or "").strip(" .。-–—:：(（")
+        steps = [_Step(item, group, question[1] or question[3], _answers(rest, paths, item, sketch))]
+    elif conditional := _conditional(item, group, lead, paths, sketch):
+        steps = conditional
+    elif paths and lead:
+        steps = [_Step(item, group, lead.rstrip(":："), paths)]
+    elif paths:
+        steps = [_Step(item, group, text)]
+        sketch.draft.skip(item.line, item.text)
     else:
-        *before, last = filter(None, _LATER_CONDITION.split(lead)) if lead else [""]
-        if condition := branches.split_condition(last):
-            steps = [_Step(item, group, " ".join(before).rstrip(".;。"))] if before else []
-            step = _conditional(item, group, condition, paths)
-        elif paths and lead:
-            step = _Step(item, group, lead.rstrip(":："), paths)
-        elif paths:
-            step = _Step(item, group, text)
-            sketch.draft.skip(item.line, item.text)
-        else:
-            only = branches.path("", text)
-            jumps = only.jump is not None and not text.isdecimal()
-            label = "".join(only.actions) if jumps else re.sub(r"(?<!\.)[.。:：]$", "", text) or text
-            step = _Step(item, group, label, [Path("", [], only.jump)] if jumps else [])
-    steps.append(step)
+        only = branches.path("", text)
+        jumps = only.jump is not None and not text.isdecimal()
+        label = "".join(only.actions) if jumps else re.sub(r"(?<!\.)[.。:：]$", "", text) or text
+        steps = [_Step(item, group, label, [replace(only, actions=[])] if jumps else [])]
+    step = steps[-1]
     steps[0].rejoins = branches.without_rejoining(item.text) != item.text
     _read_children(step, sketch)
-    wording = [each.label for each in steps] + [action for path in step.paths for action in path.actions]
-    if any(map(branches.mentions_a_jump, wording)):
+    if any(branches.mentions_a_jump(words) for each in steps for words in each.wording()):
         sketch.draft.skip(item.line, item.text)
     return steps
 
 
-def _conditional(item: Item, group: str | None, condition: tuple[str, str], others: list[Path]) -> _Step:
-    question, action = condition
+def _answers(text: str, others: list[Path], item: Item, sketch: Sketch) -> list[Path]:
+    """The paths that `text` names, and then the `others`, which began with a yes, a no or an "otherwise"."""
+    named = [_named_path(clause) for clause in branches.clauses(text)]
+    if not all(named):
+        sketch.draft.skip(item.line, text)
+    if others and others[0].answer == "no" and len(named) == 1 and named[0]:
+        others[0].answer = branches.opposite(named[0].answer)
+    return [*filter(None, named), *others]
+
+
+def _conditional(item: Item, group: str | None, text: str, others: list[Path], sketch: Sketch) -> list[_Step]:
+    """The steps of a text that ends in conditions and asks no question."""
+    clauses = branches.clauses(text)
+    found = ((at, condition) for at, clause in enumerate(clauses) if (condition := branches.split_condition(clause)))
+    at, (question, action) = next(found, (-1, ("", "")))
+    if at < 0:
+        return []
+    before = ". ".join(clauses[:at])
+    if before and clauses[at + 1 :]:
+        return [_Step(item, group, before, _answers(". ".join(clauses[at:]), others, item, sketch))]
     yes = "はい" if re.search("[ぁ-ヿ]", item.text) else "예" if re.search("[가-힣]", item.text) else "yes"
     for other in others:
         other.answer = branches.opposite(yes)
-    return _Step(item, group, f"{branches.capitalized(question.strip())}?", [branches.path(yes, action), *others])
+    paths = [branches.path(yes, action), *_answers(". ".join(clauses[at + 1 :]), [], item, sketch), *others]
+    decision = _Step(item, group, f"{branches.capitalized(question.strip())}?", paths)
+    return [_Step(item, group, before), decision] if before else [decision]
 
 
 def _named_path(text: str) -> Path | None:
     """An answer other than yes or no: `Card: charge it`, `If approved, go to 4`."""
-    answer, action = branches.split_condition(text) or arrows.split_at_colon(text)
+    answer, action = branches.split_condition(text, answering=True) or arrows.split_at_colon(text)
     if not action:
         answer, action = [*re.split(r"[-=]{1,2}>|→", text, maxsplit=1), ""][:2]
     return branches.path(answer.strip(), action) if answer.strip() and action.strip() else None
@@ -112,13 +129,19 @@ def _read_children(step: _Step, sketch: Sketch) -> None:
         if not paths:
             step.label = "\n".join([step.label, text, *(each.text for each in child.descendants())]).strip()
             continue
+        if child.children and paths[-1].jump is None and "".join(paths[-1].actions).endswith(("?", "？")):
+            inner = _Step(child, step.group, paths[-1].actions.pop())
+            _read_children(inner, sketch)
+            step.paths += paths
+            step.inner[len(step.paths) - 1] = inner
+            continue
         for each in child.descendants():
             more = branches.path(paths[-1].answer, each.text)
-            # A decision inside a branch has paths of its own, which a list of actions cannot hold.
+            # A decision that follows other actions has paths of its own, which their list cannot hold.
             if paths[-1].jump is not None or _QUESTION.match(each.text) or branches.starts_with_answer(each.text):
                 sketch.draft.skip(each.line, each.text)
             else:
-                paths[-1] = Path(more.answer, paths[-1].actions + more.actions, more.jump, more.goes_on)
+                paths[-1] = replace(more, actions=paths[-1].actions + more.actions)
         step.paths += paths
 
 
@@ -138,16 +161,21 @@ class _Procedure:
     def _leave(self, index: int, step: _Step) -> None:
         following = self._resolve(index + 1)
         targets = [self._target(step, path) for path in step.paths]
-        for path, target in zip(step.paths, targets, strict=True):
+        for position, (path, target) in enumerate(zip(step.paths, targets, strict=True)):
             source, label = step.node, path.answer
             for action in path.actions:
                 node = self._node(step, action, "box")
                 self._edge(source, node, label)
                 source, label = node, ""
+            if inner := step.inner.get(position):
+                inner.node = self._node(inner, inner.label, "decision")
+                self._edge(source, inner.node, label)
+                self._leave(index, inner)
+                continue
             if path.jump is None and self._falls_through(index, path, taken=following in targets):
                 target = following
             if target:
-                self._edge(source, target, label)
+                self._edge(source, target, ": ".join(filter(None, (label, path.remark))))
             elif not path.actions and path.jump is None:
                 self.sketch.draft.skip(step.item.line, step.item.text)
         if not following:
