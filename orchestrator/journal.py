@@ -1,15 +1,18 @@
 """What the calls of an uncommitted step have done so far, by position, so that running it again repeats none."""
 
 import json
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from workyard.schemas.errors import FatalError
+from workyard.schemas.errors import FatalError, PhaseError
 from workyard.schemas.steps import Entry
 from workyard.schemas.values import dump
 
 if TYPE_CHECKING:
     from workyard.orchestrator.step import Step
+
+BRANCH_SPACING = 10**10
 
 
 class Journal:
@@ -18,11 +21,13 @@ class Journal:
         self.stored = stored
         self._undo: list[tuple[Exception, dict[int, Entry | None]]] = []
         self.position = 0
+        self._on_branch = 0
+        self._callers_error = sys.exception()
 
     def next(self, operation: str) -> tuple[int, Entry]:
         self._step.check_not_interrupted()
-        self.position += 1
-        stored = self.stored.get(str(self.position))
+        position = self._take_position()
+        stored = self.stored.get(str(position))
         entry: Entry = json.loads(stored) if stored else {"op": operation}
         if entry["op"] != operation:
             message = (
@@ -30,7 +35,15 @@ class Journal:
                 f'it had been "{entry["op"]}". A phase must make the same calls in the same order each time.'
             )
             self._step.interrupt(FatalError(message, code="NONDETERMINISTIC_PHASE"))
-        return self.position, entry
+        return position, entry
+
+    def _take_position(self) -> int:
+        # Calls in an `except` or `finally` for one of our errors branch off, since the next attempt may get further.
+        if isinstance(sys.exception(), PhaseError) and sys.exception() is not self._callers_error:
+            self._on_branch += 1
+            return (self.position + 1) * BRANCH_SPACING + self._on_branch
+        self.position, self._on_branch = self.position + 1, 0
+        return self.position
 
     def answer(self, position: int) -> dict[str, Any] | None:
         stored = self.stored.get(f"answer:{position}")

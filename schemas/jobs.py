@@ -142,7 +142,7 @@ class ErrorRecord(Record):
 
 
 class Reply(Record):
-    """The GeneralManager's answer to a chat message. `intent` is None when it took no action."""
+    """The GeneralManager's answer to a chat message. `intent` is None when it only talks or asks back."""
 
     intent: Literal["start", "status", "cancel", "result", "list"] | None
     text: str
