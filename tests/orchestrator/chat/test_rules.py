@@ -22,6 +22,12 @@ def test_every_utterance_is_routed_right_and_none_cancels_by_mistake(yard):
     assert {language_of(trial.text, "en") for trial in trials} == {"en", "ko", "ja"}
 
 
+def test_nine_in_ten_utterances_written_without_sight_of_the_rules_are_routed_right(yard):
+    trials = [try_out(yard, *row) for row in read_table(HERE / "unseen.tsv")]
+    assert sum(trial.right for trial in trials) >= 0.9 * len(trials) > 0
+    assert not any(trial.canceled_by_mistake for trial in trials)
+
+
 def test_every_phrasing_is_routed_right(yard):
     ids = set_scene(yard, "c")
     scene = Scene(yard.manager.list().items[::-1], History(yard._store, "c").read())
