@@ -11,6 +11,7 @@ pytest_plugins = ["workyard.testing", "tests.harness.model_server"]
 
 for name in [name for name in os.environ if name.startswith("WORKYARD_")]:
     del os.environ[name]  # a developer's own fleet must never be touched
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of processes
 
 
 @pytest.fixture

@@ -122,7 +122,7 @@ def test_cancel_is_harmless_twice_and_when_final(yard):
     assert yard.work() == 0
 
 
-@pytest.mark.parametrize("job_id", [str(uuid.uuid4()), "", "*", "x:events", None])
+@pytest.mark.parametrize("job_id", [str(uuid.UUID(int=1)), "", "*", "x:events", None])
 @pytest.mark.parametrize("method", ["status", "result", "cancel", "retry", "events", "checkpoints", "errors"])
 def test_an_unknown_job_is_not_found(yard, method, job_id):
     with pytest.raises(NotFound, match="There is no job"):
