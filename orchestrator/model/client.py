@@ -42,6 +42,7 @@ class Model:
         self._settings = source.settings if isinstance(source, Step) else source
         self._name = name or self._settings.model
         self._replay = step and Replay(step)
+        self._rollbacks = step.count("rollbacks") if step else 0
         self._seed = seed_for(step.job_id if step else "")
         usage = Usage.model_validate_json(step.fields.get("usage", "{}") if step else "{}")
         self._spent = usage.input_tokens + usage.output_tokens
@@ -78,6 +79,8 @@ class Model:
         """
         shape = schema.model_json_schema()
         demand = f"Reply with one JSON object that fits this JSON Schema, and nothing else:\n{dump(shape)}"
+        if self._rollbacks:  # at temperature 0, the same request would get the same reply
+            demand += f"\nThis is attempt {self._rollbacks + 1}: an earlier reply could not be used."
         messages = _opening(prompt, f"{system}\n\n{demand}" if system else demand, images)
         for _ in range(2):
             text = without_thinking(self._chat(Request(messages, schema=shape)).text)
@@ -106,9 +109,14 @@ class Model:
                 self._replay.write(field, digest, entry, **record)
         if "reply" in entry:
             return AIMessage(**entry["reply"])
-        if entry["transient"]:
-            raise TransientError(entry["message"], code=entry["code"], retry_after=entry["retry_after"])
-        raise FatalError(entry["message"], code=entry["code"])
+        error = (
+            TransientError(entry["message"], code=entry["code"], retry_after=entry["retry_after"])
+            if entry["transient"]
+            else FatalError(entry["message"], code=entry["code"])
+        )
+        if self._replay:
+            self._replay.forget_if_uncaught(field, error)
+        raise error
 
     def _call(self, name: str, request: Request) -> tuple[dict[str, Any], dict[str, str]]:
         """The call's journal entry, and the usage and event to write with it."""

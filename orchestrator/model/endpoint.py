@@ -9,12 +9,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from pydantic import Field, PositiveFloat, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import ValidationError
 
 from workyard.orchestrator.model.faults import as_phase_error, status_of
 from workyard.schemas.errors import FatalError
-from workyard.schemas.settings import Settings, read_environment
+from workyard.schemas.settings import Settings
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -25,15 +24,6 @@ HOW_TO_NAME = 'Write it as provider:name, such as "openai:qwen3:8b" for a model 
 
 importing = threading.RLock()
 """Held while LangChain loads: its packages import one another, which threads doing so at once can break."""
-
-
-class ModelSettings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="WORKYARD_MODEL_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
-    )
-
-    timeout: PositiveFloat = 300
-    context_tokens: int = Field(default=16_000, ge=2000)
 
 
 @dataclass(frozen=True)
@@ -95,7 +85,7 @@ def endpoint_for(name: str, settings: Settings) -> Endpoint:
         url, key = settings.model_base_url, settings.model_api_key and settings.model_api_key.get_secret_value().strip()
     key = key or (None if url else os.environ.get(f"{provider.upper()}_API_KEY", "").strip())
     with importing:
-        return _open(name, url, key or None, read_environment(ModelSettings).timeout)
+        return _open(name, url, key or None, settings.model_timeout)
 
 
 @lru_cache(maxsize=64)

@@ -3,7 +3,9 @@
 import json
 import threading
 from collections import Counter
+from typing import Any
 
+from workyard.orchestrator.journal import BRANCH_SPACING
 from workyard.orchestrator.step import Step
 from workyard.schemas.steps import Entry
 from workyard.schemas.values import dump
@@ -30,16 +32,24 @@ class Replay:
             left = {f: json.loads(text) for f, text in stored.items() if f.startswith(prefix) and f not in self._used}
             # By digest first, since threads may make their calls in another order.
             same = [name for name in (field, *left) if name in left and left[name]["digest"] == digest]
+            recent = [name for name in left if left[name]["attempt"] == self._attempt]
             if str(position + 1) in stored:
                 # A tool call or a question was built on the outcome, so it stands even if the prompt has changed.
                 found = [*same, field]
+            elif str((position + 1) * BRANCH_SPACING + 1) in stored:
+                # The same for a call in an `except`, but that is no reason to keep the outcome past a rollback.
+                found = [name for name in (*same, field) if name in recent]
             else:
                 # After a rollback or a `retry`, the reply may be the very thing that was wrong.
-                found = [name for name in same if left[name]["attempt"] == self._attempt and "reply" in left[name]]
+                found = [name for name in same if name in recent and "reply" in left[name]]
             if not found or found[0] not in left:
                 return field, None
             self._used.add(found[0])
-            return field, left[found[0]]
+            return found[0], left[found[0]]
+
+    def forget_if_uncaught(self, field: str, error: Exception) -> None:
+        entries: dict[Any, Entry | None] = {field: None}
+        self._step.journal.undo_if_uncaught(error, entries)
 
     def write(self, field: str, digest: str, outcome: Entry, **more: str) -> None:
         entry = dump({"digest": digest, "attempt": self._attempt} | outcome)

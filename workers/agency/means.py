@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from workyard.orchestrator.model.endpoint import ModelSettings
 from workyard.orchestrator.model.prompts import cut
 from workyard.schemas.errors import PhaseError, TransientError
-from workyard.schemas.settings import read_environment
 from workyard.schemas.values import dump, shorten
 from workyard.toolbox.box import unknown_tool
 from workyard.workers.agency.charter import AgentInput, Charter
@@ -38,7 +36,7 @@ class Means:
         self._ctx = ctx
         self.goal = job.goal
         self.instructions = charter.instructions
-        self.context_tokens = read_environment(ModelSettings).context_tokens
+        self.context_tokens = ctx._step.settings.model_context_tokens
         self.model = ctx.model
         self.model._max_tokens, self.model._max_calls = job.max_tokens, max_calls
         self._allowed = [names for names in (charter.tools, job.tools) if names is not None]

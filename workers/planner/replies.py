@@ -11,7 +11,7 @@ from workyard.workers.planner.state import Level
 Text = Annotated[str, AfterValidator(lambda text: shorten(text, 2000))]
 """Cut rather than refused, so that a model that rambles cannot swell the state."""
 
-SELDOM_NEEDED = ("alternatives", "questions", "question", "revised_goal", "answered", "missing")
+SELDOM_NEEDED = ("alternatives", "questions", "revised_goal", "answered", "missing")
 
 
 def _for_the_model(schema: dict[str, Any]) -> None:
@@ -125,7 +125,7 @@ class Reading(Reply):
 class Reflection(Reply):
     task = (
         "Judge the progress: is the goal achieved, is the plan still valid, and what comes next? "
-        'Give a `question` only with "ask_user".'
+        'Choose "ask_user", and give a `question`, only if the next step cannot be done without the user.'
     )
     reason: Text = ""
     goal_achieved: Literal["yes", "no", "partial"]
@@ -134,17 +134,18 @@ class Reflection(Reply):
     question: Text = ""
 
     def asks(self) -> list[str]:
-        return [self.question] if self.next == "ask_user" else []
+        # With no question there is nothing to wait for, and the plan goes on.
+        return [self.question] if self.next == "ask_user" and self.question else []
 
 
 class Verdict(Reply):
     task = (
-        "The plan is finished. Write the `answer` for the user from what is known, and judge it against the original "
-        'goal: "yes" if that is met, "partial" if some of it is and the rest cannot be, "no" to plan again. '
-        "Put what is `missing`, if anything."
+        "The plan is finished. In `goal_achieved`, judge the facts against the original goal: "
+        '"yes" if it is met, "partial" if some of it is and the rest cannot be, "no" to plan again. '
+        "Put what is `missing`, if anything. In `answer`, tell the user what was found or done, in full sentences."
     )
-    answer: str = ""
     goal_achieved: Literal["yes", "no", "partial"]
+    answer: str = ""
     missing: Text = ""
 
     @model_validator(mode="after")

@@ -98,8 +98,8 @@ def test_each_fault_has_its_class_shows_no_key_and_is_not_retried_by_the_client(
     assert len(model_server.requests) == 1
 
 
-def test_a_silent_server_is_given_up_on(model, model_server, monkeypatch):
-    monkeypatch.setenv("WORKYARD_MODEL_TIMEOUT", "0.05")
+def test_a_silent_server_is_given_up_on(model_server):
+    model = Model.from_settings(load_settings(model_timeout=0.05, **model_server.settings))
     done = threading.Event()
     model_server.script(lambda _: done.wait(30) and "Late")
     with pytest.raises(TransientError, match="WORKYARD_MODEL_TIMEOUT"):

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from tests.harness.model_server import Fault
 from workyard import App, Finish
-from workyard.schemas.errors import RecoverableError, TransientError
+from workyard.schemas.errors import PhaseError, RecoverableError, TransientError
 
 
 class Empty(BaseModel):
@@ -107,3 +107,20 @@ def test_a_rollback_asks_the_model_anew(yard_for, model_server):
     yard = yard_for(even)
     job = yard.answer(yard.start("ask").id, "reply", text="yes")
     assert yard.manager.result(job.id).output == [2, "yes"]
+    assert len({request.text for request in model_server.requests}) == 4
+
+
+@pytest.mark.parametrize("faults", [[Fault(503)], ["what?", "what?"]], ids=["transient", "malformed"])
+def test_a_fault_that_the_phase_reports_and_raises_again_is_not_replayed(yard_for, model_server, faults):
+    def report(state, ctx):
+        try:
+            return Finish(ctx.model.structured(Number, "A number").value)
+        except PhaseError:
+            ctx.ask("The model failed. Go on?")
+            raise
+
+    model_server.script(*faults, {"value": 2})
+    yard = yard_for(report)
+    job = yard.answer(yard.start("ask").id, "reply", text="yes")
+    assert yard.finish(job.id).output == 2
+    assert len(yard.manager.errors(job.id)) == 1

@@ -32,9 +32,7 @@ def reply_to(request):
     return calls(call("note", text=text), call("read_page", number=number, size=2400))
 
 
-def test_jobs_whose_worker_is_killed_at_any_point_finish_with_nothing_finished_repeated(
-    fleet, ledger, model_server, monkeypatch
-):
+def test_jobs_whose_worker_is_killed_at_any_point_finish_with_nothing_finished_repeated(fleet, ledger, model_server):
     asked = Counter()
 
     def model(request):
@@ -46,8 +44,7 @@ def test_jobs_whose_worker_is_killed_at_any_point_finish_with_nothing_finished_r
         return reply_to(request)
 
     model_server.default = model
-    monkeypatch.setenv("WORKYARD_MODEL_CONTEXT_TOKENS", "2000")
-    yard = fleet(APP, lease=3, **model_server.settings)
+    yard = fleet(APP, lease=3, model_context_tokens=2000, **model_server.settings)
     doomed = yard.worker("--pool", "threads", concurrency=30)
     jobs = {}
     for kind, (phases, tools, model_calls) in EXPECTED.items():

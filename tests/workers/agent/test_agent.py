@@ -71,11 +71,12 @@ def test_a_tools_transient_error_is_retried_before_the_model_hears_of_it(agents)
     assert agents.model.requests[1].tool_results == ["did a", "Error: Try later"]
 
 
-def test_a_model_that_never_stops_fails_the_job_at_its_limit(agents):
+def test_a_model_that_never_stops_is_told_that_it_repeats_itself_and_fails_the_job_at_its_limit(agents):
     agents.model.default = calls(call("note", text="again"))
     result = agents.run("clerk")
     assert (result.error.code, len(agents.model.requests)) == ("MAX_MODEL_CALLS", 3)
     assert "3 model calls" in result.error.message
+    assert ["same calls twice" in request.text for request in agents.model.requests] == [False, False, True]
 
 
 def test_an_empty_reply_is_sent_back_and_at_last_fails_the_job(agents):

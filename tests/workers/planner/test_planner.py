@@ -253,3 +253,8 @@ def test_run_shows_the_plan_and_the_answer(agents):
     assert (done.returncode, done.stdout) == (0, "Done\n")
     for part in ("Plan: Go straight\n  [ ] Step a", "[✓] Step a", "iteration 2: 1 of 1 steps", "tokens in"):
         assert part in done.stderr
+
+
+def test_a_reflection_that_would_ask_nothing_goes_on_with_the_plan(agents):
+    first = plan("a", "b"), use("note", text="a"), read(), reflect("ask_user")
+    assert agents.run("planner", *first, choose("done"), verdict()).status == "completed"
