@@ -4,17 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from workyard.workers.diagram.readers.files import Block, decode, split
+    from workyard.workers.diagram.readers.files import decode
     from workyard.workers.diagram.readers.formats import read
     from workyard.workers.diagram.readers.reading import Limits, Reading
     from workyard.workers.diagram.readers.saved import to_markdown
 
-__all__ = ["Block", "Limits", "Reading", "decode", "read", "split", "to_markdown"]
+__all__ = ["Limits", "Reading", "decode", "read", "to_markdown"]
 
 _MODULES = {
-    "Block": "files",
     "decode": "files",
-    "split": "files",
     "read": "formats",
     "Limits": "reading",
     "Reading": "reading",

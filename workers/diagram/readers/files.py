@@ -44,7 +44,7 @@ _PLAIN_LANGUAGES = {"", "text", "txt", "xml"}
 
 @dataclass(frozen=True)
 class Block:
-    """One diagram of a file. Pass `first_line` to `read`, so that its errors name the line in the file."""
+    """One diagram of a file."""
 
     text: str
     first_line: int = 1
@@ -60,7 +60,7 @@ def decode(data: bytes, *, source: str) -> str:
         if re.match(signature, data, re.S):
             raise origin.unsupported(f"this is {name}, not text or a draw.io file.")
     text = normalize(_text_of(data, origin))
-    if _CONTROL.search(text):
+    if "\0" in text or 50 * len(_CONTROL.findall(text[:10_000])) > len(text[:10_000]):  # a stray one is only a slip
         raise origin.unsupported("this is binary data, not text or a draw.io file.")
     if not text.strip():
         raise InvalidInput(f"{source or 'The file'} is empty.")
@@ -73,12 +73,8 @@ def normalize(text: str) -> str:
     return re.sub("\r\n?|[\x85\u2028\u2029]", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
 
 
-def split(text: str) -> list[Block]:
-    """A block for each fenced diagram in Markdown, titled by the heading above it. Any other text is one block."""
-    return fenced(normalize(text)) or [Block(text)]
-
-
 def fenced(text: str) -> list[Block]:
+    """A block for each fenced diagram in Markdown, titled by the heading above it."""
     if not re.search(r"^[ \t>*+\d.)-]*+(```|~~~)", text, re.M):
         return []
     from markdown_it import MarkdownIt

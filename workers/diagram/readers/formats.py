@@ -20,9 +20,9 @@ _JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"')
 _READABLE = "Use a Mermaid flowchart or sequence diagram, DOT, draw.io, arrows or numbered steps."
 
 
-def read(text: str, *, source: str = "", limits: Limits = _DEFAULT_LIMITS, first_line: int = 1) -> Reading:
-    """Read a diagram in any format. `source` and `first_line` are what errors call the text and its first line."""
-    origin = Origin(source, first_line)
+def read(text: str, *, source: str = "", limits: Limits = _DEFAULT_LIMITS) -> Reading:
+    """Read a diagram in any format. `source` is what errors call the text."""
+    origin = Origin(source)
     text = _SURROGATE.sub("\ufffd", files.normalize(text))
     if saved.is_saved_manifest(text):
         return saved.read_saved(text, Draft(origin, limits))
@@ -30,7 +30,7 @@ def read(text: str, *, source: str = "", limits: Limits = _DEFAULT_LIMITS, first
     if not blocks:
         return _read_one(text, origin, limits)
     first, *others = blocks
-    reading = _read_one(first.text, Origin(source, origin.line_in_file(first.first_line)), limits)
+    reading = _read_one(first.text, Origin(source, first.first_line), limits)
     reading.manifest.title = reading.manifest.title or labels.tidy(first.title)
     for block in others:
         opening = block.text.strip().partition("\n")[0]

@@ -23,7 +23,8 @@ class Origin:
         return InvalidInput(self._locate(problem, line), code="SYNTAX_ERROR")
 
     def unsupported(self, problem: str) -> InvalidInput:
-        return InvalidInput(self._locate(problem), code="UNSUPPORTED_INPUT_TYPE")
+        """Of several diagrams in a file, the line tells which."""
+        return InvalidInput(self._locate(problem, 1 if self.first_line > 1 else None), code="UNSUPPORTED_INPUT_TYPE")
 
     def too_large(self, problem: str) -> LimitExceeded:
         return LimitExceeded(self._locate(problem))

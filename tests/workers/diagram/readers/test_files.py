@@ -6,7 +6,8 @@ import pytest
 
 from tests.workers.diagram.readers.summaries import links, refusal, understood
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram.readers import decode, read, split
+from workyard.workers.diagram.readers import decode, read
+from workyard.workers.diagram.readers.files import fenced
 
 SAMPLES = {
     "flowchart": 'flowchart LR\n  subgraph s["WORD"]\n    A["Pay (now)"] -->|"ok"| B\n  end\n',
@@ -83,15 +84,14 @@ def test_a_file_that_is_no_text_is_refused_by_cause(data, cause):
 
 
 def test_markdown_splits_into_its_diagrams_with_their_lines_and_headings():
-    assert [(block.text, block.first_line, block.title) for block in split(README)] == [
+    assert [(block.text, block.first_line, block.title) for block in fenced(README)] == [
         ("graph TD\nA --> B\n", 10, "Flow"),
         ("digraph { c -> }\n", 17, "Flow"),
     ]
 
 
 def test_an_error_in_a_block_names_its_line_in_the_file():
-    block = split(README)[1]
-    assert refusal(block.text, source="README.md", first_line=block.first_line).startswith("README.md, line 17: ")
+    assert refusal("# Flow\n\n```dot\ndigraph { c -> }\n```", source="README.md").startswith("README.md, line 4: ")
 
 
 def test_reading_markdown_takes_the_first_diagram_and_reports_the_others():
@@ -100,11 +100,16 @@ def test_reading_markdown_takes_the_first_diagram_and_reports_the_others():
     assert [entry[:8] for entry in reading.unread] == ["line 17:"]
 
 
-def test_text_with_no_fence_is_one_block():
-    assert [(block.text, block.first_line) for block in split("A -> B")] == [("A -> B", 1)]
-
-
 def test_decoding_a_file_loads_no_parser():
     script = "import sys; from workyard.workers.diagram.readers import decode, split; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"lark", "lxml", "pydantic", "markdown_it", "PIL", "pygraphviz"} & set(loaded)
+
+
+def test_a_stray_control_character_does_not_make_a_file_binary():
+    text = decode(b"flowchart LR\n    A[Take the order] --> B[Ship\x08 it to the customer]\n", source="f")
+    assert read(text).manifest.nodes[1].label == "Ship it to the customer"
+
+
+def test_a_fenced_diagram_of_an_unsupported_type_is_refused_with_its_line():
+    assert refusal("# Sales\n```mermaid\npie\n```", "UNSUPPORTED_INPUT_TYPE").startswith("line 3: Mermaid pie")

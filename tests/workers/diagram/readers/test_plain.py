@@ -18,6 +18,8 @@ from workyard.workers.diagram.readers import read
         ("주문\n↓\n배송", ["주문 > 배송"]),
         ("1. A -> B\n2. B -> C", ["A > B", "B > C"]),
         ("Draw A -> B", ["A > B"]),
+        ("Web -> API (Go), API -> DB, please", ["Web > API (Go)", "API (Go) > DB"]),
+        ("Checkout flow.\nCart -> Pay", ["Cart > Pay"]),
         ("A -> B, C -> D, E -> F", ["A > B", "C > D", "E > F"]),
         ("[Web] -> [API, v2]\n// a comment\n「申請」→【承認】", ["Web > API, v2", "申請 > 承認"]),
         ("申請→承認のフローを作って", ["申請 > 承認"]),
@@ -84,6 +86,7 @@ def test_steps_follow_one_another_with_no_invented_start_or_end(text):
         (" ある場合は3へ、ない場合は1へ", "ある", "ない"),
         (" 問題なければ③へ、あれば①に戻る", "問題なければ", "あれば"),
         (" 예인 경우 3번으로 진행하고 아니오인 경우 1번으로 돌아간다", "예", "아니오"),
+        (" 예면 3로, 아니면 1로 간다", "예", "아니면"),
         (" 예 → 3번, 아니오 → 1번", "예", "아니오"),
         (" 승인되면 3번으로, 반려되면 1번으로 돌아간다.", "승인되면", "반려되면"),
         (" 그렇다면 3번으로 가고, 아니면 1번으로 돌아갑니다.", "그렇다면", "아니면"),
@@ -121,6 +124,17 @@ def test_a_condition_with_a_jump_leads_both_back_and_on(step):
 @pytest.mark.parametrize("step", ["버튼을 클릭하면 창이 열린다", "押したら窓が開く", "예약 확인 (예: 호텔)"])
 def test_a_step_that_only_sounds_like_a_branch_stays_whole(step):
     assert links(understood(f"1. A\n2. {step}")) == [f"A > {step}"]
+
+
+@pytest.mark.parametrize("step", ["会議室1へ移動する", "창구 1번으로 이동"])
+def test_a_number_that_belongs_to_a_noun_is_not_taken_for_a_step(step):
+    assert links(read(f"1. A\n2. {step}\n3. C").manifest) == [f"A > {step}", f"{step} > C"]
+
+
+@pytest.mark.parametrize(("last", "joins"), [("Done", True), ("Send a rejection", False)])
+def test_the_steps_of_one_answer_run_into_the_other_answers_unless_that_is_a_refusal(last, joins):
+    manifest = understood(f"1. Q? Yes: go to 2. No: go to 4.\n2. Pack\n3. Ship\n4. {last}")
+    assert (f"Ship > {last}" in links(manifest)) == joins
 
 
 def test_a_branch_may_hold_a_decision_of_its_own():
@@ -187,6 +201,7 @@ def test_sentences_put_things_in_groups():
         "Web sends mail.",
         "図を描いて。",
         "Web calls the API through Envoy.",
+        "Each service writes to its own database.",
     ],
 )
 def test_a_sentence_beyond_the_rules_is_quoted_and_not_guessed_at(sentence):

@@ -78,3 +78,11 @@ def test_a_hash_starts_a_comment_as_in_mermaid_and_a_note_quotes_it():
     reading = read("sequenceDiagram\nparticipant A AS Ann\nA->>B: open PR #12\nB->>A: merge #35;12")
     assert links(reading.manifest) == ["Ann > B: open PR", "B > Ann: merge #12"]
     assert ['"#12"' in note for note in reading.notes] == [True]
+
+
+def test_a_placeholder_in_angle_brackets_is_not_taken_for_a_tag():
+    assert links(sequence("A->>B: <b>GET</b><br>?code=<code>")) == ["A > B: GET\n?code=<code>"]
+
+
+def test_a_quoted_name_of_several_words_takes_no_alias_as_in_mermaid():
+    assert [node.label for node in sequence('participant "Web App" as W').nodes] == ['"Web App" as W']

@@ -147,7 +147,8 @@ class Arrangement:
         borders = (None if inward or tail == start else start, None if head == end else end)
         label, edge = self.texts[tie.key], tie.edge
         look = (edge.line, edge.head, edge.tail, edge.style.stroke, edge.style.stroke_width, edge.style.dashed)
-        problem.links.append(Link(tie.key, tail, head, parent, label if label[0] else None, look, backward, borders))
+        own = tie.key if edge.source_label or edge.target_label else look  # on a shared trunk, whose label is whose?
+        problem.links.append(Link(tie.key, tail, head, parent, label if label[0] else None, own, backward, borders))
 
         def finish(placement: Placement) -> None:
             route = without_straight_bends(placement.routes[tie.key])

@@ -78,7 +78,7 @@ SECTION.3: /(?:else|and|option){_WORD_END}/i
 END.3: /end(?={_SPACE}*+(?:[\n;#]|%%))/i
 OMITTED.3: /accDescr\s*+\{{[^}}]*+\}}|(?:acc(?:Title|Descr)|links?|properties|details){_WORD_END}[^\n]*+/
 SIDE: /(?:left|right){_SPACE}++of|over/i
-NAME: /(?:[^\s:;@%]|%(?!%)|@(?!\{{)|{_SPACE}++(?!(?i:as)\s))++/
+NAME: /"[^"\s]*+{_SPACE}[^\n;]*+|(?:[^\s:;@%]|%(?!%)|@(?!\{{)|{_SPACE}++(?!(?i:as)\s))++/
 DATA: /@\{{[^}}]*+\}}/
 ACTOR: /(?![+#-])(?:(?!{_ARROW}|\(\)|%%|--)[^\n:：,;<>+])++/
 RECEIVER: /(?![+#-])[^\n:：,;<>]++/
@@ -234,6 +234,9 @@ class _Sequence:
         if comment := _COMMENT.search(text):
             self.draft.note(f'"{excerpt(comment[0])}" is a comment, as in Mermaid. Write "#35;" to show a "#".')
             text = text[: comment.start()]
+        # Mermaid has no HTML here, so a tag that is never closed is a placeholder: "?code=<code>".
+        closed = {"br", *re.findall(r"</(\w+)>", text.lower())}
+        text = re.sub(r"<(\w+)>", lambda tag: tag[0] if tag[1].lower() in closed else f"&lt;{tag[1]}>", text)
         return syntax.label(re.sub(r"^:?(?:no)?wrap:", "", text))
 
     def _actors(self, statement: Statement) -> list[str]:

@@ -94,13 +94,14 @@ def _read_statement(text: str, chain: Chain, line: int, draft: Draft) -> bool:
         return False
     if not all(stages):
         raise draft.origin.syntax_error(line, f"an arrow needs a name at each end in `{excerpt(text)}`.")
-    sources, seen = stages[0], set(stages[0])
+    sources, seen = stages[0], set[str]().union(*map(_spellings, stages[0]))
     chain.names += sources
     in_pairs = len(arrows) > 2 and [len(stage) for stage in stages] == [1, *[2] * (len(arrows) - 1), 1]
     for arrow, targets, (_, label) in zip(arrows, stages[1:], others, strict=True):
         following = targets
         # In `A -> B, A -> C` the comma starts a new chain, as the name after it has been used.
-        starts_anew = in_pairs or targets[-1] in seen or targets[-1] in targets[:-1]
+        seen.update(*map(_spellings, targets[:-1]))
+        starts_anew = in_pairs or targets[-1].casefold() in seen
         if arrow is not arrows[-1] and len(targets) > 1 and starts_anew:
             targets, following = targets[:-1], targets[-1:]
         elif arrow is not arrows[-1] and len(parts := names_in(label)) > 1:
@@ -110,9 +111,14 @@ def _read_statement(text: str, chain: Chain, line: int, draft: Draft) -> bool:
         draft.check_count(len(chain.edges) + len(sources) * len(targets), draft.limits.edges, "edges")
         chain.edges += [_edge(arrow, source, target, label) for source, target in product(sources, targets)]
         chain.names += targets + following
-        seen.update(targets)
+        seen.update(*map(_spellings, targets))
         sources = following
     return True
+
+
+def _spellings(name: str) -> set[str]:
+    """ "API (Go)" may be called "API" later."""
+    return {name.casefold(), name.casefold().partition(" (")[0]}
 
 
 def _edge(arrow: re.Match[str], source: str, target: str, label: str) -> Edge:

@@ -30,7 +30,7 @@ _SEPARATOR = r" ?(?:[-=]{0,3}[>→⇒]|[:：,，、]|[-–—] )"
 _IN_THAT_CASE = r"の場合は?|の(?:とき|時)は?|ならば?|であれば|だったら|[인일] ?경우에?는?|일 때는?|이?라?면|的话|则"
 _ANSWER = re.compile(
     r"(?:^|(?<=[.,;/(?、。，；（？／])|(?<=[.,;/?、。，；？／] )|(?<=\d )"
-    r"""|(?<= )(?=if |otherwise|\w{2,3}(?:[:：]| ?[-=]*[>→]))|(?<=[^\0-\x7f] )(?=["']?[^\0-\x7f]))(?:"""
+    r"""|(?<= )(?=if |otherwise|\w{2,3}(?:[:：]| ?[-=]*[>→]))|(?<=[^\0-9;-\x7f] )(?=["']?[^\0-\x7f]))(?:"""
     rf"""(?:(?:if(?: the answer is)?|wenn|falls|si|se|если) |如果|若)?["'“‘「]?(?P<word>{_WORD})["'”’」]?"""
     rf"(?:(?:{_IN_THAT_CASE})(?:{_SEPARATOR})?|{_SEPARATOR}"
     r"|(?= (?:then|go|return|continue|proceed|stop|end)\b))"
@@ -59,7 +59,7 @@ _JUMP = (
     rf"|(?:(?<![^ ])[^\s,;]+ ){{0,3}}(?:l['’])?(?:{_FOREIGN_STEP}) (\d{{1,4}})"
     r"|(?:ステップ|手順|step)? ?(?<!\d)(\d{1,4}|[①-⑳])番? ?"
     r"(?:(?:へ|に|から)(?:差し戻|戻|進|やり直|移動|移|飛|繰り返)[ぁ-ん]{0,4}+|へ)"
-    r"|(?:단계 ?)?(?<!\d)(\d{1,4}|[①-⑳]) ?(?:(?:(?:번|단계)(?: 단계)?(?:으?로|부터(?= 다시))|으?로(?= ))"
+    r"|(?:단계 ?)?(?<!\d)(\d{1,4}|[①-⑳]) ?(?:(?:(?:번|단계)(?: 단계)?(?:으?로|부터(?= 다시))|으?로(?![가-힣]))"
     r"(?: (?:다시 )?(?:돌아|되돌아|이동|진행|넘어|복귀|반복|시작|간|갑|가(?:고|서|기|며|세요|\b))\w*+)?)"
     r"|(?:返回到?|回到|转到|跳到|跳转到|进入|转至)(?:第|步骤) ?(\d{1,4}) ?步?"
 )
@@ -84,11 +84,13 @@ _MENTION = re.compile(
     re.I,
 )
 _POINTER = re.compile(rf"(?:\b(?:{STEP_WORD}|to|goto|from|at)|[:>→]|\b(?:{_WORD}),) ?$", re.I)
-_ENDING = re.compile(
-    r"\b(?:stop|end|done|finish|exit|quit|abort|cancel|reject|decline|deny|discard)(?:s|ed)?\b"
-    r"|終了|中止|却下|종료|중단|반려|거절|结束|拒绝",
+_REFUSAL = re.compile(
+    r"\b(?:abort|cancel|reject|decline|deny|denie|denial|discard)(?:s|e?d|ion)?\b|中止|却下|不合格|중단|반려|거절|거부|불합격|拒绝",
     re.I,
 )
+_ENDING = re.compile(rf"\b(?:stop|end|done|finish|exit|quit)(?:s|ed)?\b|終了|종료|结束|{_REFUSAL.pattern}", re.I)
+# In "会議室2へ移動する" and "창구 1번으로 이동" the number belongs to the noun before it.
+_NOUN_BEFORE_NUMBER = re.compile(r"(?:[一-鿿ァ-ヶー](?<![後順プ])|[가-힣](?<![고후뒤서면시에계]) )\d+\D*$")
 _REJOIN = re.compile(
     r"(?:either way|in (?:either|any) case|in both cases|(?:どちら|いずれ)の場合(?:で)?も|いずれにしても"
     r"|어느 (?:경우|쪽이)든|두 경우 모두)[,、]? ?",
@@ -115,7 +117,7 @@ class Path:
 
     @property
     def ends(self) -> bool:
-        return bool(self.actions and _ENDING.search(self.actions[-1]))
+        return bool(self.actions) and is_ending(self.actions[-1])
 
 
 def starts_with_answer(text: str) -> bool:
@@ -128,6 +130,18 @@ def points_at_a_number(text: str) -> bool:
 
 def mentions_a_jump(text: str) -> bool:
     return bool(_MENTION.search(text))
+
+
+def is_ending(text: str) -> bool:
+    return bool(_ENDING.search(text))
+
+
+def is_refusal(text: str) -> bool:
+    return bool(_REFUSAL.search(text))
+
+
+def names_a_place(text: str) -> bool:
+    return bool(_NOUN_BEFORE_NUMBER.search(text[-40:]))
 
 
 def opposite(answer: str) -> str:

@@ -16,7 +16,7 @@ _DIRECT = (
 _CARRYING = (
     "authenticate cache collect communicate connect deliver depend deploy download emit enqueue export fetch flow"
     " forward get go integrate interact lead listen load log pass persist point post proxy publish pull push put"
-    " receive redirect rely replicate reply report respond return route save send store stream submit subscribe"
+    " receive redirect rely replicate reply report respond return route save send show store stream submit subscribe"
     " sync talk upload write"
 )
 _MUTUAL = ("authenticate", "communicate", "connect", "integrate", "interact", "sync", "talk")
@@ -30,7 +30,7 @@ def _third_person(verb: str) -> str:
 
 _PLURAL = {verb: kind for kind in (_DIRECT, _CARRYING, _HOLDING, _BEING) for verb in kind.split()} | {"are": _BEING}
 _SINGULAR = {_third_person(verb): kind for verb, kind in _PLURAL.items() if verb != "are"} | {"is": _BEING}
-_ARTICLES = {"the", "a", "an", "our", "its", "their", "both", "each", "one"}
+_ARTICLES = {"the", "a", "an", "our", "its", "their", "both", "one"}
 _JOINERS = {",", ";", "and", "then", "which", "while"}
 _PREPOSITIONS = {"to", "into", "onto", "from", "in", "on", "through", "with", "against", "via"}
 _MANNERS = {"over", "via", "using", "with", "for", "through", "about", "that", "every", "on"}
@@ -41,7 +41,7 @@ _NOT_IN_A_NAME = {
         "not no never nor or but if when unless until because so after before it they them we us you i he she this"
         " these those there here is are was were be been has have had do does did can cannot could may might must"
         " shall should will would also only all some any everything nothing nobody none neither either other itself"
-        " by at as of than"
+        " by at as of than each own"
         " who what where how except without instead between inside within behind under up back again always sometimes",
     ),
 }

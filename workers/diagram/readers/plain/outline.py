@@ -18,6 +18,7 @@ _SECTION = re.compile(
 _PROCEDURE = re.compile(
     r"(?i)\b(?:steps|process|procedure|flow ?chart|workflow)\b|手順|フロー|ステップ|절차|순서|流程|步骤"
 )
+_HEADING_END = re.compile(r"(?i)(?:flow|pipeline|process|architecture|diagram|フロー|流れ|흐름)[.。]$")
 _SENTENCE_END = re.compile(r"[.!。！]$|[.!?] |。")
 _THEN = re.compile(r"(?i)(?:^(?:first|next|then|finally|after that),? |,? (?:and )?(?:then|finally) )")
 _LONGEST_NAME = 8
@@ -100,7 +101,10 @@ class _Outline:
     def _is_title(self, first: Item, others: list[Item]) -> bool:
         is_sentence = english.read_sentence(first.text, self._trial())
         introduces_steps = first.children and first.children[0].kind == "step" and not is_sentence
-        wording = first.text.rstrip(".。") if introduces_steps else first.text
+        heads_arrows = (
+            others and arrows.has_arrow(others[0].text) and _HEADING_END.search(first.text) and not is_sentence
+        )
+        wording = first.text.rstrip(".。") if introduces_steps or heads_arrows else first.text
         if arrows.has_arrow(first.text) or not _is_name(wording, _LONGEST_TITLE):
             return False
         if not first.children:

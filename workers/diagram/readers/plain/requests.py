@@ -59,6 +59,7 @@ def _split_request(text: str) -> tuple[str, str] | None:
 
 def without_closing(text: str) -> str:
     """`A → B の流れを図にして` as `A → B`."""
+    text = re.sub(r"(?i), please[.!]?$", "", text)
     found = _CLOSING.search(text, max(0, len(text) - 40))
     return _TRAILING_KIND.sub("", text[: found.start()]) if found and re.search(_KIND, text[-60:]) else text
 

@@ -66,7 +66,7 @@ def _parse(item: Item, group: str | None, sketch: Sketch) -> list[_Step]:
         sketch.draft.skip(item.line, item.text)
     else:
         only = branches.path("", text)
-        jumps = only.jump is not None and not text.isdecimal()
+        jumps = only.jump is not None and not text.isdecimal() and not branches.names_a_place(text)
         label = "".join(only.actions) if jumps else re.sub(r"(?<!\.)[.。:：]$", "", text) or text
         steps = [_Step(item, group, label, [replace(only, actions=[])] if jumps else [])]
     step = steps[-1]
@@ -199,12 +199,15 @@ class _Procedure:
         return goes_on
 
     def _ends_a_branch(self, index: int) -> bool:
-        """In "yes: 4, no: 5", step 4 does not lead to step 5 if either is an ending, such as "Reject the claim"."""
-        pair = self.steps[index : index + 2]
-        numbers = {step.item.number for step in pair}
-        if not any(Path("", [step.label]).ends for step in pair):
+        """In "yes: 3, no: 5", step 4 does not lead to step 5 if it is an ending, or if step 5 is a refusal."""
+        last, following = self.steps[index : index + 2]
+        if not (branches.is_ending(last.label) or branches.is_refusal(following.label)):
             return False
-        return any(numbers <= {path.jump for path in step.paths} for step in self.steps[:index])
+        for step in self.steps[:index]:
+            jumps = {path.jump for path in step.paths if path.jump is not None}
+            if following.item.number in jumps and any(step.item.number < jump <= last.item.number for jump in jumps):
+                return True
+        return False
 
     def _target(self, step: _Step, path: Path) -> str:
         if path.jump is None:
