@@ -25,7 +25,7 @@ class _Standing(NamedTuple):
 
 
 def start_child(step: Step, order: Order) -> str:
-    position, entry = step.journal.next(f"start {order.kind}")
+    position, entry = step.journal.next(f"start {order.kind}", [order.input])
     if "child" in entry:
         return str(entry["child"])
     label_facets(order.labels)  # refuses what cannot be merged
@@ -36,7 +36,9 @@ def start_child(step: Step, order: Order) -> str:
     reply = step.run("orchestrator/create", **arguments)
     if "refused" in reply:
         refusal = refusal_to_create(reply, step.settings)
-        raise TransientError(refusal.message, code=refusal.code) if isinstance(refusal, TooManyJobs) else refusal
+        error = TransientError(refusal.message, code=refusal.code) if isinstance(refusal, TooManyJobs) else refusal
+        step.journal.undo_if_uncaught(error, {})  # a call whose error the phase is handling must not run again
+        raise error
     return str(arguments["id"])
 
 

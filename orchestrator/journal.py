@@ -1,5 +1,6 @@
 """What the calls of an uncommitted step have done so far, by position, so that running it again repeats none."""
 
+import hashlib
 import json
 import sys
 from collections.abc import Mapping
@@ -7,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from workyard.schemas.errors import FatalError, PhaseError
 from workyard.schemas.steps import Entry
-from workyard.schemas.values import dump
+from workyard.schemas.values import dump, lenient_json
 
 if TYPE_CHECKING:
     from workyard.orchestrator.step import Step
 
 BRANCH_SPACING = 10**10
+HANDLER_SPACING = 10**8
 
 
 class Journal:
@@ -24,11 +26,11 @@ class Journal:
         self._on_branch = 0
         self._callers_error = sys.exception()
 
-    def next(self, operation: str) -> tuple[int, Entry]:
+    def next(self, operation: str, given: object = None) -> tuple[int, Entry]:
         self._step.check_not_interrupted()
-        position = self._take_position()
+        position, blank = self._take_position(operation, given)
         stored = self.stored.get(str(position))
-        entry: Entry = json.loads(stored) if stored else {"op": operation}
+        entry: Entry = json.loads(stored) if stored else blank
         if entry["op"] != operation:
             message = (
                 f'Phase "{self._step.phase}" ran again, and its call number {self.position} was "{operation}" where '
@@ -37,13 +39,28 @@ class Journal:
             self._step.interrupt(FatalError(message, code="NONDETERMINISTIC_PHASE"))
         return position, entry
 
-    def _take_position(self) -> int:
+    def _take_position(self, operation: str, given: object) -> tuple[int, Entry]:
+        error = sys.exception()
+        if not isinstance(error, PhaseError) or error is self._callers_error:
+            self.position, self._on_branch = self.position + 1, 0
+            return self.position, {"op": operation}
         # Calls in an `except` or `finally` for one of our errors branch off, since the next attempt may get further.
-        if isinstance(sys.exception(), PhaseError) and sys.exception() is not self._callers_error:
-            self._on_branch += 1
-            return (self.position + 1) * BRANCH_SPACING + self._on_branch
-        self.position, self._on_branch = self.position + 1, 0
-        return self.position
+        self._on_branch += 1
+        blank = {"op": operation, "handling": type(error).__name__}
+        if given is not None:
+            blank["digest"] = hashlib.sha256(lenient_json([operation, given]).encode()).hexdigest()[:32]
+        return self._place_on_branch(blank), blank
+
+    def _place_on_branch(self, blank: Entry) -> int:
+        """Another class of error may have led to another handler, whose call stands only for the very same call."""
+        first = (self.position + 1) * BRANCH_SPACING + self._on_branch
+        places = range(first, first + BRANCH_SPACING, HANDLER_SPACING)
+        taken = {place: json.loads(self.stored[str(place)]) for place in places if str(place) in self.stored}
+        for mark in ("handling", "digest"):
+            for place, entry in taken.items():
+                if mark in blank and entry.get(mark) == blank[mark]:
+                    return place
+        return next(place for place in places if place not in taken)
 
     def answer(self, position: int) -> dict[str, Any] | None:
         stored = self.stored.get(f"answer:{position}")

@@ -18,10 +18,12 @@ class Adapter:
         self._toolbox = toolbox
         self._hold: Hold | None = None
         self._left: Hold | None = None
+        self.latest: Call | None = None
 
     def call(self, name: str, args: Mapping[str, Any]) -> Any:
         self.settle_hold()
-        return Call(self._step, self._toolbox, name, self._hold).make(args)
+        self.latest = Call(self._step, self._toolbox, name, args, self._hold)
+        return self.latest.make()
 
     @contextmanager
     def hold(self, group: str, timeout: float | None) -> Iterator[None]:

@@ -75,6 +75,11 @@ class ToolBox:
             raise TransientError(f'The tool "{name}" is not known yet. {outages[0]}', code=outages[0].code)
         raise ToolError(unknown_tool(name, list(self.tools)), code="UNKNOWN_TOOL")
 
+    def name_of(self, tool: str | Callable[..., object]) -> str:
+        """A function's own name may be that of another tool, or of none."""
+        found = (spec.name for spec in self.tools.values() if spec.function and spec.function == tool)
+        return next(found, getattr(tool, "__name__", str(tool)))
+
     def check_inside_hold(self, tool: ToolSpec, group: str) -> None:
         """Refuse a call that could wait for a lock while its job holds `group`."""
         if self.lane_for_tool(tool) is None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 import time
 import uuid
 from collections.abc import Mapping
@@ -34,20 +35,29 @@ class Call:
     `started` is there while running it again would need a person's word, and holds what to tell them.
     """
 
-    def __init__(self, step: ClaimedStep, toolbox: ToolBox, name: str, hold: Hold | None) -> None:
+    def __init__(
+        self, step: ClaimedStep, toolbox: ToolBox, name: str, args: Mapping[str, Any], hold: Hold | None
+    ) -> None:
         self._step = step
         self._toolbox = toolbox
         self._hold = hold
         self._name = shorten(str(name), 100)
-        self._position, self._entry = step.journal.next(f"tool {self._name}")
+        self._position, self._entry = step.journal.next(f"tool {self._name}", args)
+        self._given = args
         self._locks = Locks(step, self._position)
         self._id = str(uuid.uuid5(uuid.UUID(step.job_id), f"{step.journal_id}:{self._position}"))
         self._cause: BaseException | None = None
+        self._phases_error = sys.exception()
 
-    def make(self, args: Mapping[str, Any]) -> Any:
+    @property
+    def edited_args(self) -> dict[str, Any] | None:
+        """The arguments that a person approved in place of those given."""
+        return self._entry["args"] if self._entry.get("edited") else None
+
+    def make(self) -> Any:
         if "result" not in self._entry and "error" not in self._entry:
             try:
-                self._advance(self._toolbox.get(self._name), args)
+                self._advance(self._toolbox.get(self._name))
             except PhaseError as refusal:
                 self._entry["error"], self._cause = to_record(refusal), refusal.__cause__
                 self._locks.end_call(self._entry, self._outcome())
@@ -57,10 +67,10 @@ class Call:
             raise self._recorded_error() from self._cause
         return self._entry["result"]
 
-    def _advance(self, tool: ToolSpec, args: Mapping[str, Any]) -> None:
+    def _advance(self, tool: ToolSpec) -> None:
         """Record an outcome, park, or raise the reason why the function cannot run."""
         if "args" not in self._entry:
-            self._entry["args"] = self._checked_args(args)
+            self._entry["args"] = self._checked_args(self._given)
         if answer := self._step.journal.answer(self._position):
             self._take_answer(tool, answer)
         if "started" in self._entry and not tool.idempotent:
@@ -94,7 +104,7 @@ class Call:
                 tool.bind(args)
             except ToolError as error:
                 self._ask_approval(tool, f"{error} ")
-            self._entry |= {"args": args, "approved": True}
+            self._entry |= {"args": args, "approved": True, "edited": args != self._entry["args"]}
         else:
             how = "was not approved in time" if answer["choice"] == "expired" else "was rejected"
             why = f": {answer['text']}" if answer.get("text") else "."
@@ -168,7 +178,7 @@ class Call:
             self._record(result=self._storable(value, f'The result of tool "{tool.name}"', "INVALID_RESULT"))
         except BaseException as error:
             self._cause = error
-            self._record_failure(tool, as_phase_error(error, tool.name))
+            self._record_failure(tool, as_phase_error(error, tool.name, self._phases_error))
 
     def _record_failure(self, tool: ToolSpec, error: PhaseError) -> None:
         if isinstance(error, OutcomeUnknown) and not tool.idempotent:
@@ -215,6 +225,8 @@ class Call:
         # A call that never ran is forgotten, so that a phase that has since been mended can give other arguments.
         keep = "ran" in self._entry or ("approved" in self._entry and error.category == "transient")
         again = {name: value for name, value in self._entry.items() if name != "error"}
+        if error.code == "INVALID_RESULT":  # the function ran to its end, so it has had its effect
+            again["started"] = f"{self._name} has run, but its result could not be used."
         self._step.journal.undo_if_uncaught(error, {self._position: again if keep else None})
         return error
 

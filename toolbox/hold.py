@@ -26,5 +26,10 @@ class Hold:
         for position, call in self.calls.items():
             if call.get("ran") == "held":
                 why = f'The hold of "{self.group}" was given back, so its block begins again. This call has run once.'
-                journal.write(position, {"op": call["op"], "ran": "held", "started": why})
-        journal.write(self.position, {"op": self.entry["op"]})
+                journal.write(position, _blank(call) | {"ran": "held", "started": why})
+        journal.write(self.position, _blank(self.entry))
+
+
+def _blank(entry: Entry) -> Entry:
+    """The entry as the journal first gave it."""
+    return {name: entry[name] for name in ("op", "handling", "digest") if name in entry}

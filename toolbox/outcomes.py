@@ -30,7 +30,8 @@ class OutcomeUnknown(TransientError):
     code = "NETWORK_ERROR"
 
 
-def as_phase_error(error: BaseException, tool: str) -> PhaseError:
+def as_phase_error(error: BaseException, tool: str, phases_error: BaseException | None) -> PhaseError:
+    """`phases_error` is what the calling phase was handling, which Python chains to the tool's own."""
     if isinstance(error, TransientError | RecoverableError | ToolError):
         return error
     if isinstance(error, WorkyardError):
@@ -39,12 +40,12 @@ def as_phase_error(error: BaseException, tool: str) -> PhaseError:
     if not isinstance(error, Exception):  # such as a coroutine that something canceled
         return OutcomeUnknown(message, code="TOOL_FAILED")
     # Even a refused connection proves nothing, since it may not have been the function's first.
-    return OutcomeUnknown(message) if _is_network_fault(error) else ToolError(message)
+    return OutcomeUnknown(message) if _is_network_fault(error, phases_error) else ToolError(message)
 
 
-def _is_network_fault(error: BaseException | None) -> bool:
+def _is_network_fault(error: BaseException | None, phases_error: BaseException | None) -> bool:
     """HTTP clients and drivers wrap these in classes of their own, so the causes count too."""
-    seen = set()
+    seen = {id(phases_error)}
     while error is not None and id(error) not in seen:
         if any(kind.__name__ in _NETWORK_FAULTS for kind in type(error).__mro__):
             return True

@@ -58,6 +58,8 @@ class ToolSpec:
     """Returns the result as JSON values, or raises `ToolError`."""
     connect: Callable[[], None] = lambda: None
     """Runs before the call counts as started, so an error here has had no effect."""
+    function: Callable[..., Any] | None = None
+    """What was decorated, by which an agent's definition may name the tool."""
     timeout_code: str = "TOOL_TIMEOUT"
     server_group: str | None = None
     """A second group, which is an MCP server's own capacity."""
@@ -187,7 +189,9 @@ def tool_from_function(function: Callable[..., Any], name: str | None, options: 
             raise ToolError(f'Tool "{name}" returned a bad result: {why}.', code="INVALID_RESULT") from None
 
     options = {"description": inspect.getdoc(function) or "", **options}
-    return ToolSpec(name=name, params=params, result=result, bind=bind, check_result=check_result, **options)
+    return ToolSpec(
+        name=name, params=params, result=result, bind=bind, check_result=check_result, function=function, **options
+    )
 
 
 def _normalised(value: Any) -> Any:

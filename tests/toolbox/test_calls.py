@@ -65,6 +65,37 @@ def test_a_result_that_breaks_its_type_fails_the_call_and_frees_the_slot(bench, 
     assert bench.leftovers() == []
 
 
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_a_call_whose_result_was_unusable_has_had_its_effect_so_a_retry_asks_first(bench, idempotent):
+    results = [7, "no number"]
+
+    @bench.app.tool(idempotent=idempotent)
+    def pay() -> int:
+        return results.pop()
+
+    job = bench.call("pay")
+    bench.retry(job)
+    if not idempotent:
+        assert (bench.question(job).type, results) == ("unknown_outcome", [7])
+        bench.answer(job, "retry")
+    assert bench.output(job) == 7
+
+
+def test_a_fallback_that_fails_is_not_taken_for_the_network_fault_before_it(bench):
+    bench.add("primary", raising(ConnectionError()), idempotent=True)
+    bench.add("fallback", raising(ValueError("declined")))
+
+    def fall_back(ctx):
+        try:
+            return ctx.call_tool("primary")
+        except TransientError:
+            return ctx.call_tool("fallback")
+
+    job = bench.phase(fall_back)
+    assert bench.status(job) == "failed"
+    assert bench.error(job).code == "TOOL_FAILED"
+
+
 def test_an_error_that_a_phase_caught_is_replayed_and_not_run_again(bench):
     bench.add("pay", raising(ValueError("declined")))
 
