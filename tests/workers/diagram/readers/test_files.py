@@ -101,7 +101,7 @@ def test_reading_markdown_takes_the_first_diagram_and_reports_the_others():
 
 
 def test_decoding_a_file_loads_no_parser():
-    script = "import sys; from workyard.workers.diagram.readers import decode, split; print(*sys.modules)"
+    script = "import sys; from workyard.workers.diagram.readers import decode; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"lark", "lxml", "pydantic", "markdown_it", "PIL", "pygraphviz"} & set(loaded)
 
