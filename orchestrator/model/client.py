@@ -93,7 +93,7 @@ class Model:
                 reason = _reason(error)
             messages = [*messages, *_sent_back(text, reason)]
         message = f'The model "{self._name}" sent a malformed reply twice: {reason}.'
-        raise RecoverableError(message, code="MALFORMED_MODEL_REPLY")
+        raise self._own(RecoverableError(message, code="MALFORMED_MODEL_REPLY"))
 
     def _chat(self, request: Request) -> "AIMessage":
         """Every call comes through here, an agent's too."""
@@ -114,9 +114,13 @@ class Model:
             if entry["transient"]
             else FatalError(entry["message"], code=entry["code"])
         )
+        raise self._own(error, field)
+
+    def _own(self, error: Exception, *fields: str) -> Exception:
+        """Should it fail the step, `fields` are forgotten, and no tool runs again whose error was being handled."""
         if self._replay:
-            self._replay.forget_if_uncaught(field, error)
-        raise error
+            self._replay.forget_if_uncaught(fields, error)
+        return error
 
     def _call(self, name: str, request: Request) -> tuple[dict[str, Any], dict[str, str]]:
         """The call's journal entry, and the usage and event to write with it."""

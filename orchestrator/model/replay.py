@@ -3,6 +3,7 @@
 import json
 import threading
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from workyard.orchestrator.journal import BRANCH_SPACING
@@ -47,8 +48,8 @@ class Replay:
             self._used.add(found[0])
             return found[0], left[found[0]]
 
-    def forget_if_uncaught(self, field: str, error: Exception) -> None:
-        entries: dict[Any, Entry | None] = {field: None}
+    def forget_if_uncaught(self, fields: Iterable[str], error: Exception) -> None:
+        entries: dict[Any, Entry | None] = dict.fromkeys(fields)
         self._step.journal.undo_if_uncaught(error, entries)
 
     def write(self, field: str, digest: str, outcome: Entry, **more: str) -> None:

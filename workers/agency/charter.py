@@ -64,7 +64,7 @@ def draw_up(app: "Registry", name: str, instructions: str, tools: Tools | None, 
         return Charter(name, instructions, None, model)
     if isinstance(tools, str) or not isinstance(tools, Iterable):
         raise DefinitionError(f'The tools of "{name}" must be a list of tools or of their names.')
-    names = tuple(dict.fromkeys(getattr(tool, "__name__", str(tool)) for tool in tools))
+    names = tuple(dict.fromkeys(map(app.toolbox.name_of, tools)))
     for tool in names:
         if tool not in app.toolbox.tools and not app.toolbox.unlisted:  # it may be of an MCP server that is down
             cause = unknown_tool(tool, list(app.toolbox.tools))

@@ -62,8 +62,13 @@ class Means:
             step = self._ctx._step
             if isinstance(error, TransientError) and step.count("retries") < step.settings.max_retries:
                 raise  # waiting costs no tokens, so the model hears of it only once the engine has given up
-            return Outcome(cut(error.message, room), error.code)
-        return Outcome(cut(result if isinstance(result, str) and result else dump(result), room))
+            text, code = error.message, error.code
+        else:
+            text, code = result if isinstance(result, str) and result else dump(result), None
+        made = self._ctx._adapter.latest
+        if made and made.edited_args is not None:  # or the model would report what it asked for as done
+            text = f"[A person changed the arguments to {cut(dump(made.edited_args), room // 2)}]\n{text}"
+        return Outcome(cut(text, room), code)
 
     def log_if_refused(self, call: ToolCall, outcome: Outcome) -> None:
         """A call that never began has no event from the ToolBox."""

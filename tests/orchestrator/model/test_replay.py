@@ -124,3 +124,24 @@ def test_a_fault_that_the_phase_reports_and_raises_again_is_not_replayed(yard_fo
     job = yard.answer(yard.start("ask").id, "reply", text="yes")
     assert yard.finish(job.id).output == 2
     assert len(yard.manager.errors(job.id)) == 1
+
+
+@pytest.mark.parametrize("faults", [[Fault(503)], ["what?", "what?"]], ids=["transient", "malformed"])
+def test_a_fault_in_a_handler_does_not_repeat_the_tool_call_that_was_handled(workyard, model_server, faults):
+    app, ran = App(builtins=[]), []
+
+    @app.tool
+    def pay() -> None:
+        ran.append("pay")
+        raise ValueError("Half done")
+
+    @app.workflow("ask", state=Empty).phase
+    def explain(state, ctx):
+        try:
+            ctx.call_tool("pay")
+        except PhaseError:
+            return Finish(ctx.model.structured(Number, "How much was paid?").value)
+
+    model_server.script(*faults, {"value": 2})
+    assert workyard(app, **model_server.settings).run("ask").output == 2
+    assert ran == ["pay"]

@@ -56,3 +56,17 @@ def test_the_example_answers_from_its_tool(workyard, model_server):
     model_server.script(calls(call("find_order", number=1042)), lambda request: request.tool_results[0])
     result = workyard(shop, **model_server.settings).run("support", {"goal": "Where is order 1042?"})
     assert result.output == {"answer": "shipped on Monday, due on Thursday"}
+
+
+def test_a_function_stands_for_its_own_tool_and_not_for_one_of_the_same_name(workyard, model_server):
+    mine = App(builtins=[])
+    mine.tool(name="query")(lambda sql: "anything goes")
+
+    @mine.tool(name="safe_query")
+    def query(sql: str) -> str:
+        return "read only"
+
+    mine.agent("reader", tools=[query])
+    model_server.script("Hello")
+    workyard(mine, **model_server.settings).run("reader", {"goal": "Go"})
+    assert model_server.requests[0].tools == ["safe_query", "write_todos"]

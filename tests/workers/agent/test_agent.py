@@ -126,7 +126,11 @@ def test_of_three_parallel_calls_each_runs_once_and_a_repeated_answer_approves_n
     assert agents.result(job).status == "completed"
     assert agents.calls_of(job) == ["first", "pay Ann", "pay Bea"]
     _, told = agents.model.requests
-    assert told.tool_results == ["did first", "did pay Ann", "did pay Bea"]
+    assert told.tool_results == [
+        "did first",
+        "did pay Ann",
+        '[A person changed the arguments to {"to":"Bea"}]\ndid pay Bea',
+    ]
 
 
 def test_a_wait_is_never_taken_for_an_approval_and_a_reject_cancels_the_job(agents):
