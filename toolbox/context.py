@@ -1,11 +1,14 @@
 """The `ctx` that a tool may ask for."""
 
+import asyncio
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from workyard.schemas.steps import ClaimedStep, Stopped
+from workyard.toolbox.execution import is_on_loop
 
 CANCEL_POLL = 0.05
 
@@ -43,8 +46,20 @@ class ToolContext:
         with suppress(Stopped):  # a tool must not be torn off in the middle of its work by a log line
             self._step.emit("tool.log", data)
 
-    def sleep(self, seconds: float) -> None:
-        """Return after `seconds`, or as soon as `canceled` is true."""
-        until = time.monotonic() + seconds
+    def sleep(self, seconds: float) -> Any:
+        """Return after `seconds`, or as soon as `canceled` is true. An async tool awaits it."""
+        naps = self._naps(time.monotonic() + seconds)
+        if is_on_loop():  # blocking here would stall every async tool of the process
+            return _sleep_on_loop(naps)
+        for nap in naps:
+            self._timed_out.wait(nap)
+        return None
+
+    def _naps(self, until: float) -> Iterator[float]:
         while (left := until - time.monotonic()) > 0 and not self.canceled:
-            self._timed_out.wait(min(left, CANCEL_POLL))
+            yield min(left, CANCEL_POLL)
+
+
+async def _sleep_on_loop(naps: Iterator[float]) -> None:
+    for nap in naps:
+        await asyncio.sleep(nap)

@@ -24,6 +24,14 @@ def event_loop() -> asyncio.AbstractEventLoop:
         return _loop
 
 
+def is_on_loop() -> bool:
+    """Whether an async tool is calling. A plain one may be running under the loop of an async phase."""
+    try:
+        return asyncio.get_running_loop() is _loop
+    except RuntimeError:
+        return False
+
+
 def _forget_after_fork() -> None:
     global _lock, _loop
     _lock, _loop = threading.Lock(), None

@@ -6,8 +6,8 @@ from workyard.orchestrator.journal import Journal
 __all__ = ["app"]
 
 
-def forget_results(journal, operation, remember=Journal.next):
-    position, entry = remember(journal, operation)
+def forget_results(journal, operation, *given, remember=Journal.next):
+    position, entry = remember(journal, operation, *given)
     return position, {"op": operation} if "result" in entry else entry
 
 

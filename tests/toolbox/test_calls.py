@@ -353,3 +353,27 @@ def test_a_rejection_can_be_caught_with_its_reason(bench):
     assert bench.output(rejected) == "The call to pay was rejected: Too much"
     assert bench.output(expired) == "The call to pay was not approved in time."
     assert bench.ran == bench.leftovers() == []
+
+
+def test_an_async_tool_awaits_its_sleep_which_stalls_no_other_and_ends_on_a_cancel(bench):
+    @bench.app.tool(capacity=1, timeout=60)
+    async def nap(ctx) -> None:
+        asyncio.get_running_loop().call_soon(bench.manager.cancel, ctx.job_id)
+        await ctx.sleep(120)
+        bench.ran.append(ctx.canceled)
+
+    assert bench.status(bench.call("nap")) == "canceled"
+    assert bench.ran == [True]
+    assert bench.leftovers() == []
+
+
+def test_a_plain_tool_sleeps_under_an_async_phase_too(bench):
+    bench.add("nap", lambda tag, ctx: bench.ran.append(ctx.sleep(0.01)))
+
+    @bench.app.workflow("later", state=Blank).phase
+    async def only(state, ctx):
+        ctx.call_tool("nap")
+
+    bench.call("nap")  # publishes the catalog
+    assert bench.run("later").status == "completed"
+    assert bench.ran == ["nap", None] * 2

@@ -263,14 +263,14 @@ def python(owner, name, replacement):
 
 
 def forgetting(field, next_entry=Journal.next):
-    def without_field(journal, operation):
-        position, entry = next_entry(journal, operation)
+    def without_field(journal, *call):
+        position, entry = next_entry(journal, *call)
         return position, {name: value for name, value in entry.items() if name != field}
 
     return python(Journal, "next", without_field)
 
 
-def any_tool(journal, operation, next_entry=Journal.next):
+def any_tool(journal, *call, next_entry=Journal.next):
     return next_entry(journal, "tool")
 
 
@@ -310,7 +310,7 @@ BREAKAGES = [
     (test_7_an_answer_counts_once_and_for_its_own_question, lua("asking.id ~= A.question_id", "false")),
     (
         test_7_an_approval_covers_the_arguments_that_were_shown,
-        python(Call, "make", lambda call, args, make=Call.make: call._entry.update(args=args) or make(call, args)),
+        python(Call, "make", lambda call, make=Call.make: call._entry.update(args=call._given) or make(call)),
     ),
     (test_8_what_a_tool_logs_is_in_the_events_while_it_runs, python(ToolContext, "log", do_nothing)),
 ]

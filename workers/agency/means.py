@@ -56,6 +56,7 @@ class Means:
         if not self._may_use(call.tool):
             return Outcome(unknown_tool(call.tool, list(self.tools)), "UNKNOWN_TOOL")
         room = self.context_tokens // max(4, 2 * among)
+        code: str | None = None
         try:
             result = self._ctx.call_tool(call.tool, call.args)
         except PhaseError as error:
@@ -64,7 +65,7 @@ class Means:
                 raise  # waiting costs no tokens, so the model hears of it only once the engine has given up
             text, code = error.message, error.code
         else:
-            text, code = result if isinstance(result, str) and result else dump(result), None
+            text = result if isinstance(result, str) and result else dump(result)
         made = self._ctx._adapter.latest
         if made and made.edited_args is not None:  # or the model would report what it asked for as done
             text = f"[A person changed the arguments to {cut(dump(made.edited_args), room // 2)}]\n{text}"
