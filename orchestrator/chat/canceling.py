@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 from workyard.orchestrator.chat.clauses import Clause
+from workyard.orchestrator.chat.lexicon import HEDGE
 from workyard.orchestrator.chat.references import STATUSES_BY_ROLE, Reference, Scene, described_by, reference_in
 from workyard.orchestrator.chat.routes import GUESS, HOW_TO_CANCEL, LEFT_ALONE, Route
 
 CANCELING = ("cancel", "about_cancel", "unwanted")
+_REASONS = ("excuse", "unwanted", "retract", "negation", "draw", "task")
+_CHOOSING = {"yes", "social", "cancel", "all", "last", "nth_1", "nth_2", "nth_3", "job", "jobs", "picture", "that"}
 
 
 def route_cancel(clauses: list[Clause], n: int, scene: Scene) -> Route:
@@ -35,6 +38,11 @@ def route_cancel(clauses: list[Clause], n: int, scene: Scene) -> Route:
     return Route("cancel", reference, doubt=not ours or _is_doubtful(clauses, n, naming))
 
 
+def is_plain_choice(clauses: list[Clause]) -> bool:
+    """Whether an answer to our question does nothing but choose. "I still want both" names jobs to keep them."""
+    return all(c.roles.keys() <= _CHOOSING and (c.plain if c.has("cancel") else c.bare) for c in clauses)
+
+
 def _is_doubtful(clauses: list[Clause], n: int, naming: Clause | None) -> bool:
     clause, earlier, later = clauses[n], clauses[:n], clauses[n + 1 :]
     says_which = bool(clause.ids) or clause.has("job", "picture")
@@ -42,6 +50,8 @@ def _is_doubtful(clauses: list[Clause], n: int, naming: Clause | None) -> bool:
     doubts = {
         "it is no command": not clause.has("cancel") or clause.wonders,
         "it has words to spare": not clause.plain or clause.has("other", "retract", "list", "result", "status"),
+        "it is hedged": HEDGE.search("\n".join(c.text for c in clauses)),
+        "another clause may qualify it": not all(_is_harmless(c, naming) for c in (*earlier, *later)),
         "it may be someone's words": any(c.has("reported") for c in clauses),
         "it counts from both ends": clause.has("last") and clause.place is not None,
         "something else could be meant": not says_which and any(c.topic and c is not naming for c in nearby),
@@ -51,6 +61,17 @@ def _is_doubtful(clauses: list[Clause], n: int, naming: Clause | None) -> bool:
         "it may be a state that is meant": naming and naming.has("picture", "last") and naming.has(*STATUSES_BY_ROLE),
     }
     return any(doubts.values())
+
+
+def _is_harmless(clause: Clause, naming: Clause | None) -> bool:
+    """Beside a cancel, a reason or a courtesy changes nothing. "In an hour" does."""
+    if clause.has("howto", "result", "list"):
+        return False
+    if clause.has(*_REASONS) or (clause is naming and clause.plain):
+        return True
+    if clause.has("status", *STATUSES_BY_ROLE):  # "it is stuck" is a reason, and "on failure" a condition
+        return clause.has("that") and clause.plain and not clause.topic
+    return clause.plain and not (clause.topic or clause.points)
 
 
 def _is_negated(clause: Clause) -> bool:

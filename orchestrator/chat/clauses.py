@@ -15,6 +15,7 @@ _ENGLISH = re.compile(r"\b(?:the|an?|to|of|is|in|into|what|how|please|draw|trans
 
 @dataclass(frozen=True)
 class Clause:
+    text: str
     roles: dict[str, int]
     """Where each role first appears."""
     topic: tuple[str, ...]
@@ -22,8 +23,8 @@ class Clause:
     place: int | None
     """As in "the second one" or "job 2"."""
     names_a_job: bool
-    plain: bool
-    """Beside its roles and its topic, it has only words that cannot change what a command means."""
+    spare: str
+    """The words that are neither a role nor the topic."""
     wonders: bool
     """It is a question, and not a polite request."""
     kana_only: bool
@@ -31,6 +32,16 @@ class Clause:
 
     def has(self, *roles: str) -> bool:
         return any(role in self.roles for role in roles)
+
+    @property
+    def plain(self) -> bool:
+        """None of its spare words can change what a command means."""
+        return not re.search(r"\w", lexicon.PLAIN.sub(" ", self.spare))
+
+    @property
+    def bare(self) -> bool:
+        """It is no sentence, only a choice such as "the second one"."""
+        return not re.search(r"\w", lexicon.BARE.sub(" ", self.spare))
 
     @property
     def points(self) -> bool:
@@ -103,18 +114,19 @@ def _read(text: str, quoted: str, question: bool, job_ids: Sequence[str]) -> Cla
     for role, pattern in lexicon.ROLES.items():
         # Each role sees the whole clause, but cannot begin in what an earlier one has taken.
         for match in pattern.finditer(text):
-            if rest[match.start()] == text[match.start()]:
+            first = slice(match.start(), match.start() + 1)  # an ending such as 면 can match nothing, at the very end
+            if rest[first] == text[first]:
                 roles.setdefault(role, match.start())
                 rest = rest[: match.start()] + _blank(match) + rest[match.end() :]
     topic = topic_of(f"{rest} {quoted}")
-    spare = functools.reduce(lambda left, word: left.replace(word, " ", 1), topic, rest)
     return Clause(
+        text=text,
         roles=roles,
         topic=tuple(word for word in topic if not ("jobs" in roles and word.isdigit())),  # "my last 5 jobs"
         ids=ids,
         place=int(number[1]) if number else next((n for n in (1, 2, 3) if f"nth_{n}" in roles), None),
         names_a_job=bool(lexicon.NAMED_JOB.search(text)),
-        plain=not re.search(r"\w", lexicon.PLAIN.sub(" ", spare)),
+        spare=functools.reduce(lambda left, word: left.replace(word, " ", 1), topic, rest),
         wonders=question and not lexicon.POLITE_QUESTION.search(text),
         kana_only=not roles and bool(re.fullmatch("[ぁ-ゖー ]{6,}", text)),
     )

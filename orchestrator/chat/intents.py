@@ -88,7 +88,9 @@ def cancel(exchange: Exchange, route: Route) -> Outcome:
     # A short id could be any job's by chance.
     stranger = any(not exchange.labels.items() <= job.labels.items() for job in jobs)
     by_chance = stranger and any(len(prefix) < 8 for prefix in reference.ids)
-    if route.doubt or not exact or by_chance or (len(jobs) > 1 and not reference.ids):
+    # Said twice, a bare "cancel" must not go on to the next job.
+    unmentioned = reference == Reference() and jobs[0] not in exchange.scene.in_focus
+    if route.doubt or not exact or by_chance or unmentioned or (len(jobs) > 1 and not reference.ids):
         return Outcome(say.listing("confirm", jobs), jobs, asks="cancel", confirms=True)
     canceled = [exchange.manager.cancel(job.id) for job in jobs]
     return Outcome(_lines(*(_after_cancel(say, job) for job in canceled)), canceled)

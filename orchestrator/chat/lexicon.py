@@ -90,7 +90,7 @@ _ROLES: dict[str, tuple[str, str, str]] = {
         rf"(?:{_KO_CANCEL}[을를]? ?(?:좀 ?)?(?:해|시켜|하세요|하자|할게요?|할래요?|했으면 좋겠\w*"
         rf"|하고 싶(?:어요?|습니다|은데요?)"
         rf"|부탁\w*|요청|바랍니다)?"
-        rf"|멈춰|그만 ?(?:해|둬|하자|하세요)?|죽여){_KO_ASK}",
+        rf"|(?:그만 )?멈춰|그만 ?(?:해|둬|하자|하세요)?|죽여){_KO_ASK}",
         rf"(?:{_JA_CANCEL}[をで]?(?:して|しといて|しちゃって|しろ|せよ|しよう|したい(?:ん?です)?"
         rf"|お?願い(?:します|いたします|できますか)?)?"
         rf"|取り消(?:して|せ|したい(?:です)?)|(?:止|や|と|取りや)め(?:て|ろ|たい(?:です)?)|打ち切って){_JA_ASK}",
@@ -109,12 +109,12 @@ _ROLES: dict[str, tuple[str, str, str]] = {
         r"how (?:do|can|would|should|does) (?:i|we|you|one)|how to|what (?:happens|would happen|does(?= .* mean\b))"
         r"|is it (?:possible|safe|ok|okay)|should (?:i|we)|(?:can|could|may) i(?= " + _EN_CANCEL + ")|difference",
         r"방법\w*|(?<=는) ?법\w*|어떻게 (?:해|하)\w*|어떻게(?= 취소)|(?<=\w)려면|차이\w*|뜻\w*|(?<=할)까요?"
-        r"|(?<=해)야\w*|(?<=할) 수 있\w*",
-        r"方法|やり方|仕方|どうやって|どうすれば|とは|違い|意味|べき|[方ほ]う?がいい|できますか$|できる$",
+        r"|(?<=해)야\w*|(?<=할) 수 있\w*|고민(?: ?중)?\w*",
+        r"方法|やり方|仕方|どうやって|どうすれば|とは|違い|意味|べき|[方ほ]う?がいい|できますか$|できる$|[迷悩][っんい]",
     ),
     "condition": (
         r"if|unless|when(?! (?:will|is|does|did))|once|until|after|before|later|tomorrow|tonight|except|other than"
-        r"|apart from|besides|in case|otherwise",
+        r"|apart from|besides|in case|otherwise|as (?:soon|long) as|whenever|provided|assuming",
         r"만약\w*|(?<=[하되나으다리이니]면)(?= |$)|나중에|이따가?|내일|빼고|제외\w*|말고|후에|뒤에",
         r"もし|たら|なら|れば|場合|[後あ]と?で|明日|以外|除いて|(?<=する)と",
     ),
@@ -158,7 +158,8 @@ _ROLES: dict[str, tuple[str, str, str]] = {
         r"|どんな(?:感じ|具合)|まだ|いつ|順調|様子|段階",
     ),
     "is_canceled": (
-        r"cancell?ed|stopped|aborted|killed|terminated|(?:did|have) (?:you|i|it|we) " + _EN_CANCEL,
+        r"cancell?ed|stopped|aborted|killed|terminated"
+        rf"|(?:did|have) (?:you|i|it|we|(?:some|any)(?:one|body)|(?:my|the|that|this) {_EN_JOB}) {_EN_CANCEL}",
         rf"{_KO_CANCEL} ?(?:됐|되었|된|했|한)\w*|멈췄\w*|멈춘",
         rf"{_JA_CANCEL}(?:され|した(?![らい])|しました|済み|になっ|でき(?:た|まし))|止ま[っり]",
     ),
@@ -221,7 +222,7 @@ _ROLES: dict[str, tuple[str, str, str]] = {
     "reported": (r"said|says|wrote|writes|told|typed|replied", r"[라다]고|했대|랬\w*", r"[とて](?:言|書)|だそう"),
     "show": (r"show|see|view|display|open|pull up", r"보여\w*|보고 싶\w*", r"見せて|見たい|表示"),
     "yes": (
-        r"yes|yeah|yep|yup|^y$|sure|ok|okay|confirm(?:ed)?|correct|go ahead",
+        r"yes|yeah|yep|yup|^y$|sure|ok|okay|confirm(?:ed)?|correct|go ahead|(?:^|(?<=yes ))(?:do it|please do)$",
         r"(?<!\w)(?:네|예|응|그래요?|맞아요?|좋아요?|ㅇㅇ)(?!\w)",
         r"^(?:はい|うん|ええ|そうです)|^お願い(?:します)?$",
     ),
@@ -247,6 +248,7 @@ PLAIN = re.compile(
     _EDGE.format(
         "the|i|you|for me|for|of|about|on|with|to|is|are|off|down|id|number|please|pls|now|right|away|immediately|asap"
         "|just|too|also|then|still|currently|quickly|anymore|started|asked|submitted|sent|gave|requested|made|created"
+        "|oops|oh|sorry|actually|hey|well|um"
     )
     + r"|(?<!\w)(?:좀|제발|빨리|당장|바로|지금|현재|이제|그냥|그럼|아|하던|시킨|맡긴|돌린|만든|그리던"
     r"|한|(?:요청|시작|실행)한|작성|생성"
@@ -255,6 +257,13 @@ PLAIN = re.compile(
     r"|[をはのもがでにる](?![ぁ-ゖ]{2})"
 )
 """The only small words that a cancel may have. "Kill me" and "cancel it in a minute" have others."""
+BARE = re.compile(
+    _EDGE.format("the|of|id|number|please|pls|just")
+    + r"|(?<!\w)(?:이?요|으?로요?|입니다|[을를만]|부탁\w*)(?!\w)|です|お願い(?:します)?|[をでの]"
+)
+"""The only small words beside a choice of what to cancel. "That is all" and "I need the first" have others."""
+HEDGE = re.compile(r"\b(?:maybe|perhaps|probably)\b|\nthen\b")
+"""In a message with a clause on each line: it is unsure, or something else comes first."""
 
 OFTEN_MISTYPED = ("cancel", "status", "result", "diagram")
 CONTRACTIONS = {
@@ -266,6 +275,7 @@ CONTRACTIONS = {
     r"\bhow'd\b": "how did",
     r"'d like\b": " would like",
     r"\bwanna\b": "want to",
+    r"\bas soon as (?:possible|you can)\b": "asap",
     r"'(?:s|m|re|ve|ll|d)\b": "",
 }
 CLAUSE_END = re.compile(

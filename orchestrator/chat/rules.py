@@ -7,7 +7,7 @@ topic describes a job.
 import re
 from dataclasses import replace
 
-from workyard.orchestrator.chat.canceling import CANCELING, route_cancel
+from workyard.orchestrator.chat.canceling import CANCELING, is_plain_choice, route_cancel
 from workyard.orchestrator.chat.clauses import Clause, split
 from workyard.orchestrator.chat.references import (
     STATUSES_BY_ROLE,
@@ -91,20 +91,21 @@ def _answer(clauses: list[Clause], scene: Scene) -> Route | None:
         return None
     if roles & {"negation", "retract"}:
         return LEFT_ALONE if len(clauses) == 1 and not clauses[0].topic else None
-    if question.asks != "cancel" and roles & {*CANCELING}:
+    if roles & ({"show"} if question.asks == "cancel" else {*CANCELING}):
         return None
+    doubt = not is_plain_choice(clauses)
     reference = reference_in(max(clauses, key=lambda clause: (len(clause.ids), len(clause.topic), len(clause.roles))))
     offered = scene.in_focus
     if sum(bool(clause.topic or clause.ids or clause.points) for clause in clauses) > 1:
         return None
     if reference.ids or reference.nth:
-        return Route(question.asks, reference)
+        return Route(question.asks, reference, doubt=doubt)
     if reference.words or reference.kind or reference.last:
         chosen = [job for job in described_by(reference.words, offered) if reference.kind in (None, job.kind)]
         chosen = chosen[-1:] if reference.last else chosen
-        return Route(question.asks, Reference(ids=tuple(job.id for job in chosen))) if chosen else None
+        return Route(question.asks, Reference(ids=tuple(job.id for job in chosen)), doubt=doubt) if chosen else None
     if reference.every or ("yes" in roles and question.confirms):
-        return Route(question.asks, Reference(ids=tuple(question.job_ids), every=True))
+        return Route(question.asks, Reference(ids=tuple(question.job_ids), every=True), doubt=doubt)
     return None
 
 
@@ -184,7 +185,7 @@ def _asked_for(clause: Clause) -> Intent | None:
         # Korean and Japanese have no plural: "failed job" is a list, and "job failed?" is a status.
         if (
             clause.has("job")
-            and not (clause.has("status") or clause.topic)
+            and not (clause.has("status") or clause.topic or (clause.names_a_job and clause.text.isascii()))
             and max(states, default=-1) < clause.roles["job"]
         ):
             return "list"

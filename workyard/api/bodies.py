@@ -4,19 +4,38 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import PydanticCustomError
 
 from workyard.orchestrator.orders import MAX_TEXT
+from workyard.orchestrator.records import MAX_PAGE
 from workyard.schemas.catalog import QueueInfo, WorkerInfo
-from workyard.schemas.jobs import Priority
+from workyard.schemas.jobs import Priority, Status
 
 
 def _from_iso(text: str) -> datetime:
     """Pydantic alone would take "2026" for seconds. With no zone it is UTC, so that every server reads it alike."""
-    moment = datetime.fromisoformat(text.upper())
+    try:
+        moment = datetime.fromisoformat(text.upper())
+    except ValueError:
+        raise PydanticCustomError("time", "Give an ISO 8601 time such as 2030-01-31T09:00Z, with + as %2B") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 Moment = Annotated[datetime, BeforeValidator(_from_iso)]
+
+
+class JobFilter(BaseModel):
+    # Dropped, a misspelt filter would give every job to a caller that may go on to cancel them.
+    model_config = ConfigDict(extra="forbid")
+
+    status: list[Status] | None = Field(default=None, description="Any of these.")
+    kind: str | None = None
+    label: list[str] | None = Field(default=None, description="`name:value`. All of these.")
+    parent_id: str | None = None
+    since: Moment | None = Field(default=None, description="Created at or after.")
+    until: Moment | None = Field(default=None, description="Created before.")
+    limit: int = Field(default=50, ge=1, le=MAX_PAGE)
+    cursor: str | None = None
 
 
 class Body(BaseModel):

@@ -44,12 +44,14 @@ def get_metrics(yard: Yard) -> Response:
     return Response(generate_latest(FleetMetrics(yard.manager)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def check_alive() -> Health:
     """This process answers."""
     return Health()
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 def check_ready(yard: Yard) -> Health:
     """Redis answers too."""

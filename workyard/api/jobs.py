@@ -8,12 +8,11 @@ from urllib.parse import quote
 from fastapi import Header, Query, Request, Response
 
 from workyard.api.backend import Yard, new_router
-from workyard.api.bodies import Answer, JobRequest, Moment, RetryRequest
+from workyard.api.bodies import Answer, JobFilter, JobRequest, RetryRequest
 from workyard.api.problems import documented
 from workyard.orchestrator.orders import MAX_TEXT, Order
-from workyard.orchestrator.records import MAX_PAGE
 from workyard.schemas.errors import InvalidInput, ResultTimeout
-from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job, JobResult, Page, Status
+from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job, JobResult, Page
 from workyard.schemas.values import shorten
 
 router = new_router("jobs", "/v1/jobs")
@@ -44,27 +43,17 @@ def start_job(
 
 
 @router.get("", responses=documented(413))
-def list_jobs(
-    yard: Yard,
-    status: Annotated[list[Status] | None, Query(description="Any of these.")] = None,
-    kind: str | None = None,
-    label: Annotated[list[str] | None, Query(description="`name:value`. All of these.")] = None,
-    parent_id: str | None = None,
-    since: Annotated[Moment | None, Query(description="Created at or after.")] = None,
-    until: Annotated[Moment | None, Query(description="Created before.")] = None,
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50,
-    cursor: str | None = None,
-) -> Page[Job]:
+def list_jobs(yard: Yard, query: Annotated[JobFilter, Query()]) -> Page[Job]:
     """Newest first. There are more while `next_cursor` is set."""
     return yard.manager.list(
-        status=status,
-        kind=kind,
-        labels=_labels(label or []),
-        parent_id=parent_id,
-        since=since,
-        until=until,
-        limit=limit,
-        cursor=cursor or None,
+        status=query.status,
+        kind=query.kind,
+        labels=_labels(query.label or []),
+        parent_id=query.parent_id,
+        since=query.since,
+        until=query.until,
+        limit=query.limit,
+        cursor=query.cursor or None,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
+import redis
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
@@ -38,6 +39,7 @@ CODE_BY_STATUS = {
     500: "INTERNAL_ERROR",
 }
 HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
+_SILENCE = (redis.ConnectionError, redis.TimeoutError)
 
 
 class Problem(BaseModel):
@@ -65,7 +67,10 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 async def _refused(request: Request, error: errors.WorkyardError) -> Response:
     by_class = next((status for kind, status in STATUS_BY_CLASS.items() if isinstance(error, kind)), 422)
-    return problem(STATUS_BY_CODE.get(error.code, by_class), error.message, error.code)
+    detail = error.message
+    if isinstance(error.__cause__, _SILENCE) and not request.app.state.backend.settings.redis_url:
+        detail = "The embedded Redis does not answer."  # the advice to start `workyard up` is for a terminal
+    return problem(STATUS_BY_CODE.get(error.code, by_class), detail, error.code)
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:

@@ -71,6 +71,19 @@ def test_a_cancel_that_could_mean_several_jobs_asks_which(talk, answer, canceled
     assert talk.canceled == canceled
 
 
+@pytest.mark.parametrize("request_", ["cancel the job", "cancel everything"])
+def test_a_sentence_that_only_mentions_jobs_is_no_choice_of_what_to_cancel(talk, request_):
+    answers = ["all right", "that's all, thanks", "I need the login one", "I still want both", "I like the second one"]
+    answers += ["show me the login one", "ok, let me check", "first let me look", "다 보여줘", "全部見せて", "両方いる"]
+    for answer in answers:
+        assert talk(request_).intent is None
+        talk(answer)
+        assert talk.canceled == [], answer
+        talk("no")
+    talk(request_, "it is the login one", "yes do it")
+    assert talk.canceled == ["login"]
+
+
 def test_a_yes_cancels_only_what_was_just_asked_about(talk, monkeypatch):
     talk("forget it", "no", "yes")
     talk("forget it", "status", "yes")
@@ -89,6 +102,12 @@ def test_it_is_the_job_last_talked_about_and_never_slides_to_another(talk):
     assert talk.canceled == []
     talk("is the login job done?", "thanks", "cancel it", "cancel it")
     assert talk.canceled == ["login"]
+
+
+@pytest.mark.parametrize("again", ["cancel", "stop the job", "취소해줘", "キャンセルして"])
+def test_a_cancel_said_twice_asks_before_it_takes_the_only_other_job(talk, again):
+    question = talk("cancel it", again)
+    assert (question.intent, talk.names(question.job_ids), talk.canceled) == (None, ["login"], ["weather"])
 
 
 def test_a_job_is_found_by_words_of_its_request_that_its_title_lacks(talk):

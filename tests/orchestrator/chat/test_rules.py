@@ -41,6 +41,9 @@ def test_no_command_cancels_once_it_is_quoted_reported_put_off_or_taken_back():
     commands = [text for label, text in UTTERANCES if label == "cancel:weather" and text[-1] not in ".!?？"]
     frames = ['"{}"', "「{}」", "Tom wrote {}", "{}, or not", "{} if it fails", "If it fails, {}", "{}? No.", "{} nope"]
     frames += ["{} 라고 하지 않았어", "만약 실패하면 {}", "{}とは言っていない", "失敗したら{}", "Explain this: {}"]
+    frames += ["{}, in five minutes", "At noon, {}", "{}, as soon as it is done", "{}. Maybe", "{}, should I?"]
+    frames += ["Let it finish, then {}", "{}, but first show me the result", "{}, the login one"]
+    frames += ["On error, {}", "{}, should it fail", "{}, 끝나면", "실패 시, {}", "失敗した時は、{}"]
     routes = {text: route(text, Scene()) for text in (frame.format(c) for frame, c in product(frames, commands))}
     assert len(routes) > 100
     assert [text for text, found in routes.items() if found.intent == "cancel" and not found.doubt] == []

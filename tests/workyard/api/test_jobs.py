@@ -199,3 +199,13 @@ def test_redis_being_down_is_a_503_until_it_is_back(api, server):
     assert api.get("/healthz").status_code == 200
     server.start()
     assert api.get("/readyz").status_code == api.get(f"/v1/jobs/{job_id}").status_code == 200
+
+
+def test_a_misspelt_filter_is_refused_by_name_rather_than_listing_every_job(api):
+    response = api.get("/v1/jobs?labels=team:red")
+    assert refusal(response) == (422, "INVALID_INPUT")
+    assert "labels" in response.json()["detail"]
+
+
+def test_a_probe_may_use_head(api):
+    assert [api.head(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
