@@ -45,8 +45,11 @@ class Wait:
 
 
 class Journal(Protocol):
-    def next(self, operation: str) -> tuple[int, Entry]:
-        """Take the next position, with what an earlier run recorded there. `operation` must be the same as then."""
+    def next(self, operation: str, given: object = None) -> tuple[int, Entry]:
+        """Take the next position, with what an earlier run recorded there. `operation` must be the same as then.
+
+        `given` is its arguments, which tell apart the calls of different error handlers.
+        """
 
     def answer(self, position: int) -> dict[str, Any] | None:
         """The answer to the last question asked at this position."""

@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack, closing
 
 import pytest
@@ -12,6 +13,8 @@ pytest_plugins = ["workyard.testing", "tests.harness.model_server"]
 for name in [name for name in os.environ if name.startswith("WORKYARD_")]:
     del os.environ[name]  # a developer's own fleet must never be touched
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of processes
+# A shell ignores Ctrl-C for what it runs in the background, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
