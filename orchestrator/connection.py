@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from typing import TYPE_CHECKING
 
 from workyard.schemas.errors import ConfigurationError, RedisUnavailable
 from workyard.schemas.settings import Settings
+
+if TYPE_CHECKING:
+    import redis  # at run time only on first use, as it is half of a producer's import
 
 CONNECT_TIMEOUT = 2
 REPLY_TIMEOUT = 5
@@ -21,8 +21,12 @@ _CLUSTER = (
 )
 
 
-def connect(settings: Settings) -> redis.Redis:
+def connect(settings: Settings) -> "redis.Redis":
     """No connection is made yet. The client never repeats a command: callers know which are safe to repeat."""
+    import redis
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
     if not settings.redis_url:
         check_socket_folder(settings)
     try:
@@ -54,6 +58,8 @@ def address(settings: Settings) -> str:
 
 @contextmanager
 def translating_errors(settings: Settings) -> Iterator[None]:
+    import redis
+
     try:
         yield
     except redis.AuthenticationError as error:
@@ -63,7 +69,9 @@ def translating_errors(settings: Settings) -> Iterator[None]:
         if settings.redis_url:
             message = f"Cannot reach Redis at {address(settings)}: {str(error).rstrip('.')}. Check WORKYARD_REDIS_URL."
         else:
-            message = "No Redis is running for this folder. Start `workyard up` here, or set WORKYARD_REDIS_URL."
+            message = (
+                "No Redis answers for this folder. Start `workyard up` if it is not running, or set WORKYARD_REDIS_URL."
+            )
         raise RedisUnavailable(message) from error
     except redis.RedisError as error:
         if (
@@ -76,7 +84,7 @@ def translating_errors(settings: Settings) -> Iterator[None]:
         raise
 
 
-def check_server(client: redis.Redis, settings: Settings) -> list[str]:
+def check_server(client: "redis.Redis", settings: Settings) -> list[str]:
     """Refuse a server that cannot work, and return warnings about one that could lose jobs."""
     with translating_errors(settings):
         info = client.info()

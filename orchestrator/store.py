@@ -4,10 +4,9 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import hiredis
-import redis
 
 from workyard.orchestrator.connection import connect, translating_errors
 from workyard.orchestrator.dispatch import Wakeup, first_message
@@ -15,6 +14,9 @@ from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.keys import Keys
 from workyard.schemas.scripts import assemble
 from workyard.schemas.settings import Settings
+
+if TYPE_CHECKING:
+    from redis import Redis
 
 
 class ScriptReply(NamedTuple):
@@ -24,7 +26,7 @@ class ScriptReply(NamedTuple):
 
 
 class Store:
-    def __init__(self, settings: Settings, client: redis.Redis | None = None) -> None:
+    def __init__(self, settings: Settings, client: "Redis | None" = None) -> None:
         self.settings = settings
         self.key = Keys(settings.namespace)
         self._client = connect(settings) if client is None else client
@@ -43,6 +45,8 @@ class Store:
 
     def evaluate(self, script: str, /, **arguments: Any) -> ScriptReply:
         """Run a script and leave publishing to the caller. None and False are left out, so Lua sees them as nil."""
+        from redis.exceptions import NoScriptError
+
         if script not in self._scripts:
             text = self.source(script)
             self._scripts[script] = hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest(), text
@@ -53,7 +57,7 @@ class Store:
                 flat += name, 1 if value is True else value
         try:
             head, *raw = self._command("EVALSHA", digest, 0, *flat)
-        except redis.exceptions.NoScriptError:
+        except NoScriptError:
             self._command("SCRIPT", "LOAD", text)
             head, *raw = self._command("EVALSHA", digest, 0, *flat)
         reply = json.loads(head)
