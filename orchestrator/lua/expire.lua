@@ -2,13 +2,13 @@
 -- Act on whatever is due: slots, leases, deadlines and timers. Returns whether a batch was full.
 local batch, full = tonumber(A.batch), false
 
-local function each_due(name, load, act)
-  local ids = due(name, batch)
+local function each_due(name, load, act, by)
+  local ids = due(name, batch, by)
   full = full or #ids == batch
   for _, id in ipairs(ids) do
     -- An earlier entry of this batch may have moved this one.
     local score = call('ZSCORE', name, id)
-    if score and tonumber(score) <= now then
+    if score and tonumber(score) <= (by or now) then
       call('ZREM', name, id)
       local record = load(id)
       if record then act(record) end
@@ -39,14 +39,16 @@ local function ring(job)
   wake(job)
 end
 
-local hold_until = recovering()
-call('HSET', key.clock(), 'tick', now, 'hold_until', hold_until or 0)
+local hold_until, since = recovering()
+call('HSET', key.clock(), 'tick', now, 'hold_until', hold_until or 0, 'since', since or now)
 call('PEXPIRE', key.clock(), WEEK)
 renew_shared_keys()
 
+-- An outage is no excuse for a worker that had missed several renewals before it began.
+local lapsed_by = hold_until and math.min(now, since + HOLD_OFF) or now
+each_due(key.tickets(), load_ticket, lapse, lapsed_by)
+each_due(key.leases(), load_job, function(job) abandon(job, 'crash') end, lapsed_by)
 if not hold_until then
-  each_due(key.tickets(), load_ticket, lapse)
-  each_due(key.leases(), load_job, function(job) abandon(job, 'crash') end)
   each_due(key.deadlines(), load_job, time_out)
   each_due(key.heartbeats(), tostring, function(worker) call('HDEL', key.workers(), worker) end)
 end

@@ -49,7 +49,7 @@ local function keep_at_least(name, duration)
   if call('PTTL', name) < duration then call('PEXPIRE', name, duration) end
 end
 
-local function due(name, limit) return call('ZRANGEBYSCORE', name, '-inf', now, 'LIMIT', 0, limit) end
+local function due(name, limit, by) return call('ZRANGEBYSCORE', name, '-inf', by or now, 'LIMIT', 0, limit) end
 
 local WEEK = 7 * 24 * 3600 * 1000
 
