@@ -104,8 +104,9 @@ def test_a_half_typed_reply_survives_updates_and_follows_its_question_to_the_pan
     board.row(job).click()
     expect(board.panel.get_by_label("Your reply")).to_have_value("The third")
     board.press("Send reply", board.panel)
-    expect(board.section("Conversation").locator(".bubble")).to_have_text(["Which quarter?", "The third"])
     assert up.manager.result(job, timeout=40).output == "The third"
+    expect(board.section("Result")).to_contain_text("The third")
+    expect(board.section("Conversation").locator(".bubble")).to_have_text(["Which quarter?", "The third"])
 
 
 def test_a_card_that_is_being_typed_in_stays_when_newer_questions_fill_the_page(up, board):

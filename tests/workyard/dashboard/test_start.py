@@ -15,6 +15,7 @@ def upload(name, data):
 
 def test_a_form_made_from_the_schema_starts_a_job_with_typed_values_and_files(up, board, form):
     form.get_by_label("Kind").select_option("survey")
+    expect(form.get_by_label("Tone")).to_be_visible()  # the kind before it has a file picker too
     form.get_by_label("Load a file").set_input_files(upload("brief.txt", "조사\nこれ".encode()))
     expect(form.get_by_label("Text")).to_have_value("조사\nこれ")
     form.get_by_label("Tone").select_option("formal")

@@ -50,7 +50,7 @@ export function conversationView({ id, chat, story, result }) {
   const said = chat.filter((message, index) => names(message) || (message.role === "user" && names(chat[index + 1])));
   const turns = [
     ...said.map((message) => ({ ...message, speaker: message.role === "user" ? "Chat" : "Workyard" })),
-    ...story.turns.filter((turn) => turn.text !== answerOf(result?.output)),
+    ...story.turns.filter((turn) => turn.role === "user" || turn.text !== answerOf(result?.output)),
   ].sort((a, b) => new Date(a.at) - new Date(b.at));
   const list = (some) =>
     h(
