@@ -47,7 +47,7 @@ class Terminal:
 def run_at_a_terminal(yard, errand):
     ours, theirs = pty.openpty()
     command = [*WORKYARD, "run", "errand", "--input", json.dumps(errand), "--json"]
-    options = {"env": yard.env | {"NO_COLOR": "1"}, "cwd": yard.folder, "start_new_session": True}
+    options = {"env": yard.env | {"NO_COLOR": "1", "TERM": "xterm"}, "cwd": yard.folder, "start_new_session": True}
     with subprocess.Popen(command, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, **options) as process:
         os.close(theirs)
         try:
@@ -79,6 +79,18 @@ def test_tools_shows_who_holds_and_who_waits_and_answer_moves_them_on(yard):
     again = yard.cli(*answer)
     assert again.returncode != 0
     assert "has no open question" in again.stderr
+
+
+def test_run_wipes_its_spinner_before_it_prints_a_line(yard):
+    with run_at_a_terminal(yard, {"ask": "Ready?"}) as terminal:
+        terminal.expect("Type a reply")
+        busy = yard.manager.start("tool", {"tool": "map", "args": {"gate": "spinner"}})
+        yard.ledger.wait_for("began", job=busy.id)  # so that the answered job has to wait for the one process
+        terminal.type(b"yes\n")
+        terminal.expect(" run")
+        yard.ledger.open_gate("spinner")
+        result_of(terminal)
+        assert terminal.read().partition("✓".encode())[0].endswith(b"\x1b[2K")
 
 
 def test_run_puts_each_question_to_the_person_at_the_terminal(yard):

@@ -48,7 +48,7 @@ class Follower:
             self._prompts.opened(job.id, job.question)
 
     def wait(self, job_id: str) -> JobResult:
-        with Live(console=console(), transient=True, auto_refresh=False, redirect_stdout=False) as live:
+        with Live(console=console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False) as live:
             spinner, look_at = Spinner("dots", style="cyan"), 0.0
             while True:
                 try:

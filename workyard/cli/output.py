@@ -33,7 +33,8 @@ def compact(value: Any) -> str:
 
 
 @cache
-def console(*, stderr: bool = True) -> "Console":
+def console(*, stderr: bool) -> "Console":
+    """One per stream, or lines would be printed into a live display rather than above it."""
     from rich.console import Console
 
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else 1000
