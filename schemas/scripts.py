@@ -1,7 +1,7 @@
 """Assembles a Lua script from its file, the shared parts in schemas/lua, the key names and the settings.
 
 A file names what it needs in lines such as `--@include finish`. It reads its arguments from the table `A`,
-and returns a value for JSON and, optionally, a string of raw bytes.
+and returns a value for JSON and, optionally, a string of raw bytes. `settings.NAME` is replaced by its value.
 """
 
 import re
@@ -12,6 +12,10 @@ from workyard.schemas.keys import FORMAT, JOB_KEYS, KEYS, LEVEL_SEPARATOR, Keys
 from workyard.schemas.settings import Settings
 
 _INCLUDE = re.compile(r"^--@include (.+)$", re.MULTILINE)
+_COMMENT = re.compile(r"^ *--.*\n", re.MULTILINE)
+_FUNCTION = re.compile(r"^(local function .* end\n|local function .*\n(?:(?: .*)?\n)*end\n)", re.MULTILINE)
+_FUNCTION_NAME = re.compile(r"local function (\w+)")
+_WORD = re.compile(r"(?<![\w'])(?<!\w\.)\w+")
 _COUNTS = ("max_crashes", "max_events", "max_checkpoints", "max_unfinished_jobs", "max_children", "max_child_depth")
 _TIMES = ("lease", "cancel_grace", "reservation", "keep_completed", "keep_unsuccessful", "keep_idempotent")
 
@@ -25,7 +29,8 @@ def assemble(script: str, settings: Settings) -> str:
     body = _read(script)
     parts: dict[str, str] = {}
     _include("--@include base\n" + body, parts)
-    code = "\n".join([*parts.values(), "local function main()", body, "end", "return reply(main())"])
+    main = f"local function main()\n{body}\nend\nreturn reply(main())"
+    code = _with_settings(_only_used("\n".join(parts.values()), main), settings)
     return _prelude(settings, code) + code
 
 
@@ -43,9 +48,24 @@ def _include(source: str, parts: dict[str, str]) -> None:
             parts[name] = part
 
 
-def _prelude(settings: Settings, code: str) -> str:
+def _only_used(shared: str, main: str) -> str:
+    """Lua makes every function anew on each run of a script, so those that this one cannot reach are left out."""
+    pieces = _FUNCTION.split(_COMMENT.sub("", shared))
+    kept, words = [main], set(_WORD.findall(main))
+    for piece in reversed(pieces):  # a local function is only seen by what follows it
+        if not (named := _FUNCTION_NAME.match(piece)) or named[1] in words:
+            kept.append(piece)
+            words.update(_WORD.findall(piece))
+    return "".join(reversed(kept))
+
+
+def _with_settings(code: str, settings: Settings) -> str:
     values = {name: getattr(settings, name) for name in _COUNTS}
     values |= {name: milliseconds(getattr(settings, name)) for name in _TIMES}
+    return re.sub(r"\bsettings\.(\w+)", lambda found: str(values[found[1]]), code)
+
+
+def _prelude(settings: Settings, code: str) -> str:
     prefix = Keys(settings.namespace).prefix
     used = set(re.findall(r"\bkey\.(\w+)", code))
     functions = (_key_function(name, prefix + template) for name, template in KEYS.items() if name in used)
@@ -53,7 +73,6 @@ def _prelude(settings: Settings, code: str) -> str:
     separator = "".join(f"\\{ord(character):03}" for character in LEVEL_SEPARATOR)
     return (
         f"local FORMAT, LEVEL_SEPARATOR = {FORMAT}, '{separator}'\n"
-        f"local settings = {{{', '.join(f'{name} = {value}' for name, value in values.items())}}}\n"
         f"local key = {{{', '.join(functions)}}}\n"
         f"local function job_key_patterns() return {{{', '.join(job_keys)}}} end\n"
     )

@@ -33,8 +33,11 @@ let_go_of_all(job)
 unset(job, 'retries', 'rollbacks', 'crashes', 'timed_out')
 emit(job, 'phase.completed', {phase = job.phase, step = step, duration_ms = duration})
 
-for i = #BUCKETS, 1, -1 do
-  if duration <= BUCKETS[i] then bucket = digits(BUCKETS[i]) end
+for _, bound in ipairs(BUCKETS) do
+  if duration <= bound then
+    bucket = digits(bound)
+    break
+  end
 end
 count('phase_ms|' .. job.kind .. '|' .. job.phase, duration)
 count('phases|' .. job.kind .. '|' .. job.phase .. '|' .. bucket)

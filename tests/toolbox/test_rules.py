@@ -293,7 +293,7 @@ BREAKAGES = [
     (test_3_a_parked_job_holds_no_process_and_no_message, lua("set(job, {parked = reason})", "make_ready(job)")),
     (test_4_a_job_never_waits_for_one_lock_while_it_holds_another, python(ToolBox, "check_inside_hold", do_nothing)),
     (test_4_a_job_has_one_call_and_one_question_at_a_time, python(Step, "check_not_interrupted", do_nothing)),
-    (test_5_a_reservation_lapses_and_its_job_keeps_its_place, lua("now + settings.reservation", "nil")),
+    (test_5_a_reservation_lapses_and_its_job_keeps_its_place, lua("'reserved', now +", "'reserved', nil and")),
     (
         test_5_a_reservation_lapses_and_its_job_keeps_its_place,
         lua("if ticket.state == 'lapsed' then", "if ticket.state == 'lapsed' then ticket.place = next_in_sequence()"),
