@@ -25,8 +25,8 @@ class OnRedis:
 
 
 class Workyard(OnRedis):
-    def __init__(self, rig, options):
-        self.yard = Yard(rig, "benchmarks.apps.plain:app", "--appendfsync", options.fsync)
+    def __init__(self, rig, options, **settings):
+        self.yard = Yard(rig, "benchmarks.apps.plain:app", "--appendfsync", options.fsync, **settings)
         self.server = self.yard.server
         self.workers = self.yard.workers(options.workers, options.concurrency)
 

@@ -3,7 +3,8 @@
 Each system has a server of its own on a Unix socket, with the same persistence: `appendfsync everysec` beside
 Postgres's `synchronous_commit=off`, or `always` beside `on`. Each has as many processes that run steps, and writes the
 state once per step. They take turns, in an order that rotates, and the workers of those that wait are suspended.
-DBOS first gets a turn at each of several settings of its queue, and keeps the fastest.
+DBOS first gets a turn at each of several settings of its queue, and keeps the fastest. Workyard also runs with
+WORKYARD_STREAK=0, which shows what a step costs when it goes through a worker's parent, as a slow one does.
 
 Throughput is how fast the workers clear a backlog that was queued beforehand, so that no producer holds them back.
 Latency is from starting one job on idle workers to holding its result. Figures are medians over the rounds.
@@ -23,11 +24,18 @@ from tests.harness.ledger import until
 
 CONTENDERS = {
     "workyard": Workyard,
+    "no-streaks": partial(Workyard, streak=0),
     "default": partial(CeleryChain, tuned=False),
     "tuned": partial(CeleryChain, tuned=True),
     "dbos": DbosQueue,
 }
-TITLES = {"workyard": "Workyard", "default": "Celery, default", "tuned": "Celery, tuned", "dbos": "DBOS queue"}
+TITLES = {
+    "workyard": "Workyard",
+    "no-streaks": "Workyard, no streaks",
+    "default": "Celery, default",
+    "tuned": "Celery, tuned",
+    "dbos": "DBOS queue",
+}
 THROUGHPUT_GOALS = {"default": 1.2, "tuned": 0.85, "dbos": 1.5}
 COLUMNS = ("jobs/s", "latency ms", "starts/s", "worker CPU ms/job", "server CPU ms/job", "bytes/job")
 
@@ -113,7 +121,7 @@ def main():
     parser.add_argument("--rounds", type=report.positive, default=5, help="turns of each system")
     parser.add_argument("--workers", type=report.positive, default=1, help="workers of each system")
     parser.add_argument("--concurrency", type=report.positive, default=2, help="processes of each worker")
-    parser.add_argument("--peers", nargs="*", choices=list(THROUGHPUT_GOALS), default=list(THROUGHPUT_GOALS))
+    parser.add_argument("--peers", nargs="*", choices=list(CONTENDERS)[1:], default=list(CONTENDERS)[1:])
     parser.add_argument("--fsync", choices=["everysec", "always"], default="everysec", help="persistence")
     options = parser.parse_args()
     prepare_process()

@@ -9,7 +9,9 @@ import json
 import secrets
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
 
 READY_AT = "workyard_ready_at"
 MAX_LINKS = 16
@@ -30,6 +32,14 @@ class Wakeup:
     level: int
     ready_at: int
     route: str
+
+
+class Letter(NamedTuple):
+    """A Celery message, and the list that it belongs on."""
+
+    queue: str
+    level: int
+    message: bytes
 
 
 def task_name(kind: str, phase: str) -> str:
@@ -57,10 +67,10 @@ def _phases_after(route: str, phase: str) -> tuple[str, ...]:
     return tuple(phases[phases.index(phase) + 1 :][:MAX_LINKS]) if phase in phases else ()
 
 
-def message(task: str, args: list[Any], chain: list[Link], options: dict[str, Any]) -> str:
+def message(task: str, args: list[Any], chain: list[Link], options: dict[str, Any]) -> bytes:
     job_id, step = args
     task_id = f"{job_id}.{step}.{secrets.token_hex(4)}"
-    body = json.dumps([args, {}, {"callbacks": None, "errbacks": None, "chain": chain or None, "chord": None}])
+    body = to_json([args, {}, {"callbacks": None, "errbacks": None, "chain": chain or None, "chord": None}])
     headers = {
         "lang": "py",
         "task": task,
@@ -80,9 +90,9 @@ def message(task: str, args: list[Any], chain: list[Link], options: dict[str, An
         "priority": options["priority"],
         "body_encoding": "base64",
     }
-    return json.dumps(
+    return to_json(
         {
-            "body": base64.b64encode(body.encode()).decode(),
+            "body": base64.b64encode(body).decode(),
             "content-encoding": "utf-8",
             "content-type": "application/json",
             "headers": headers,
@@ -91,6 +101,6 @@ def message(task: str, args: list[Any], chain: list[Link], options: dict[str, An
     )
 
 
-def first_message(wakeup: Wakeup) -> str:
+def first_message(wakeup: Wakeup) -> bytes:
     *chain, head = forward_path(wakeup)
     return message(head["task"], head["args"], chain, head["options"])

@@ -1,17 +1,18 @@
 """The job store's one way into Redis: run a script, then publish a message for each step that it made ready."""
 
 import hashlib
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import hiredis
+from pydantic_core import from_json
 
 from workyard.orchestrator.connection import connect, translating_errors
-from workyard.orchestrator.dispatch import Wakeup, first_message
+from workyard.orchestrator.dispatch import Letter, Wakeup, first_message
 from workyard.schemas.errors import RedisUnavailable
-from workyard.schemas.keys import Keys
+from workyard.schemas.keys import PRIORITY_LEVELS, Keys
 from workyard.schemas.scripts import assemble
 from workyard.schemas.settings import Settings
 
@@ -56,38 +57,65 @@ class Store:
             if value is not None and value is not False:
                 flat += name, 1 if value is True else value
         try:
-            head, *raw = self._command("EVALSHA", digest, 0, *flat)
+            head, *raw = self._commands(("EVALSHA", digest, 0, *flat))
         except NoScriptError:
-            self._command("SCRIPT", "LOAD", text)
-            head, *raw = self._command("EVALSHA", digest, 0, *flat)
-        reply = json.loads(head)
+            self._commands(("SCRIPT", "LOAD", text))
+            head, *raw = self._commands(("EVALSHA", digest, 0, *flat))
+        reply = from_json(head)
         return ScriptReply(reply.get("result"), raw[0] if raw else None, [Wakeup(**w) for w in reply.get("woken", ())])
 
     def source(self, script: str) -> str:
         return assemble(script, self.settings)
 
     def publish(self, woken: Sequence[Wakeup]) -> None:
-        lists: dict[tuple[str, int], list[str]] = {}
-        for wakeup in woken:
-            lists.setdefault((wakeup.queue, wakeup.level), []).append(first_message(wakeup))
-        for (queue, level), messages in lists.items():
-            self.push(queue, level, *messages)
+        self.send(*(Letter(wakeup.queue, wakeup.level, first_message(wakeup)) for wakeup in woken))
 
-    def push(self, queue: str, level: int, *messages: str) -> None:
-        # The step is already stored as ready, so the reconciler makes up for a message that is lost here.
+    # A step is stored as ready before its message is sent, so the reconciler makes up for one that these three lose.
+
+    def send(self, *letters: Letter) -> None:
+        if letters:
+            with suppress(RedisUnavailable):
+                self._commands(*self._pushes(letters))
+
+    def exchange(self, letters: Sequence[Letter], queues: Sequence[str]) -> Letter | None:
+        """Send, and in the same round trip take the message that a worker of these queues would get next."""
+        lists = _lists(self.key, tuple(queues))
         with suppress(RedisUnavailable):
-            self._command("LPUSH", self.key.message_list(queue, level), *messages)
+            # In a transaction BRPOP does not wait, and it is the only pop over many lists that Redis 6.2 has.
+            if taken := self._commands(("MULTI",), *self._pushes(letters), ("BRPOP", *lists, 0.01), ("EXEC",))[-1]:
+                return Letter(*lists[taken[0]], taken[1])
+        return None
 
-    def _command(self, *words: Any) -> Any:
-        """Straight on a pooled connection: the client's own layers would double the cost of a step's commands."""
+    def put_back(self, letter: Letter) -> None:
+        with suppress(RedisUnavailable):
+            self._commands(("RPUSH", self.key.message_list(letter.queue, letter.level), letter.message))
+
+    def _pushes(self, letters: Sequence[Letter]) -> list[tuple[Any, ...]]:
+        lists: dict[str, list[bytes]] = {}
+        for queue, level, message in letters:
+            lists.setdefault(self.key.message_list(queue, level), []).append(message)
+        return [("LPUSH", name, *messages) for name, messages in lists.items()]
+
+    def _commands(self, *commands: tuple[Any, ...]) -> Any:
+        """Returns the last reply. Straight on a connection: the client's own layers would double a step's cost."""
         pool: Any = self._client.connection_pool
         with translating_errors(self.settings):
-            connection = pool.get_connection()
+            connection, unread = pool.get_connection(), len(commands)
             try:
-                connection.send_packed_command([hiredis.pack_command(words)], check_health=False)
-                return connection.read_response()
+                connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))], check_health=False)
+                while unread:
+                    unread -= 1
+                    reply = connection.read_response()
+                return reply
             finally:
+                if unread:  # or its next user would get these replies
+                    connection.disconnect()
                 pool.release(connection)
 
     def close(self) -> None:
         self._client.close()
+
+
+@lru_cache(maxsize=256)
+def _lists(key: Keys, queues: tuple[str, ...]) -> dict[bytes, tuple[str, int]]:
+    return {key.message_list(queue, level).encode(): (queue, level) for level in PRIORITY_LEVELS for queue in queues}

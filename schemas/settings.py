@@ -35,6 +35,7 @@ class Settings(BaseSettings):
     lease: float = Field(default=5, ge=0.5)
     grace: float = Field(default=25, ge=0)
     cancel_grace: float = Field(default=5, ge=0)
+    streak: float = Field(default=0.05, ge=0, le=1)
     max_crashes: PositiveInt = 3
     max_retries: int = Field(default=3, ge=0)
     max_rollbacks: int = Field(default=2, ge=0)

@@ -27,6 +27,7 @@ from workyard.schemas.catalog import WorkerInfo
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.keys import PRIORITY_LEVELS, Keys
 from workyard.schemas.settings import Settings
+from workyard.workers import streak
 from workyard.workers.duties import Duties
 from workyard.workers.heartbeat import Heartbeat
 from workyard.workers.logs import configure_logs
@@ -62,12 +63,16 @@ class PhaseTask(Task):  # type: ignore[misc]
     kind: str
     phase: str
     typing = False
+    quick = False
+    """Whether its latest step in this process left room in a streak for more."""
 
     def run(self, job_id: str, step: int) -> str:
         runner: Runner = self.app.workyard_runner
         if runner.roster.in_child:  # here, since billiard sets its handlers after a child's initializer
             _shield_from_sigterm(runner.roster, os.getpid())
+        began = time.monotonic()
         word, wakeup = runner.run(self.kind, self.phase, job_id, step)
+        self.quick = word == "committed" and time.monotonic() - began < runner.store.settings.streak / 2
         # Celery publishes the last link of `request.chain` when this task returns.
         chain = self.request.chain
         if wakeup is None:
@@ -87,7 +92,7 @@ class PhaseTask(Task):  # type: ignore[misc]
         if dispatch.READY_AT not in options.get("headers", ()):
             return super().apply_async(args, kwargs, **options)
         message = dispatch.message(self.name, list(args), options.get("chain", []), options)
-        self.app.workyard_runner.store.push(options["queue"], options["priority"], message)
+        streak.publish(self.app.workyard_runner.store, dispatch.Letter(options["queue"], options["priority"], message))
         return None
 
 
@@ -207,6 +212,7 @@ class WorkyardStep(bootsteps.StartStopStep):  # type: ignore[misc]
         beat = Heartbeat(store, self.registry, roster, info)
         self._duties, self._info, self._warnings = Duties(store, beat), info, warnings
         worker.app.workyard_runner = Runner(self.registry, store, roster, name)
+        streak.allow_streaks(worker)
         signals.worker_process_init.connect(lambda **_: roster.take_desk(), weak=False)
         signals.worker_shutting_down.connect(lambda how, **_: beat.drain(at_once=how == "Cold"), weak=False)
 

@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
+from pydantic_core import to_json
+
 DESK_SIZE = 64 * 1024
 _TAKEN, _WRITING = 0, 1  # the bytes of a desk that serve as its locks
 
@@ -127,10 +129,10 @@ class Roster:
             change()
             if self._desk is None:
                 return
-            line = json.dumps([os.getpid(), self._steps, self._tickets]) if self._steps or self._tickets else ""
+            line = to_json([os.getpid(), self._steps, self._tickets]) if self._steps or self._tickets else b""
             fcntl.lockf(self._fd, fcntl.LOCK_EX, 1, self._desk * DESK_SIZE + _WRITING)
             try:
-                os.pwrite(self._fd, f"{line}\n".encode(), self._desk * DESK_SIZE)
+                os.pwrite(self._fd, line + b"\n", self._desk * DESK_SIZE)
             finally:
                 self._unlock(self._desk, _WRITING)
 

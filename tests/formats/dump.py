@@ -93,7 +93,7 @@ def restore(store, keys):
         else:
             commands = [[WRITERS[kind], key, *([value] if kind == "string" else value[:: -1 if kind == "zset" else 1])]]
         for command in commands:
-            store._command(*(word.encode(errors="surrogateescape") for word in command))
+            store._commands(tuple(word.encode(errors="surrogateescape") for word in command))
 
 
 def main():
@@ -106,7 +106,7 @@ def main():
         for key in sorted(server.client.keys()):
             kind = server.client.type(key)
             command, *arguments = READERS[kind]
-            keys[key] = kind, as_text(yard._store._command(command, key, *arguments))
+            keys[key] = kind, as_text(yard._store._commands((command, key, *arguments)))
         lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in keys.items())
         head = json.dumps({"time": server.client.time()[0] + 1, "jobs": jobs})[:-1]
     Path(__file__).with_name(f"format-{FORMAT}.json").write_text(f'{head}, "keys": {{\n{lines}\n}}}}\n')
