@@ -53,7 +53,7 @@ def _shield_from_sigterm(roster: Roster, pid: int) -> None:
         if os.getpid() != pid:  # a fork that a phase made
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-        elif not roster.busy and callable(billiards):
+        elif not (roster.busy or streak.under_way()) and callable(billiards):
             billiards(number, frame)
 
     billiards = signal.signal(signal.SIGTERM, handle)

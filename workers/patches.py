@@ -1,5 +1,6 @@
 """Every change that we make to Celery 5.7 and kombu 5.7. tests/workers/test_patches.py shows each fault."""
 
+import time
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
@@ -22,6 +23,7 @@ def apply_patches() -> None:
     _replace_dead_children_at_once()
     _survive_a_child_dying_at_boot()
     _let_children_exit_at_once()
+    _read_last_results_promptly()
     _fetch_as_soon_as_a_thread_is_free()
 
 
@@ -67,6 +69,15 @@ def _let_children_exit_at_once() -> None:
         do_exit(worker, *args, **kwargs)
 
     asynpool.Worker._do_exit = at_once
+
+
+def _read_last_results_promptly() -> None:
+    """A child gives its parent 30 s to read its last result, which a parent who is stopping may never do.
+
+    A second is enough once the parent no longer pauses for half of one at each child that has nothing to say.
+    """
+    billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 10  # of 0.1 s each
+    asynpool.sleep = lambda seconds: time.sleep(min(seconds, 0.01))
 
 
 def _fetch_as_soon_as_a_thread_is_free() -> None:

@@ -1,15 +1,17 @@
 """While steps are quick, a process fetches its next message itself, as the trip through its parent costs as much again.
 
-The message comes off the same lists, in the same order, and Celery's tracer runs it as a task of its own. Nothing is
-fetched ahead. But the parent knows only of a streak's first task, so there are none while Celery needs each reported.
+The message comes off the same lists, by the same priorities, and Celery's tracer runs it as a task of its own. Nothing
+is fetched ahead. But the parent knows only of a streak's first task, so there are none while Celery must see each.
 """
 
+import mmap
 import time
 from base64 import b64decode
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from celery import signals
 from pydantic_core import from_json
 
 from workyard.orchestrator.dispatch import READY_AT, Letter
@@ -20,6 +22,7 @@ Trace = Callable[..., Any]
 
 _outbox: ContextVar[list[Letter]] = ContextVar("outbox")
 _app: Any = None  # not Celery's `current_app`, which a phase that makes an app of its own would change
+_draining = mmap.mmap(-1, 1)  # a byte that the parent shares with its children
 
 
 def allow_streaks(worker: Any) -> None:
@@ -28,12 +31,22 @@ def allow_streaks(worker: Any) -> None:
     _app, apply_async = worker.app, worker.pool.apply_async
 
     def apply(trace: Trace, args: tuple[Any, ...], **options: Any) -> Any:
-        if READY_AT not in args[2] or worker.max_tasks_per_child or _sends_task_events(worker.consumer):
-            return apply_async(trace, args, **options)
+        limited = worker.max_tasks_per_child or worker.time_limit or worker.soft_time_limit
         queues = [queue.name for queue in worker.consumer.task_consumer.queues]
+        if READY_AT not in args[2] or limited or not queues or _sends_task_events(worker.consumer):
+            return apply_async(trace, args, **options)
         return apply_async(_run_streak, (trace, args, queues), **options)
 
+    def drain(**_: Any) -> None:
+        _draining[0] = 1
+
     worker.pool.apply_async = apply
+    signals.worker_shutting_down.connect(drain, weak=False)
+
+
+def under_way() -> bool:
+    """Between the steps of a streak, this process may hold a message that is on no list."""
+    return _outbox.get(None) is not None
 
 
 def publish(store: Store, letter: Letter) -> None:
@@ -57,7 +70,7 @@ def _run_streak(trace: Trace, first: tuple[Any, ...], queues: list[str]) -> Any:
     try:
         _served_last(queues, first[2]["delivery_info"]["routing_key"])
         result = trace(*first)
-        while time.monotonic() < ends_at:
+        while time.monotonic() < ends_at and not _draining[0]:
             sending, outbox[:] = outbox[:], []
             if not (letter := store.exchange(sending, queues)):
                 break
@@ -68,9 +81,8 @@ def _run_streak(trace: Trace, first: tuple[Any, ...], queues: list[str]) -> Any:
             trace(*task)
         return result
     finally:
+        store.send(*outbox)
         _outbox.reset(token)
-        for letter in outbox:
-            store.send(letter)
 
 
 def _served_last(queues: list[str], queue: str) -> None:

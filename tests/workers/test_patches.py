@@ -1,5 +1,6 @@
 """Each patch, against the part of Celery or kombu that it changes."""
 
+import multiprocessing
 import os
 import queue
 import signal
@@ -73,6 +74,28 @@ def test_a_child_that_is_done_exits_without_sleeping(monkeypatch):
     asynpool.Worker._do_exit(SimpleNamespace(on_exit=None, outq=queue.Queue()), 1, 0)
 
     assert calls == [0]
+
+
+def test_a_child_whose_last_result_is_never_read_gives_up_within_a_second(monkeypatch):
+    pauses = []
+    monkeypatch.setattr("billiard.pool.time", SimpleNamespace(sleep=pauses.append))
+
+    asynpool.Worker._ensure_messages_consumed(SimpleNamespace(on_ready_counter=SimpleNamespace(value=0)), completed=1)
+
+    assert 0 < sum(pauses) <= 1
+
+
+def test_a_stopping_parent_pauses_only_briefly_at_a_silent_child(monkeypatch):
+    pauses = []
+    monkeypatch.setattr("workyard.workers.patches.time", SimpleNamespace(sleep=pauses.append))
+    handler = SimpleNamespace(_finish_partial_read=lambda fd, child: False)
+    reader, writer = multiprocessing.Pipe(duplex=False)
+
+    with reader, writer:
+        children = {1: SimpleNamespace(outq=SimpleNamespace(_reader=reader))}
+        asynpool.ResultHandler._flush_outqueue(handler, 1, None, children, None)
+
+    assert pauses == [0.01]
 
 
 def test_a_thread_that_finishes_wakes_the_event_loop():

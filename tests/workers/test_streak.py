@@ -8,6 +8,7 @@ import pytest
 from celery import Celery
 
 from tests.harness.ledger import until
+from workyard.schemas.keys import PRIORITY_LEVELS
 from workyard.workers.celery_app import broker_settings
 
 APP = "tests.apps.streaks:app"
@@ -29,6 +30,10 @@ def start(yard, count, kind="left", state=None, **options):
 
 def finish(yard, jobs):
     assert [yard.manager.result(job, timeout=60).status for job in jobs] == ["completed"] * len(jobs)
+
+
+def lost_messages(yard):
+    return int(yard.server.client.hget("workyard:counters", "recovered|lost_message") or 0)
 
 
 def jobs_in(ledger, what):
@@ -80,15 +85,53 @@ def test_a_slow_phase_goes_through_the_parent_and_keeps_its_place(yard, ledger):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "streak"), [([], "0"), (["--task-events"], "1"), (["--max-tasks-per-child", "1000"], "1")]
+    ("arguments", "streak"),
+    [([], "0"), (["--task-events"], "1"), (["--max-tasks-per-child", "1000"], "1"), (["--soft-time-limit", "60"], "1")],
 )
 def test_there_are_no_streaks_when_they_are_off_or_celery_counts_each_task(yard, ledger, arguments, streak):
-    jobs = start(yard, 10)
+    jobs = start(yard, 10, "pair")
 
     yard.spawn([*CELERY_WORKER, *arguments], {"WORKYARD_STREAK": streak})
     finish(yard, jobs)
 
-    assert jobs_in(ledger, "received") == jobs
+    assert jobs_in(ledger, "received") == [job for job in jobs for _ in range(2)]
+    assert lost_messages(yard) == 0
+
+
+def test_a_streak_ends_on_time_under_a_backlog(yard, ledger):
+    jobs = start(yard, 30, state={"sleep": 0.1})
+
+    yard.worker()
+    finish(yard, jobs)
+
+    assert 3 <= len(ledger.read("received")) < 30
+
+
+def test_a_draining_worker_ends_its_streak(yard, ledger):
+    _, (held,), after = start(yard, 2), start(yard, 1, state={"gate": "go"}), start(yard, 5)
+    worker = yard.worker()
+    ledger.wait_for("step", job=held)
+
+    worker.signal_group(signal.SIGTERM)
+    until(lambda: yard.manager.workers()[0].draining)
+    ledger.open_gate("go")
+    until(lambda: not worker.alive, "the worker to stop")
+
+    assert [yard.manager.status(job).status for job in (held, *after)] == ["completed"] + ["queued"] * 5
+
+
+def test_sigterm_to_every_process_of_a_busy_worker_loses_no_message(yard, ledger):
+    jobs = start(yard, 1500, "pair")
+
+    for _ in range(4):
+        worker = yard.worker(concurrency=2, wait=False)
+        ledger.wait_for("step", 20, parent=worker.pid)
+        worker.signal_group(signal.SIGTERM)
+        worker.popen.wait(20)
+
+    unfinished = sum(yard.manager.status(job).status != "completed" for job in jobs)
+    lists = (yard.store.key.message_list("pair", level) for level in PRIORITY_LEVELS)
+    assert sum(map(yard.server.client.llen, lists)) == unfinished > 0
 
 
 def test_a_message_of_an_unknown_task_is_left_to_the_parent(yard, ledger):
@@ -136,4 +179,4 @@ def test_a_phase_may_make_a_celery_app_of_its_own(yard, ledger):
     finish(yard, jobs)
 
     assert len(ledger.read("received")) < 20
-    assert yard.server.client.hget("workyard:counters", "recovered|lost_message") is None
+    assert lost_messages(yard) == 0
