@@ -40,7 +40,7 @@ PHRASES: dict[str, tuple[str, str, str]] = {
         "이 대화에는 아직 작업이 없습니다.",
         "この会話にはまだジョブがありません。",
     ),
-    "no_match": ("I found no such job.", "해당하는 작업을 찾지 못했습니다.", "該当するジョブが見つかりません。"),
+    "no_match": ("No job here fits that.", "해당하는 작업이 없습니다.", "該当するジョブはありません。"),
     "longer_id": (
         "Several jobs begin with that id. Give more of it.",
         "그 ID로 시작하는 작업이 여러 개입니다. ID를 더 길게 알려 주세요.",

@@ -26,7 +26,7 @@ def unserved(manager: GeneralManager, job: Job) -> str | None:
         return None
     return (
         f'No worker is serving queue "{job.queue}", where job {job.id[:8]} waits. '
-        f"Start one with `workyard worker --queues {job.queue}`."
+        f"Start one with `workyard worker --queues {job.queue}`, adding `--app` for a kind of your own."
     )
 
 
