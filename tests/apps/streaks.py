@@ -42,3 +42,9 @@ pair.phase(name="second")(act)
 @signals.task_received.connect
 def received(request, **_):
     Ledger().write("received", job=request.args[0])
+
+
+@signals.task_prerun.connect
+def before_the_claim(args, **_):
+    if args[0] == os.environ.get("TEST_SIGTERM_BEFORE"):
+        os.killpg(0, signal.SIGTERM)

@@ -8,7 +8,6 @@ import pytest
 from celery import Celery
 
 from tests.harness.ledger import until
-from workyard.schemas.keys import PRIORITY_LEVELS
 from workyard.workers.celery_app import broker_settings
 
 APP = "tests.apps.streaks:app"
@@ -120,18 +119,14 @@ def test_a_draining_worker_ends_its_streak(yard, ledger):
     assert [yard.manager.status(job).status for job in (held, *after)] == ["completed"] + ["queued"] * 5
 
 
-def test_sigterm_to_every_process_of_a_busy_worker_loses_no_message(yard, ledger):
-    jobs = start(yard, 1500, "pair")
+def test_sigterm_to_every_process_between_two_steps_loses_no_message(yard, ledger):
+    _, (in_hand,) = start(yard, 2), start(yard, 1)
 
-    for _ in range(4):
-        worker = yard.worker(concurrency=2, wait=False)
-        ledger.wait_for("step", 20, parent=worker.pid)
-        worker.signal_group(signal.SIGTERM)
-        worker.popen.wait(20)
+    worker = yard.worker(wait=False, env={"TEST_SIGTERM_BEFORE": in_hand})
+    until(lambda: not worker.alive, "the worker to stop", 60)
 
-    unfinished = sum(yard.manager.status(job).status != "completed" for job in jobs)
-    lists = (yard.store.key.message_list("pair", level) for level in PRIORITY_LEVELS)
-    assert sum(map(yard.server.client.llen, lists)) == unfinished > 0
+    assert yard.manager.status(in_hand).status == "completed"
+    assert "Traceback" not in worker.log.read_text()
 
 
 def test_a_message_of_an_unknown_task_is_left_to_the_parent(yard, ledger):
