@@ -18,7 +18,7 @@ from benchmarks.report import median_ratio, parser_for, percentile, positive, pr
 from benchmarks.rig import Rig, Yard, prepare_process
 from workyard import App
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram import readers
+from workyard.workers.kinds.diagram import readers
 
 app = App(builtins=["diagram"])
 

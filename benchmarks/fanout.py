@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from benchmarks.report import median_ratio, parser_for, positive, print_machine, print_table, print_targets
 from benchmarks.rig import Rig, Yard, cpu_seconds, prepare_process
 from workyard import App, Context, Finish
-from workyard.orchestrator.reconciler import Reconciler
+from workyard.orchestrator.maintenance.reconciler import Reconciler
 
 LINEAR = 1.25
 """Linear cost gives a ratio of 1 per child, and quadratic cost a ratio of 10."""

@@ -13,10 +13,10 @@ from tests.harness.fleet import ROOT, WORKYARD, Process
 from tests.harness.ledger import FOLDER, Ledger, until
 from tests.harness.server import Server
 from workyard import GeneralManager
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.registry import load_registry
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas.settings import load_settings
+from workyard.store.store import Store
+from workyard.workers.apps import load_registry
 
 BOOT_PATIENCE = 120
 
@@ -73,7 +73,7 @@ class Yard:
         values = {"redis_url": self.server.url, "app": app, **settings}
         self.env = {f"WORKYARD_{name.upper()}": str(value) for name, value in values.items()}
         self.store = Store(load_settings(**values))
-        self.manager = rig.enter_context(GeneralManager._on(self.store))
+        self.manager = rig.enter_context(GeneralManager(self.store))
         Catalog(self.store).publish(load_registry(app))
 
     def spawn_worker(self, concurrency):

@@ -1,1 +1,1 @@
-"""Contracts shared by every layer: models, errors, settings, key names and Lua. No I/O."""
+"""Contracts shared by every layer: models, JSON Schemas, errors and settings. No I/O."""

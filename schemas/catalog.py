@@ -23,7 +23,7 @@ class KindInfo(Record):
     model: str | None = None
     """The model that the kind's workers have, if any."""
     intake: str | None = None
-    """A built-in kind's producer-side hook, as `module:function`."""
+    """The name of a built-in kind's start hook."""
 
 
 class ToolInfo(Record):

@@ -68,6 +68,10 @@ def check_size(size: int, what: str, settings: Settings, setting: str) -> None:
         raise LimitExceeded(f"{what} is {size:,} bytes, over the limit of {limit:,} (WORKYARD_{setting.upper()}).")
 
 
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)
+
+
 def is_seconds(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= MAX_SECONDS
 

@@ -8,8 +8,9 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from workyard.schemas.keys import FORMAT, JOB_KEYS, KEYS, LEVEL_SEPARATOR, Keys
 from workyard.schemas.settings import Settings
+from workyard.schemas.values import milliseconds
+from workyard.store.keys import FORMAT, JOB_KEYS, KEYS, LEVEL_SEPARATOR, Keys
 
 _INCLUDE = re.compile(r"^--@include (.+)$", re.MULTILINE)
 _COMMENT = re.compile(r"^ *--.*\n", re.MULTILINE)
@@ -20,12 +21,8 @@ _COUNTS = ("max_crashes", "max_events", "max_checkpoints", "max_unfinished_jobs"
 _TIMES = ("lease", "cancel_grace", "reservation", "keep_completed", "keep_unsuccessful", "keep_idempotent")
 
 
-def milliseconds(seconds: float) -> int:
-    return round(seconds * 1000)
-
-
 def assemble(script: str, settings: Settings) -> str:
-    """`script` is a layer and a verb, such as "orchestrator/claim"."""
+    """`script` is a layer and a verb, such as "steps/claim"."""
     body = _read(script)
     parts: dict[str, str] = {}
     _include("--@include base\n" + body, parts)
@@ -36,14 +33,13 @@ def assemble(script: str, settings: Settings) -> str:
 
 @cache
 def _read(script: str) -> str:
-    layer, name = script.split("/")
-    return (files("workyard") / layer / "lua" / f"{name}.lua").read_text("utf-8")
+    return (files("workyard.store") / "lua" / f"{script}.lua").read_text("utf-8")
 
 
 def _include(source: str, parts: dict[str, str]) -> None:
     for name in " ".join(_INCLUDE.findall(source)).split():
         if name not in parts:
-            part = _read(f"schemas/{name}")
+            part = _read(f"include/{name}")
             _include(part, parts)
             parts[name] = part
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import hiredis
 from pydantic_core import from_json
 
-from workyard.orchestrator.connection import connect, translating_errors
-from workyard.orchestrator.dispatch import Letter, Wakeup, first_message
+from workyard.orchestrator.broker.messages import BrokerMessage, Wakeup, first_message
 from workyard.schemas.errors import RedisUnavailable
-from workyard.schemas.keys import PRIORITY_LEVELS, Keys
-from workyard.schemas.scripts import assemble
 from workyard.schemas.settings import Settings
+from workyard.store.connection import connect, translating_errors
+from workyard.store.keys import PRIORITY_LEVELS, Keys
+from workyard.store.loader import assemble
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -68,29 +68,29 @@ class Store:
         return assemble(script, self.settings)
 
     def publish(self, woken: Sequence[Wakeup]) -> None:
-        self.send(*(Letter(wakeup.queue, wakeup.level, first_message(wakeup)) for wakeup in woken))
+        self.send(*(BrokerMessage(wakeup.queue, wakeup.level, first_message(wakeup)) for wakeup in woken))
 
     # A step is stored as ready before its message is sent, so the reconciler makes up for one that these three lose.
 
-    def send(self, *letters: Letter) -> None:
+    def send(self, *letters: BrokerMessage) -> None:
         if letters:
             with suppress(RedisUnavailable):
                 self._commands(*self._pushes(letters))
 
-    def exchange(self, letters: Sequence[Letter], queues: Sequence[str]) -> Letter | None:
+    def exchange(self, letters: Sequence[BrokerMessage], queues: Sequence[str]) -> BrokerMessage | None:
         """Send, and in the same round trip take the message that a worker of these queues would get next."""
         lists = _lists(self.key, tuple(queues))
         with suppress(RedisUnavailable):
             # In a transaction BRPOP does not wait, and it is the only pop over many lists that Redis 6.2 has.
             if taken := self._commands(("MULTI",), *self._pushes(letters), ("BRPOP", *lists, 0.01), ("EXEC",))[-1]:
-                return Letter(*lists[taken[0]], taken[1])
+                return BrokerMessage(*lists[taken[0]], taken[1])
         return None
 
-    def put_back(self, letter: Letter) -> None:
+    def put_back(self, letter: BrokerMessage) -> None:
         with suppress(RedisUnavailable):
             self._commands(("RPUSH", self.key.message_list(letter.queue, letter.level), letter.message))
 
-    def _pushes(self, letters: Sequence[Letter]) -> list[tuple[Any, ...]]:
+    def _pushes(self, letters: Sequence[BrokerMessage]) -> list[tuple[Any, ...]]:
         lists: dict[str, list[bytes]] = {}
         for queue, level, message in letters:
             lists.setdefault(self.key.message_list(queue, level), []).append(message)

@@ -8,8 +8,8 @@ from workyard.schemas.errors import ToolError
 from workyard.schemas.steps import Asking, ClaimedStep, Wait
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.call import Call
-from workyard.toolbox.hold import Hold
-from workyard.toolbox.locks import Locks
+from workyard.toolbox.locks.client import Locks
+from workyard.toolbox.locks.hold import Hold
 
 
 class Adapter:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from workyard.schemas.catalog import GroupInfo
 from workyard.schemas.errors import DefinitionError, ToolError, TransientError
+from workyard.schemas.middleware import Middleware
 from workyard.schemas.values import check_defined_name, dump, shorten
-from workyard.toolbox.inventory import group_lock, tool_lock
+from workyard.toolbox.locks.inventory import group_lock, tool_lock
 from workyard.toolbox.spec import ToolSpec, check_capacity
 
 
@@ -26,6 +27,7 @@ class ToolBox:
         self.groups: dict[str, GroupInfo] = {}
         self.unlisted: dict[str, Callable[[], list[ToolSpec]]] = {}
         """Servers that were down when the app was imported, each with the way to ask for its tools."""
+        self.middleware: list[Middleware] = []
         self._discovering = threading.Lock()
 
     def add_group(self, name: str, capacity: int | None, slots: Sequence[str] | None) -> None:

@@ -12,13 +12,14 @@ from typing import Any, Literal, NoReturn
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from workyard.schemas.errors import InvalidInput, PhaseError, ToolError, ToolRejected
+from workyard.schemas.middleware import wrapped
 from workyard.schemas.steps import Asking, ClaimedStep, Stopped, Wait
 from workyard.schemas.values import check_size, dump, shorten, strict_json
 from workyard.toolbox import execution
 from workyard.toolbox.box import ToolBox
-from workyard.toolbox.context import ToolContext
-from workyard.toolbox.hold import Hold
-from workyard.toolbox.locks import Loan, Locks, Refusal
+from workyard.toolbox.context import StopSignal, ToolContext
+from workyard.toolbox.locks.client import Lease, Locks, Refusal
+from workyard.toolbox.locks.hold import Hold
 from workyard.toolbox.outcomes import OutcomeUnknown, as_phase_error, from_record, to_record
 from workyard.toolbox.spec import BoundCall, ToolSpec
 
@@ -87,11 +88,11 @@ class Call:
             return
         if at := self._locks.take_rate(tool):
             self._park(Wait("rate", until=at))
-        loan = self._acquire(tool, call)
+        lease = self._acquire(tool, call)
         if unapproved:
             self._ask_approval(tool)
         tool.connect()
-        self._run(tool, call, loan)
+        self._run(tool, call, lease)
         if "started" in self._entry:
             self._ask_about_outcome()
 
@@ -111,27 +112,28 @@ class Call:
             raise ToolRejected(f"The call to {tool.name} {how}{why}")
         self._step.journal.write(self._position, self._entry)
 
-    def _acquire(self, tool: ToolSpec, call: BoundCall) -> Loan:
+    def _acquire(self, tool: ToolSpec, call: BoundCall) -> Lease:
         if (lane := self._toolbox.lane_for_tool(tool)) is None:
-            return Loan(None)
+            return Lease(None)
         if self._hold:
             self._hold.check_not_lost()
-            return Loan(self._hold.entry["ticket"], in_hold=True)
-        return Loan(self._locks.acquire(lane, tool, tool.key_for(call)) or self._wait_for_lock())
+            return Lease(self._hold.entry["ticket"], in_hold=True)
+        return Lease(self._locks.acquire(lane, tool, tool.key_for(call)) or self._wait_for_lock())
 
-    def _run(self, tool: ToolSpec, call: BoundCall, loan: Loan) -> None:
-        with ExitStack() as lease:
-            if loan.id:
-                lease.enter_context(self._step.renewing(loan.id))
-            ctx = self._begin(tool, loan)
+    def _run(self, tool: ToolSpec, call: BoundCall, lease: Lease) -> None:
+        with ExitStack() as renewal:
+            if lease.id:
+                renewal.enter_context(self._step.renewing(lease.id))
+            ctx = self._begin(tool, lease, stop := StopSignal())
             began = time.monotonic()
-            run = execution.run(lambda: call.function(ctx), tool.timeout)
-            unwinding = None if run.overran else _reason_to_unwind(run, ctx)
+            around = wrapped(self._toolbox.middleware, lambda m: m.around_call(ctx, tool.name, dict(call.values)))
+            run = execution.run(lambda: call.function(ctx), tool.timeout, around)
+            unwinding = None if run.overran else _reason_to_unwind(run, stop)
             if run.overran:
-                ctx._timed_out.set()
+                stop.timed_out.set()
                 overrun = f'Tool "{tool.name}" ran past {tool.timeout:g} s.'
                 self._record_failure(tool, OutcomeUnknown(overrun, code=tool.timeout_code))
-                self._release_when_stopped(run, loan, lease.pop_all())
+                self._release_when_stopped(run, lease, renewal.pop_all())
             elif unwinding:
                 self._entry["started"] = self._unknown("it was told to stop")
             else:
@@ -140,21 +142,21 @@ class Call:
             self._locks.end_call(
                 self._entry,
                 self._outcome() | {"duration_ms": round(1000 * (time.monotonic() - began))},
-                None if run.overran else loan,
+                None if run.overran else lease,
                 (cache_key(tool.name, call.normalised), cacheable) if cacheable else None,
             )
         if unwinding:
             raise unwinding
 
-    def _begin(self, tool: ToolSpec, loan: Loan) -> ToolContext:
-        started = self._entry | {"ran": "held" if loan.in_hold else "alone"}
+    def _begin(self, tool: ToolSpec, lease: Lease, stop: StopSignal) -> ToolContext:
+        started = self._entry | {"ran": "held" if lease.in_hold else "alone"}
         started["started"] = self._unknown("its worker was lost")
         data = {"tool": tool.name, "call": self._id, "args": _shown(self._entry["args"])}
-        reply = self._locks.begin_call(tool, loan, started, data)
+        reply = self._locks.begin_call(tool, lease, started, data)
         if isinstance(reply, Refusal):
             self._refused(reply)
         self._entry = started
-        return ToolContext(self._step, tool.name, self._id, reply.slot, reply.fencing_token)
+        return ToolContext(self._step, tool.name, self._id, reply.slot, reply.fencing_token, stop)
 
     def _refused(self, refusal: Refusal) -> NoReturn:
         if refusal.why == "rate":
@@ -165,10 +167,10 @@ class Call:
             self._hold.begin_again(self._step.journal)  # with nothing to wait for, the phase reruns at once
         self._wait_for_lock()
 
-    def _release_when_stopped(self, run: execution.Run, loan: Loan, lease: ExitStack) -> None:
+    def _release_when_stopped(self, run: execution.Run, lease: Lease, renewal: ExitStack) -> None:
         def release(_: object) -> None:
-            with lease, suppress(Stopped):
-                self._locks.release(loan)
+            with renewal, suppress(Stopped):
+                self._locks.release(lease)
 
         run.stopped.add_done_callback(release)
 
@@ -255,10 +257,10 @@ class Call:
         self._step.park(reason)
 
 
-def _reason_to_unwind(run: execution.Run, ctx: ToolContext) -> BaseException | None:
+def _reason_to_unwind(run: execution.Run, stop: StopSignal) -> BaseException | None:
     """A function that heeded a cancel, or whose process is ending, may have stopped half way."""
     error = run.stopped.exception()
-    return error if isinstance(error, KeyboardInterrupt | SystemExit) else Stopped() if ctx._saw_cancel else None
+    return error if isinstance(error, KeyboardInterrupt | SystemExit) else Stopped() if stop.seen else None
 
 
 def _shown(value: Any) -> Any:

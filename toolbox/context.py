@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from workyard.schemas.steps import ClaimedStep, Stopped
@@ -13,9 +14,19 @@ from workyard.toolbox.execution import is_on_loop
 CANCEL_POLL = 0.05
 
 
+@dataclass
+class StopSignal:
+    """What the caller of a tool and its `ctx` tell each other about stopping."""
+
+    timed_out: threading.Event = field(default_factory=threading.Event)
+    seen: bool = False
+    """Whether the function was told to stop, and so may have stopped half way."""
+
+
 class ToolContext:
     job_id: str
     labels: dict[str, str]
+    headers: dict[str, str]
     slot: str | None
     """Which of its group's named slots the call holds."""
     fencing_token: int
@@ -23,22 +34,24 @@ class ToolContext:
     idempotency_key: str
     """The same for this call through crashes and `retry`."""
 
-    def __init__(self, step: ClaimedStep, tool: str, call_id: str, slot: str | None, fencing_token: int) -> None:
+    def __init__(
+        self, step: ClaimedStep, tool: str, call_id: str, slot: str | None, fencing_token: int, stop: StopSignal
+    ) -> None:
         self.job_id = step.job_id
         self.labels = dict(step.labels)
+        self.headers = dict(step.headers)
         self.slot = slot
         self.fencing_token = fencing_token
         self.idempotency_key = call_id
         self._step = step
         self._tool = tool
-        self._timed_out = threading.Event()
-        self._saw_cancel = False
+        self._stop = stop
 
     @property
     def canceled(self) -> bool:
         """Whether to stop: the job was canceled, or the call has run out of time or lost its lease."""
-        self._saw_cancel = self._timed_out.is_set() or self._step.canceled
-        return self._saw_cancel
+        self._stop.seen = self._stop.timed_out.is_set() or self._step.canceled
+        return self._stop.seen
 
     def log(self, message: str, /, **fields: Any) -> None:
         """Write to the job's events, at once."""
@@ -52,7 +65,7 @@ class ToolContext:
         if is_on_loop():  # blocking here would stall every async tool of the process
             return _sleep_on_loop(naps)
         for nap in naps:
-            self._timed_out.wait(nap)
+            self._stop.timed_out.wait(nap)
         return None
 
     def _naps(self, until: float) -> Iterator[float]:

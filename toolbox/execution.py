@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 _lock = threading.Lock()
@@ -45,15 +46,16 @@ class Run(NamedTuple):
     overran: bool
 
 
-def run(function: Callable[[], Any], timeout: float | None) -> Run:
+def run(function: Callable[[], Any], timeout: float | None, around: AbstractContextManager[None]) -> Run:
     """Return when the function does, or at its timeout. A coroutine is then canceled; a thread cannot be."""
     stopped: Future[Any] = Future()
 
     def work() -> None:
         try:
-            value = function()
-            if inspect.isawaitable(value):
-                value = on_loop(value, timeout)
+            with around:
+                value = function()
+                if inspect.isawaitable(value):
+                    value = on_loop(value, timeout)
         except BaseException as error:
             stopped.set_exception(error)
         else:

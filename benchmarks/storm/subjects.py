@@ -11,7 +11,7 @@ from benchmarks.apps.celery_peer import URL
 from benchmarks.rig import Yard
 from benchmarks.storm.audit import Account
 from workyard import Conflict, RedisUnavailable
-from workyard.schemas.keys import PRIORITY_LEVELS
+from workyard.store.keys import PRIORITY_LEVELS
 
 OUTAGE = (RedisUnavailable, OperationalError, redis.ConnectionError, redis.TimeoutError)
 PHASES = {"first": 1, "middle": 2, "last": 3}

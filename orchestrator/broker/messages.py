@@ -34,7 +34,7 @@ class Wakeup:
     route: str
 
 
-class Letter(NamedTuple):
+class BrokerMessage(NamedTuple):
     """A Celery message, and the list that it belongs on."""
 
     queue: str

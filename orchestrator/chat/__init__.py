@@ -3,14 +3,15 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.manager import GeneralManager
+    from workyard.orchestrator.client.manager import GeneralManager
     from workyard.schemas.jobs import Reply
+    from workyard.store.store import Store
 
 
-def handle(manager: "GeneralManager", text: str, conversation: str) -> "Reply":
-    from workyard.orchestrator.model.endpoint import importing
+def handle(manager: "GeneralManager", store: "Store", text: str, conversation: str) -> "Reply":
+    from workyard.orchestrator.llm.endpoint import importing
 
     with importing:
         from workyard.orchestrator.chat.graph import converse
 
-    return converse(manager, text, conversation)
+    return converse(manager, store, text, conversation)

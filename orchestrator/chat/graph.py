@@ -21,9 +21,10 @@ from workyard.orchestrator.chat.routes import Route
 from workyard.schemas.errors import InvalidInput, NotFound
 from workyard.schemas.jobs import Reply
 from workyard.schemas.values import check_size, shorten, strict_json
+from workyard.store.store import Store
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.manager import GeneralManager
+    from workyard.orchestrator.client.manager import GeneralManager
 
 JOBS_IN_MIND = 100
 REQUEST_IN_MIND = 1000
@@ -47,12 +48,12 @@ class State(TypedDict, total=False):
     answer: Reply
 
 
-def converse(manager: "GeneralManager", text: str, conversation: str) -> Reply:
-    settings = manager._store.settings
+def converse(manager: "GeneralManager", store: Store, text: str, conversation: str) -> Reply:
+    settings = manager.settings
     if not isinstance(text, str) or not text.strip():
         raise InvalidInput("A chat message needs text.")
     check_size(len(strict_json(text, "The message", settings).encode()), "The message", settings, "max_input_bytes")
-    history = History(manager._store, conversation)
+    history = History(store, conversation)
     scene = _recall(manager, history)
     language = language_of(text[:KEPT_TEXT], scene.turns[-1].language if scene.turns else "en")
     exchange = Exchange(manager, text.strip(), history.labels, scene, Voice(language))
@@ -90,13 +91,13 @@ def _with_jobs(manager: "GeneralManager", scene: Scene, prefixes: Sequence[str])
     for prefix in prefixes:
         if not any(job.id.startswith(prefix) for job in (*scene.jobs, *visitors)):
             with suppress(NotFound):
-                visitors.append(manager.status(manager._records.find(prefix)))
+                visitors.append(manager.status(manager.resolve(prefix)))
     return replace(scene, visitors=visitors)
 
 
 def _route(state: State) -> State:
     exchange = state["exchange"]
-    settings = exchange.manager._store.settings
+    settings = exchange.manager.settings
     route = rules.route(exchange.text, exchange.scene)
     if route.guess and settings.model:
         route = judge(exchange.text, exchange.scene, settings) or route

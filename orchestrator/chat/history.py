@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from workyard.orchestrator.orders import label_facets
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.client.options import label_facets
 from workyard.schemas.errors import InvalidInput
 from workyard.schemas.jobs import Record, Time
-from workyard.schemas.scripts import milliseconds
+from workyard.schemas.values import milliseconds
+from workyard.store.store import Store
 
 LABEL = "conversation"
 KEPT_TURNS = 200

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from workyard.orchestrator.chat.phrases import Voice, name_of
 from workyard.orchestrator.chat.references import Reference, Scene, described_by, resolve
 from workyard.orchestrator.chat.routes import Route
-from workyard.schemas.errors import InvalidInput
+from workyard.schemas.errors import InvalidInput, ResultTimeout
 from workyard.schemas.jobs import Job
 from workyard.schemas.values import dump, shorten
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.manager import GeneralManager
+    from workyard.orchestrator.client.manager import GeneralManager
 
 LISTED = 10
 SUMMARY_LENGTH = 1500
@@ -45,7 +45,7 @@ def start(exchange: Exchange, route: Route) -> Outcome:
     if route.kind == "diagram" and re.search("->|→", text):
         text = _REQUEST_AFTER_ARROWS.sub("", text)
     try:
-        text_field = manager._jobs.catalog.kind(route.kind).text_field or "text"
+        text_field = manager.kind(route.kind).text_field or "text"
         job = manager.start(route.kind, {text_field: text}, labels=exchange.labels)
     except InvalidInput as error:
         return Outcome(say("refused", cause=error.message))
@@ -118,7 +118,10 @@ def _after_cancel(say: Voice, job: Job) -> str:
 
 def _result_of(exchange: Exchange, job: Job) -> Outcome:
     say = exchange.say
-    found = exchange.manager._records.result(job.id) if job.final else None
+    try:
+        found = exchange.manager.result(job.id, timeout=0) if job.final else None
+    except ResultTimeout:  # it was retried just now
+        found = None
     if found is None:
         return Outcome(_lines(say.status(job), say("no_result")), [job])
     files = ", ".join(artifact.name for artifact in found.artifacts[:LISTED])

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from workyard.orchestrator.chat.references import Reference, Scene
 from workyard.orchestrator.chat.routes import Route
-from workyard.orchestrator.model import Model, tagged
+from workyard.orchestrator.llm import Model, tagged
 from workyard.schemas.errors import WorkyardError
 from workyard.schemas.settings import Settings
 

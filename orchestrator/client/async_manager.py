@@ -2,14 +2,19 @@
 
 import asyncio
 import functools
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import suppress
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
-from workyard.orchestrator.manager import LEASE_WAIT, GeneralManager
-from workyard.orchestrator.waiting import EventPoll, Poll, ResultPoll
+from workyard.orchestrator.client.job_manager import JobManager
+from workyard.orchestrator.client.job_reader import JobReader
+from workyard.orchestrator.client.manager import LEASE_WAIT, GeneralManager, open_store
+from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll
+from workyard.orchestrator.client.watcher import Watcher
 from workyard.schemas.errors import ResultTimeout
 from workyard.schemas.jobs import Event, Job, JobResult
+from workyard.schemas.middleware import Middleware
+from workyard.store.store import Store
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -28,14 +33,19 @@ def _in_thread(
 class AsyncGeneralManager:
     """The methods of `GeneralManager`, awaitable. `events` is an async iterator."""
 
-    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
-        self._sync = GeneralManager(redis_url, namespace=namespace)
+    _sync_class: ClassVar[type[GeneralManager]] = GeneralManager
 
-    @classmethod
-    def _around(cls, manager: GeneralManager) -> Self:
-        twin = cls.__new__(cls)
-        twin._sync = manager
-        return twin
+    def __init__(
+        self,
+        redis_url: str | Store | None = None,
+        *,
+        namespace: str | None = None,
+        middleware: Iterable[Middleware] = (),
+    ) -> None:
+        self._store = open_store(redis_url, namespace)
+        self._sync = self._sync_class(self._store, middleware=middleware)
+        self._reader = JobReader(self._store)
+        self._watcher = Watcher(self._store)
 
     start = _in_thread(GeneralManager.start)
     status = _in_thread(GeneralManager.status)
@@ -50,20 +60,27 @@ class AsyncGeneralManager:
     tools = _in_thread(GeneralManager.tools)
     workers = _in_thread(GeneralManager.workers)
     queues = _in_thread(GeneralManager.queues)
-    close = _in_thread(GeneralManager.close)
+    kind = _in_thread(GeneralManager.kind)
+    counts = _in_thread(GeneralManager.counts)
+    submit = _in_thread(GeneralManager.submit)
+    resolve = _in_thread(GeneralManager.resolve)
 
     async def result(self, job_id: str, *, timeout: float | None = 30) -> JobResult:
-        (result,) = [found async for found in self._follow(ResultPoll(self._sync._records, job_id, timeout))]
+        (result,) = [found async for found in self._follow(ResultPoll(self._reader, job_id, timeout))]
         return result
 
     def events(self, job_id: str, *, after: str | None = None, follow: bool = False) -> AsyncIterator[Event]:
-        return self._follow(EventPoll(self._sync._records, job_id, after, follow))
+        return self._follow(EventPoll(self._reader, job_id, after, follow))
 
     async def retry(self, job_id: str, *, after_step: int | None = None) -> Job:
         if (await self.status(job_id)).cancel_requested:
             with suppress(ResultTimeout):
                 await self.result(job_id, timeout=LEASE_WAIT)
-        return await asyncio.to_thread(self._sync._jobs.retry, job_id, after_step)
+        return await asyncio.to_thread(JobManager(self._store, {}, ()).retry, job_id, after_step)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._watcher.close)
+        await asyncio.to_thread(self._sync.close)
 
     async def __aenter__(self) -> Self:
         return self
@@ -73,7 +90,7 @@ class AsyncGeneralManager:
 
     async def _follow(self, poll: Poll[T]) -> AsyncIterator[T]:
         loop, changed, watching = asyncio.get_running_loop(), asyncio.Event(), False
-        watcher, channel = self._sync._watcher, self._sync._store.key(poll.channel, poll.job_id)
+        watcher, channel = self._watcher, self._store.key(poll.channel, poll.job_id)
 
         def signal() -> None:
             with suppress(RuntimeError):  # the loop has closed

@@ -1,36 +1,42 @@
 """The JobManager: every change that is made to a job from outside its phases."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.orders import Order, check_against_schema, prepare
-from workyard.orchestrator.reconciler import Reconciler
-from workyard.orchestrator.records import Records, checked_id, job_from_fields, no_such_job
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.client.inputs import check_against_schema
+from workyard.orchestrator.client.job_reader import JobReader, checked_id, job_from_fields, no_such_job
+from workyard.orchestrator.client.start_hooks import StartHooks
+from workyard.orchestrator.client.start_request import StartRequest, prepare
+from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.maintenance.reconciler import Reconciler
 from workyard.schemas.errors import Conflict, InvalidInput, LimitExceeded, NotFound, TooManyJobs, WorkyardError
 from workyard.schemas.jobs import Job, Question
+from workyard.schemas.middleware import Middleware, wrapped
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import check_size, shorten, strict_json
+from workyard.store.store import Store
 
 
 class JobManager:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, hooks: StartHooks, middleware: Sequence[Middleware]) -> None:
+        self._hooks = hooks
+        self._middleware = middleware
         self.store = store
         self.settings = store.settings
         self.catalog = Catalog(store)
-        self.records = Records(store)
+        self.reader = JobReader(store)
 
-    def create(self, order: Order) -> tuple[Job, bool]:
+    def create(self, request: StartRequest) -> tuple[Job, bool]:
         """The job, and whether it is new."""
-        reply = self.store.run("orchestrator/create", **prepare(order, self.catalog, self.settings))
-        if "refused" in reply:
-            raise refusal_to_create(reply, self.settings)
+        with wrapped(self._middleware, lambda m: m.around_start(request)):
+            reply = self.store.run("jobs/create", **prepare(request, self.catalog, self.settings, self._hooks))
+            if "refused" in reply:
+                raise refusal_to_create(reply, self.settings)
         return job_from_fields(reply["job"]), reply["created"]
 
     def cancel(self, job_id: str) -> Job:
-        fields = self.store.run("orchestrator/cancel", job=checked_id(job_id), reason="The job was canceled.")
+        fields = self.store.run("jobs/cancel", job=checked_id(job_id), reason="The job was canceled.")
         if fields is None:
             raise no_such_job(job_id)
         return self._with_children_following(fields)
@@ -38,11 +44,11 @@ class JobManager:
     def retry(self, job_id: str, after_step: int | None) -> Job:
         if after_step is not None and (not isinstance(after_step, int) or isinstance(after_step, bool)):
             raise InvalidInput(f"after_step must be a checkpoint's step, not {after_step!r}.")
-        reply = self.store.run("orchestrator/retry", job=checked_id(job_id), after_step=after_step)
+        reply = self.store.run("jobs/retry", job=checked_id(job_id), after_step=after_step)
         if reply is None:
             raise no_such_job(job_id)
         if reply.get("refused") == "checkpoint":
-            steps = ", ".join(str(c.step) for c in self.records.checkpoints(job_id) if c.next_phase)
+            steps = ", ".join(str(c.step) for c in self.reader.checkpoints(job_id) if c.next_phase)
             message = f"Job {job_id} cannot go on after step {after_step}. It can after {steps}."
             raise NotFound(message, code="CHECKPOINT_NOT_FOUND")
         if reply.get("refused") == "format":
@@ -63,7 +69,7 @@ class JobManager:
         args: Mapping[str, Any] | None,
         by: str | None,
     ) -> Job:
-        question = self.records.job(job_id).question
+        question = self.reader.job(job_id).question
         closed = Conflict(
             f"Question {shorten(repr(question_id), 60)} of job {job_id} is not open: "
             "it was answered, has expired or never existed.",
@@ -77,7 +83,7 @@ class JobManager:
             f"The call to {question.tool} was rejected{who}" if choice == "reject" else f"The job was canceled{who}"
         )
         reply = self.store.run(
-            "orchestrator/answer",
+            "jobs/answer",
             job=job_id,
             question_id=question_id,
             choice=choice,

@@ -7,8 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from workyard.orchestrator.orders import label_facets
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.client.options import label_facets
 from workyard.schemas.errors import InvalidInput, NotFound
 from workyard.schemas.jobs import (
     FINAL_STATUSES,
@@ -23,6 +22,7 @@ from workyard.schemas.jobs import (
     Status,
 )
 from workyard.schemas.values import dump, shorten
+from workyard.store.store import Store
 
 MAX_PAGE = 500
 EVENT_BATCH = 1000
@@ -51,7 +51,7 @@ def job_from_fields(fields: Mapping[str, str]) -> Job:
     return Job.model_validate({**fields, **nested, "cancel_requested": "cancel" in fields})
 
 
-class Records:
+class JobReader:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._key = store.key
@@ -113,7 +113,7 @@ class Records:
 
     def artifact(self, job_id: str, name: str) -> tuple[Artifact, bytes]:
         name = shorten(name, 1000)
-        version, data, _ = self._store.evaluate("orchestrator/read_artifact", job=checked_id(job_id), name=name)
+        version, data, _ = self._store.evaluate("artifacts/read_artifact", job=checked_id(job_id), name=name)
         if data is None:
             self.job(job_id)
             raise NotFound(f"Job {job_id} has no artifact {shorten(repr(name), 100)}.", code="ARTIFACT_NOT_FOUND")
@@ -150,9 +150,7 @@ class Records:
     def events(self, job_id: str, after: str | None, limit: int = EVENT_BATCH) -> tuple[list[Event], bool]:
         """Up to `limit` events, and whether the job is final with none after them."""
         check_event_id(after)
-        status, raw, _ = self._store.evaluate(
-            "orchestrator/read_events", job=checked_id(job_id), after=after, limit=limit
-        )
+        status, raw, _ = self._store.evaluate("reads/read_events", job=checked_id(job_id), after=after, limit=limit)
         if raw is None:
             raise no_such_job(job_id)
         events = [Event(job_id=job_id, **event) for event in json.loads(raw)]
@@ -211,7 +209,7 @@ class Records:
         ends += [_microseconds(until, "until")] if until is not None else []
         found: dict[str, Any] = (
             self._store.run(
-                "orchestrator/list",
+                "reads/list",
                 shelves=dump(sorted({*statuses, *(f"{name}+" for name in statuses if name in FINAL_STATUSES)})),
                 facets=dump(facets or ["all"]),
                 newest=f"({min(ends)}" if ends else "+inf",

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import builtins
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from workyard.orchestrator.job_manager import JobManager
-from workyard.orchestrator.orders import Order
-from workyard.orchestrator.store import Store
-from workyard.orchestrator.waiting import EventPoll, Poll, ResultPoll
-from workyard.orchestrator.watcher import Watcher
+from workyard.orchestrator.client.job_manager import JobManager
+from workyard.orchestrator.client.start_hooks import StartHooks
+from workyard.orchestrator.client.start_request import StartRequest
+from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll
+from workyard.orchestrator.client.watcher import Watcher
 from workyard.schemas.errors import ResultTimeout
-from workyard.schemas.settings import load_settings
+from workyard.schemas.middleware import Middleware, checked_middleware
+from workyard.schemas.settings import Settings, load_settings
+from workyard.store.store import Store
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -28,26 +30,33 @@ T = TypeVar("T")
 LEASE_WAIT = 30
 
 
+def open_store(source: str | Store | None, namespace: str | None) -> Store:
+    return source if isinstance(source, Store) else Store(load_settings(redis_url=source, namespace=namespace))
+
+
 class GeneralManager:
     """Starts, reads and changes jobs, and never runs one. Safe to share between threads.
 
     With no `redis_url` it uses WORKYARD_REDIS_URL, or else the server that `workyard up` runs in this folder.
     """
 
-    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
-        self._open(Store(load_settings(redis_url=redis_url, namespace=namespace)))
+    _start_hooks: ClassVar[StartHooks] = {}
 
-    @classmethod
-    def _on(cls, store: Store) -> Self:
-        manager = cls.__new__(cls)
-        manager._open(store)
-        return manager
+    def __init__(
+        self,
+        redis_url: str | Store | None = None,
+        *,
+        namespace: str | None = None,
+        middleware: Iterable[Middleware] = (),
+    ) -> None:
+        self._store = open_store(redis_url, namespace)
+        self._jobs = JobManager(self._store, self._start_hooks, checked_middleware(middleware))
+        self._reader = self._jobs.reader
+        self._watcher = Watcher(self._store)
 
-    def _open(self, store: Store) -> None:
-        self._store = store
-        self._jobs = JobManager(store)
-        self._records = self._jobs.records
-        self._watcher = Watcher(store)
+    @property
+    def settings(self) -> Settings:
+        return self._store.settings
 
     def start(
         self,
@@ -61,14 +70,24 @@ class GeneralManager:
         callback_url: str | None = None,
     ) -> Job:
         """Check the input against the kind's schema, and return once Redis has the job."""
-        return self._jobs.create(Order(kind, input, idempotency_key, priority, labels or {}, delay, callback_url))[0]
+        return self._jobs.create(
+            StartRequest(kind, input, idempotency_key, priority, labels or {}, delay, callback_url)
+        )[0]
+
+    def submit(self, request: StartRequest) -> tuple[Job, bool]:
+        """As `start`, and say whether the job is new rather than one that a key or an equal input already had."""
+        return self._jobs.create(request)
+
+    def resolve(self, prefix: str) -> str:
+        """The id of the one job whose id begins with `prefix`."""
+        return self._reader.find(prefix)
 
     def status(self, job_id: str) -> Job:
-        return self._records.job(job_id)
+        return self._reader.job(job_id)
 
     def result(self, job_id: str, *, timeout: float | None = 30) -> JobResult:
         """Wait for any final status. Raises `ResultTimeout`, which is a `TimeoutError`; None waits for ever."""
-        (result,) = self._follow(ResultPoll(self._records, job_id, timeout))
+        (result,) = self._follow(ResultPoll(self._reader, job_id, timeout))
         return result
 
     def cancel(self, job_id: str) -> Job:
@@ -88,7 +107,7 @@ class GeneralManager:
         cursor: str | None = None,
     ) -> Page[Job]:
         """Jobs created from `since` and before `until`, newest first. There are more while `next_cursor` is set."""
-        return self._records.page(
+        return self._reader.page(
             status=status,
             kind=kind,
             labels=labels,
@@ -114,19 +133,19 @@ class GeneralManager:
 
     def events(self, job_id: str, *, after: str | None = None, follow: bool = False) -> Iterator[Event]:
         """The job's events, oldest first. With `follow`, new ones as they come, until the job is final."""
-        poll = EventPoll(self._records, job_id, after, follow)
+        poll = EventPoll(self._reader, job_id, after, follow)
         return chain(poll.look(), self._follow(poll))  # the first look is now, so that a wrong id fails here
 
     def artifact(self, job_id: str, name: str) -> bytes:
-        return self._records.artifact(job_id, name)[1]
+        return self._reader.artifact(job_id, name)[1]
 
     def checkpoints(self, job_id: str) -> builtins.list[Checkpoint]:
         """The input, then each kept step with its phase and state."""
-        return self._records.checkpoints(job_id)
+        return self._reader.checkpoints(job_id)
 
     def errors(self, job_id: str) -> builtins.list[ErrorRecord]:
         """The job's error log, oldest first. It survives rollbacks and `retry`."""
-        return self._records.errors(job_id)
+        return self._reader.errors(job_id)
 
     def retry(self, job_id: str, *, after_step: int | None = None) -> Job:
         """Send a failed, partial or canceled job on from the checkpoint of `after_step`, or from its last."""
@@ -139,10 +158,17 @@ class GeneralManager:
         """Act on a chat message, and reply at once."""
         from workyard.orchestrator.chat import handle
 
-        return handle(self, text, conversation)
+        return handle(self, self._store, text, conversation)
 
     def kinds(self) -> builtins.list[KindInfo]:
         return self._jobs.catalog.kinds()
+
+    def kind(self, name: str) -> KindInfo:
+        return self._jobs.catalog.kind(name)
+
+    def counts(self, kind: str | None = None) -> dict[Status, int]:
+        """How many jobs are kept in each status."""
+        return self._reader.counts(kind)
 
     def tools(self) -> Inventory:
         """Every tool and group, with who holds it and who waits."""

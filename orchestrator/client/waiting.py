@@ -4,8 +4,8 @@ import time
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
-from workyard.orchestrator.records import Records, check_event_id, checked_id
-from workyard.orchestrator.watcher import LOOK_AGAIN
+from workyard.orchestrator.client.job_reader import JobReader, check_event_id, checked_id
+from workyard.orchestrator.client.watcher import LOOK_AGAIN
 from workyard.schemas.errors import RedisUnavailable, ResultTimeout
 from workyard.schemas.jobs import Event, JobResult
 from workyard.schemas.values import check_seconds
@@ -18,8 +18,8 @@ class Poll(ABC, Generic[T]):
 
     channel: str
 
-    def __init__(self, records: Records, job_id: str) -> None:
-        self.records = records
+    def __init__(self, reader: JobReader, job_id: str) -> None:
+        self.reader = reader
         self.job_id = checked_id(job_id)
         self.done = False
         self.pause = LOOK_AGAIN
@@ -47,18 +47,18 @@ class Poll(ABC, Generic[T]):
 class ResultPoll(Poll[JobResult]):
     channel = "ended"
 
-    def __init__(self, records: Records, job_id: str, timeout: float | None) -> None:
-        super().__init__(records, job_id)
+    def __init__(self, reader: JobReader, job_id: str, timeout: float | None) -> None:
+        super().__init__(reader, job_id)
         check_seconds(timeout, "timeout")
         self._timeout = timeout
         self._deadline = float("inf") if timeout is None else time.monotonic() + timeout
 
     def _read(self) -> list[JobResult]:
-        if result := self.records.result(self.job_id):
+        if result := self.reader.result(self.job_id):
             self.done = True
             return [result]
         if self._out_of_time():
-            status = self.records.job(self.job_id).status
+            status = self.reader.job(self.job_id).status
             raise ResultTimeout(f"Job {self.job_id} is still {status} after {self._timeout:g} s. It goes on.")
         self.pause = max(0, min(LOOK_AGAIN, self._deadline - time.monotonic()))
         return []
@@ -70,14 +70,14 @@ class ResultPoll(Poll[JobResult]):
 class EventPoll(Poll[Event]):
     channel = "changed"
 
-    def __init__(self, records: Records, job_id: str, after: str | None, follow: bool) -> None:
-        super().__init__(records, job_id)
+    def __init__(self, reader: JobReader, job_id: str, after: str | None, follow: bool) -> None:
+        super().__init__(reader, job_id)
         check_event_id(after)
         self._after = after
         self._follow = follow
 
     def _read(self) -> list[Event]:
-        events, ended = self.records.events(self.job_id, self._after)
+        events, ended = self.reader.events(self.job_id, self._after)
         if events:
             self._after = events[-1].id
         self.done = ended or not (events or self._follow)

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from workyard.orchestrator.store import Store
 from workyard.schemas.errors import RedisUnavailable
+from workyard.store.store import Store
 
 LOOK_AGAIN = 1.0
 Signal = Callable[[], None]

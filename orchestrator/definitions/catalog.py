@@ -4,14 +4,14 @@ import json
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from workyard.orchestrator.store import Store
 from workyard.schemas.catalog import GroupInfo, Inventory, KindInfo, QueueInfo, ToolInfo, WorkerInfo
 from workyard.schemas.errors import UnknownKind
 from workyard.schemas.values import dump, shorten
-from workyard.toolbox.inventory import read_inventory
+from workyard.store.store import Store
+from workyard.toolbox.locks.inventory import read_inventory
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.registry import Registry
+    from workyard.orchestrator.definitions.registry import Registry
 
 _parse_kind = lru_cache(maxsize=256)(KindInfo.model_validate_json)
 
@@ -59,7 +59,7 @@ class Catalog:
 
     def fleet(self) -> tuple[list[WorkerInfo], list[QueueInfo]]:
         """The live workers, and every queue that has a worker or a ready step."""
-        ready, raw, _ = self._store.evaluate("orchestrator/read_fleet")
+        ready, raw, _ = self._store.evaluate("reads/read_fleet")
         workers = sorted((WorkerInfo.model_validate(info) for info in json.loads(raw or "[]")), key=lambda w: w.name)
         ready = {queue: {"depth": 0, "age": 0} for worker in workers for queue in worker.queues} | (ready or {})
         return workers, [

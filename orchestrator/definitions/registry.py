@@ -1,15 +1,14 @@
 """The kinds, tools and groups of one application. `workyard.App` adds the built-in ones."""
 
-import os
-import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from importlib import import_module
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 from pydantic import BaseModel
 
-from workyard.orchestrator.definitions import DEFAULT_MAX_STEPS, PhaseFunction, State, Workflow
-from workyard.schemas.errors import ConfigurationError, DefinitionError, WorkyardError
+from workyard.orchestrator.client.start_hooks import StartHooks
+from workyard.orchestrator.definitions.workflow import DEFAULT_MAX_STEPS, PhaseFunction, State, Workflow
+from workyard.schemas.errors import DefinitionError
+from workyard.schemas.middleware import Middleware, checked_middleware
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.spec import ToolOptions, tool_from_function
 
@@ -20,6 +19,15 @@ class Registry:
     def __init__(self) -> None:
         self.workflows: dict[str, Workflow[Any]] = {}
         self.toolbox = ToolBox()
+        self.start_hooks: StartHooks = {}
+
+    @property
+    def middleware(self) -> list[Middleware]:
+        return self.toolbox.middleware
+
+    def use(self, middleware: Middleware) -> None:
+        """Wrap each step, tool call and child's start in `middleware`. The first that is added is the outermost."""
+        self.middleware.extend(checked_middleware([middleware]))
 
     def workflow(
         self,
@@ -94,8 +102,8 @@ class Registry:
 
         `capacity` is the whole server's. By default a tool needs approval unless the server marks it read-only.
         """
-        from workyard.toolbox.mcp_session import Server  # the SDK takes a second to import
-        from workyard.toolbox.mcp_tools import Rules, add_server
+        from workyard.toolbox.mcp.session import Server  # the SDK takes a second to import
+        from workyard.toolbox.mcp.tools import Rules, add_server
 
         rules = Rules(tools, prefix, capacity, group, confirm, cache, cache_ttl, timeout)
         add_server(self.toolbox, Server(name, command=command, url=url, env=env, headers=headers), rules)
@@ -103,35 +111,3 @@ class Registry:
     @property
     def queues(self) -> list[str]:
         return sorted({phase.queue for workflow in self.workflows.values() for phase in workflow.phases.values()})
-
-
-def load_registry(spec: str | None) -> Registry:
-    """Import `module:attribute` from the current folder, or with no spec make an app of the built-in kinds."""
-    if spec is None:
-        default: Registry = import_module("workyard").App()
-        return default
-    module_name, _, attribute = spec.partition(":")
-    if (here := os.getcwd()) not in sys.path:  # noqa: PTH109
-        sys.path.insert(0, here)
-    try:
-        module = import_module(module_name)
-    except WorkyardError:
-        raise
-    except Exception as error:
-        raise ConfigurationError(f'Cannot import the app "{spec}": {_cause(error)}') from error
-    registry = getattr(module, attribute or "app", None)
-    if not isinstance(registry, Registry):
-        raise ConfigurationError(f'Module "{module_name}" has no workyard.App named "{attribute or "app"}".')
-    for workflow in registry.workflows.values():
-        workflow.describe(None)
-    return registry
-
-
-def _cause(error: Exception) -> str:
-    where, frame = "", error.__traceback__
-    while frame:
-        file = frame.tb_frame.f_code.co_filename
-        if frame.tb_frame.f_code.co_name == "<module>":
-            where = f" ({file}, line {frame.tb_lineno})"
-        frame = frame.tb_next
-    return f"{type(error).__name__}: {' '.join(str(error).split())}{where}"

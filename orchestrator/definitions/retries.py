@@ -14,7 +14,7 @@ MAX_MESSAGE = 4000
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RetryDecision:
     error: JobError
     action: Literal["retry", "rollback", "fail"]
     after: float = 0
@@ -35,11 +35,11 @@ def backoff(retries: int, settings: Settings) -> float:
     return min(settings.max_backoff, settings.first_backoff * 2.0 ** min(retries, 64) * random.uniform(1, 1.5))
 
 
-def verdict_for(error: BaseException, *, retries: int, rollbacks: int, settings: Settings) -> Verdict:
+def decide_retry(error: BaseException, *, retries: int, rollbacks: int, settings: Settings) -> RetryDecision:
     fault = classify(error)
     if isinstance(error, TransientError) and retries < settings.max_retries:
         asked = error.retry_after if error.retry_after and is_seconds(error.retry_after) else 0
-        return Verdict(fault, "retry", max(asked, backoff(retries, settings)))
+        return RetryDecision(fault, "retry", max(asked, backoff(retries, settings)))
     if fault.category == "recoverable" and rollbacks < settings.max_rollbacks:
-        return Verdict(fault, "rollback")
-    return Verdict(fault, "fail")
+        return RetryDecision(fault, "rollback")
+    return RetryDecision(fault, "fail")

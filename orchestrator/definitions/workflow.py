@@ -12,7 +12,7 @@ from workyard.schemas.errors import DefinitionError
 from workyard.schemas.values import check_defined_name, check_defined_seconds, check_seconds
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
+    from workyard.orchestrator.execution.context import Context
 
 DEFAULT_PHASE_TIMEOUT = 10 * 60
 DEFAULT_MAX_STEPS = 1000
@@ -91,7 +91,7 @@ class Workflow(Generic[State]):
         self.queue = queue or name
         self.phases: dict[str, Phase] = {}
         self.model: str | None = None
-        self.intake: str | None = None
+        self.start_hook: str | None = None
         self._init = init
         self._schema = _input_schema(self.input, name)
         self._description = self._schema.get("description", "") if description is None else description
@@ -161,7 +161,7 @@ class Workflow(Generic[State]):
             input_schema=self._schema,
             text_field=self._text_field,
             model=self.model or default_model,
-            intake=self.intake,
+            intake=self.start_hook,
         )
 
 

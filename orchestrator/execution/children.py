@@ -5,14 +5,17 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.job_manager import refusal_to_create
-from workyard.orchestrator.orders import Order, label_facets, prepare
-from workyard.orchestrator.records import Records, checked_id
-from workyard.orchestrator.step import Step
+from workyard.orchestrator.client.job_manager import refusal_to_create
+from workyard.orchestrator.client.job_reader import JobReader, checked_id
+from workyard.orchestrator.client.options import label_facets
+from workyard.orchestrator.client.start_request import StartRequest, prepare
+from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.registry import Registry
+from workyard.orchestrator.execution.step import Step
 from workyard.schemas.errors import FatalError, NotFound, TooManyJobs, TransientError
 from workyard.schemas.jobs import FINAL_STATUSES, JobResult
-from workyard.schemas.steps import Wait
+from workyard.schemas.middleware import wrapped
+from workyard.schemas.steps import Entry, Wait
 from workyard.schemas.values import dump, shorten
 
 
@@ -24,16 +27,21 @@ class _Standing(NamedTuple):
     canceled_with_parent: str | None
 
 
-def start_child(step: Step, order: Order) -> str:
-    position, entry = step.journal.next(f"start {order.kind}", [order.input])
+def start_child(step: Step, request: StartRequest, registry: Registry) -> str:
+    position, entry = step.journal.next(f"start {request.kind}", [request.input])
     if "child" in entry:
         return str(entry["child"])
-    label_facets(order.labels)  # refuses what cannot be merged
-    order = replace(order, labels={**step.labels, **order.labels})
-    arguments = step.read(lambda: prepare(order, Catalog(step.store), step.settings))
+    label_facets(request.labels)  # refuses what cannot be merged
+    request = replace(request, labels={**step.labels, **request.labels}, headers=dict(step.headers))
+    with wrapped(registry.middleware, lambda m: m.around_start(request)):
+        return _create(step, request, registry, position, entry)
+
+
+def _create(step: Step, request: StartRequest, registry: Registry, position: int, entry: Entry) -> str:
+    arguments = step.read(lambda: prepare(request, Catalog(step.store), step.settings, registry.start_hooks))
     # An equal job cannot stand in for a child, which is canceled and kept with its parent.
     arguments |= {"reuse": None, "position": position, "entry": dump(entry | {"child": arguments["id"]})}
-    reply = step.run("orchestrator/create", **arguments)
+    reply = step.run("jobs/create", **arguments)
     if "refused" in reply:
         refusal = refusal_to_create(reply, step.settings)
         error = TransientError(refusal.message, code=refusal.code) if isinstance(refusal, TooManyJobs) else refusal
@@ -51,14 +59,14 @@ def wait_for_children(step: Step, job_ids: Iterable[str]) -> list[JobResult]:
     for job_id, standing in standings.items():
         if standing.status == "canceled" and standing.canceled_with_parent:
             # This job was canceled and then retried, so the children that went with it go on too.
-            step.run("orchestrator/retry", child=job_id)
+            step.run("jobs/retry", child=job_id)
             standings[job_id] = standing._replace(status="queued")
     wait = Wait("children", children=tuple(standings))
     if any(standing.status not in FINAL_STATUSES for standing in standings.values()):
         step.park(wait)
     # A child has no result after all if someone has retried it just now.
-    records = Records(step.store)
-    results = {job_id: step.read(partial(records.result, job_id)) or step.park(wait) for job_id in standings}
+    reader = JobReader(step.store)
+    results = {job_id: step.read(partial(reader.result, job_id)) or step.park(wait) for job_id in standings}
     return [results[job_id] for job_id in ids]
 
 

@@ -11,22 +11,27 @@ from typing import TYPE_CHECKING, Any, cast
 import structlog
 from pydantic import BaseModel
 
-from workyard.orchestrator.children import start_child, wait_for_children
-from workyard.orchestrator.definitions import Workflow
-from workyard.orchestrator.orders import Order
-from workyard.orchestrator.records import Records
-from workyard.orchestrator.step import Step
+from workyard.orchestrator.client.job_reader import JobReader
+from workyard.orchestrator.client.start_request import StartRequest
+from workyard.orchestrator.definitions.registry import Registry
+from workyard.orchestrator.definitions.workflow import Workflow
+from workyard.orchestrator.execution.children import start_child, wait_for_children
+from workyard.orchestrator.execution.step import Step
+from workyard.orchestrator.execution.storage import Cache, Scratch
+from workyard.schemas.catalog import ToolInfo
 from workyard.schemas.errors import FatalError, InvalidInput
-from workyard.schemas.jobs import JobResult, Priority
+from workyard.schemas.jobs import ErrorRecord, Job, JobResult, Priority
+from workyard.schemas.settings import Settings
 from workyard.schemas.steps import Asking, Wait
 from workyard.schemas.values import MAX_EVENT_TEXT, check_artifact_name, check_seconds, check_size, shorten
 from workyard.toolbox.adapter import Adapter
-from workyard.toolbox.box import ToolBox
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.model import Model
+    from workyard.orchestrator.llm import Model
 
 logger = structlog.get_logger("workyard")
+_ENGINE_EVENTS = ("job", "phase", "tool", "question", "children", "artifact", "model", "replay", "signal")
+_EVENT_TYPE = re.compile(rf"(?!({'|'.join(_ENGINE_EVENTS)})\.)\w{{1,64}}(\.\w{{1,64}}){{1,3}}", re.ASCII)
 
 
 class Context:
@@ -36,16 +41,24 @@ class Context:
     and `start` return what they returned before, so it must make them in the same order each time.
     """
 
-    def __init__(self, step: Step, workflow: Workflow[Any], toolbox: ToolBox) -> None:
+    def __init__(self, step: Step, workflow: Workflow[Any], registry: Registry) -> None:
         self._step = step
         self._workflow = workflow
-        self._toolbox = toolbox
-        self._adapter = Adapter(step, toolbox)
+        self._registry = registry
+        self._adapter = Adapter(step, registry.toolbox)
         self._one_call = threading.Lock()
 
     @property
     def job_id(self) -> str:
         return self._step.job_id
+
+    @property
+    def kind(self) -> str:
+        return self._workflow.name
+
+    @property
+    def phase(self) -> str:
+        return self._step.phase
 
     @property
     def step(self) -> int:
@@ -61,6 +74,29 @@ class Context:
         return dict(self._step.labels)
 
     @property
+    def headers(self) -> dict[str, str]:
+        """What middleware put on the start of this job, or of a job above it."""
+        return dict(self._step.headers)
+
+    @property
+    def settings(self) -> Settings:
+        """This worker's settings, in lower case and without the prefix."""
+        return self._step.settings
+
+    @property
+    def cache(self) -> Cache:
+        return Cache(self._step)
+
+    @property
+    def scratch(self) -> Scratch:
+        return Scratch(self._step)
+
+    @property
+    def edited_args(self) -> dict[str, Any] | None:
+        """The arguments that a person approved for the latest tool call, if they are not those that it was given."""
+        return self._adapter.latest.edited_args if self._adapter.latest else None
+
+    @property
     def canceled(self) -> bool:
         """Whether to stop: the job was canceled, or this run has lost its lease. What it returns is discarded."""
         return self._step.canceled
@@ -68,15 +104,41 @@ class Context:
     @cached_property
     def input(self) -> Any:
         """The job's input, as the workflow's input model."""
-        stored = self._step.read(lambda: Records(self._step.store).input(self.job_id))
+        stored = self._step.read(lambda: JobReader(self._step.store).input(self.job_id))
         return self._workflow.input.model_validate_json(stored)
 
     @cached_property
     def model(self) -> "Model":
         """The fleet's language model."""
-        from workyard.orchestrator.model import Model
+        from workyard.orchestrator.llm import Model
 
         return Model(self._step, self._workflow.model)
+
+    def job(self) -> Job:
+        """This job, as Redis has it now."""
+        return cast(Job, self._step.read(lambda: JobReader(self._step.store).job(self.job_id)))
+
+    def errors(self) -> list[ErrorRecord]:
+        """This job's error log, oldest first."""
+        return list(self._step.read(lambda: JobReader(self._step.store).errors(self.job_id)))
+
+    def tools(self) -> dict[str, ToolInfo]:
+        """The app's tools, by name."""
+        self._registry.toolbox.discover()
+        return {name: tool.describe() for name, tool in self._registry.toolbox.tools.items()}
+
+    def will_retry(self, error: BaseException) -> bool:
+        """Whether this step would run again if it raised `error` now."""
+        return self._step.decide_retry(error).action != "fail"
+
+    def emit(self, event_type: str, data: Mapping[str, Any] | None = None) -> None:
+        """Write an event of the kind's own, such as "report.drafted"."""
+        if not isinstance(event_type, str) or not _EVENT_TYPE.fullmatch(event_type):
+            raise InvalidInput(
+                f'{event_type!r} cannot be the type of an event. Use a name such as "report.drafted", '
+                f"whose first word is none of {', '.join(_ENGINE_EVENTS)}."
+            )
+        self._step.emit(event_type, dict(data or {}))
 
     def log(self, message: str, /, **fields: Any) -> None:
         """Write to the job's events and to the worker's log."""
@@ -100,11 +162,11 @@ class Context:
             raise InvalidInput(f"{media_type!r} is not a media type.")
         content = data.encode() if isinstance(data, str) else bytes(data)
         check_size(len(content), f"The artifact {name!r}", self._step.settings, "max_artifact_bytes")
-        self._step.run("orchestrator/save_artifact", name=name, data=content, media_type=media_type, draft=draft)
+        self._step.run("artifacts/save_artifact", name=name, data=content, media_type=media_type, draft=draft)
 
     def load_artifact(self, name: str) -> bytes:
         """Raises `NotFound` if the job has none of that name."""
-        return cast(bytes, self._step.read(lambda: Records(self._step.store).artifact(self.job_id, name)[1]))
+        return cast(bytes, self._step.read(lambda: JobReader(self._step.store).artifact(self.job_id, name)[1]))
 
     def call_tool(self, name: str, args: Mapping[str, Any] | None = None) -> Any:
         """Run a tool under the ToolBox's rules, and return its result as JSON values."""
@@ -142,7 +204,8 @@ class Context:
         """Start a child job, and return its id. It has this job's priority and labels unless others are given."""
         priority = priority or cast(Priority, self._step.fields["priority"])
         with self._one_call:
-            return start_child(self._step, Order(kind, input, priority=priority, labels=labels or {}, delay=delay))
+            request = StartRequest(kind, input, priority=priority, labels=labels or {}, delay=delay)
+            return start_child(self._step, request, self._registry)
 
     def wait(self, job_ids: Iterable[str]) -> list[JobResult]:
         """Park until these children are final, and return their results in order, failed ones among them."""

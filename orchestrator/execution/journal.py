@@ -11,7 +11,7 @@ from workyard.schemas.steps import Entry
 from workyard.schemas.values import dump, lenient_json
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.step import Step
+    from workyard.orchestrator.execution.step import Step
 
 BRANCH_SPACING = 10**10
 HANDLER_SPACING = 10**8
@@ -67,7 +67,7 @@ class Journal:
         return json.loads(stored) if stored else None
 
     def write(self, position: int, entry: Entry) -> None:
-        self._step.run("orchestrator/record", position=position, entry=dump(entry))
+        self._step.run("steps/record", position=position, entry=dump(entry))
 
     def undo_if_uncaught(self, error: Exception, entries: dict[int, Entry | None]) -> None:
         self._undo.append((error, entries))

@@ -7,15 +7,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
-from workyard.orchestrator.definitions import Phase, Workflow
-from workyard.orchestrator.dispatch import Wakeup
-from workyard.orchestrator.journal import Journal
-from workyard.orchestrator.policy import Verdict
-from workyard.orchestrator.store import ScriptReply, Store
+from workyard.orchestrator.broker.messages import Wakeup
+from workyard.orchestrator.definitions.retries import RetryDecision, decide_retry
+from workyard.orchestrator.definitions.workflow import Phase, Workflow
+from workyard.orchestrator.execution.journal import Journal
 from workyard.schemas.errors import FatalError, RedisUnavailable
-from workyard.schemas.scripts import milliseconds
 from workyard.schemas.steps import Interrupt, Parked, Stopped, Wait
-from workyard.schemas.values import dump, lenient_json
+from workyard.schemas.values import dump, lenient_json, milliseconds
+from workyard.store.store import ScriptReply, Store
 
 OUTAGE_PATIENCE = 10 * 60
 CANCEL_CHECK_INTERVAL = 0.05
@@ -35,6 +34,7 @@ class Step:
         self.renewing = renewing
         self.fields: dict[str, str] = {}
         self.labels: dict[str, str] = {}
+        self.headers: dict[str, str] = {}
         self.phase = ""
         self.state = b""
         self.notes: list[str] = []
@@ -47,7 +47,7 @@ class Step:
 
     def claim(self, workflow: Workflow[Any], phase: Phase, worker: str) -> bool:
         reply = self._evaluate(
-            "orchestrator/claim",
+            "steps/claim",
             step=self.number,
             kind=workflow.name,
             phase=phase.name,
@@ -61,6 +61,7 @@ class Step:
             return False
         self.fields, self.state, self.phase = reply.result["job"], reply.raw or b"", phase.name
         self.labels = json.loads(self.fields.get("labels", "{}"))
+        self.headers = json.loads(self.fields.get("headers", "{}"))
         self.journal = Journal(self, reply.result.get("journal", {}))
         if "timed_out" in self.fields:
             self.journal.position = HANDLER_POSITIONS
@@ -104,8 +105,22 @@ class Step:
                 time.sleep(pause)
                 pause = min(2 * pause, 0.5)
 
+    def command(self, *words: Any) -> Any:
+        """One plain Redis command, waiting out an outage."""
+
+        def send() -> Any:
+            with self.store.redis() as client:
+                return client.execute_command(*words)
+
+        return self.read(send)
+
     def emit(self, event_type: str, data: dict[str, Any]) -> None:
-        self.run("orchestrator/record", event=event_type, data=lenient_json(data))
+        self.run("steps/record", event=event_type, data=lenient_json(data))
+
+    def decide_retry(self, error: BaseException) -> RetryDecision:
+        return decide_retry(
+            error, retries=self.count("retries"), rollbacks=self.count("rollbacks"), settings=self.settings
+        )
 
     def park(self, wait: Wait) -> NoReturn:
         self.interrupt(wait)
@@ -138,14 +153,14 @@ class Step:
                 "timeout": milliseconds(question.timeout or self.settings.question_timeout),
                 "timeout_holding": milliseconds(question.timeout or self.settings.question_timeout_holding),
             }
-        return self._end("orchestrator/park", **arguments)
+        return self._end("steps/park", **arguments)
 
-    def fail(self, error: BaseException, verdict: Verdict, trace: str, snapshot: bytes | None) -> str:
+    def fail(self, error: BaseException, decision: RetryDecision, trace: str, snapshot: bytes | None) -> str:
         return self._end(
-            "orchestrator/fail",
-            **verdict.error.model_dump(),
-            action=verdict.action,
-            after=milliseconds(verdict.after),
+            "steps/fail",
+            **decision.error.model_dump(),
+            action=decision.action,
+            after=milliseconds(decision.after),
             trace=trace,
             snapshot=snapshot,
             undo=self.journal.undo_for(error),
@@ -153,13 +168,11 @@ class Step:
         )
 
     def stop(self) -> str:
-        return self._end("orchestrator/stop")
+        return self._end("steps/stop")
 
     def _commit(self, state: bytes, **arguments: Any) -> str:
         changed = None if state == self.state else state
-        return self._end(
-            "orchestrator/commit", state=changed, notes=dump(self.notes) if self.notes else None, **arguments
-        )
+        return self._end("steps/commit", state=changed, notes=dump(self.notes) if self.notes else None, **arguments)
 
     def _end(self, script: str, **arguments: Any) -> str:
         reply = self._evaluate(script, **arguments)

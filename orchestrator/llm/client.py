@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from workyard.orchestrator.model.endpoint import Request, endpoint_for, importing
-from workyard.orchestrator.model.prompts import cut, estimate_tokens, find_json, tagged, without_thinking
-from workyard.orchestrator.model.replay import Replay
-from workyard.orchestrator.step import Step
+from workyard.orchestrator.execution.step import Step
+from workyard.orchestrator.llm.endpoint import Request, endpoint_for, importing
+from workyard.orchestrator.llm.prompts import cut, estimate_tokens, find_json, tagged, without_thinking
+from workyard.orchestrator.llm.replay import Replay
 from workyard.schemas.errors import FatalError, InvalidInput, RecoverableError, TransientError, describe_faults
 from workyard.schemas.jobs import Usage
 from workyard.schemas.settings import Settings
@@ -60,9 +60,18 @@ class Model:
         """Whether a model is set. Without one, a call raises `FatalError` with the code `MODEL_NOT_SET`."""
         return self._name is not None
 
+    @property
+    def tokens_left(self) -> int | None:
+        """What is left of the `max_tokens` given to `limit`."""
+        return None if self._max_tokens is None else self._max_tokens - self._spent
+
+    def limit(self, *, max_tokens: int | None = None, max_calls: int | None = None) -> None:
+        """Refuse a call of this step that would take the whole job past these."""
+        self._max_tokens, self._max_calls = max_tokens, max_calls
+
     def complete(self, prompt: str, *, system: str | None = None, images: Iterable[bytes] = ()) -> str:
         """The reply as text. `images` are the bytes of PNG, JPEG, GIF or WebP files."""
-        return without_thinking(self._chat(Request(_opening(prompt, system, images))).text)
+        return without_thinking(self.chat(Request(_opening(prompt, system, images))).text)
 
     def structured(
         self,
@@ -83,7 +92,7 @@ class Model:
             demand += f"\nThis is attempt {self._rollbacks + 1}: an earlier reply could not be used."
         messages = _opening(prompt, f"{system}\n\n{demand}" if system else demand, images)
         for _ in range(2):
-            text = without_thinking(self._chat(Request(messages, schema=shape)).text)
+            text = without_thinking(self.chat(Request(messages, schema=shape)).text)
             try:
                 reply = schema.model_validate_json(json.dumps(find_json(text)))
                 if check:
@@ -95,7 +104,7 @@ class Model:
         message = f'The model "{self._name}" sent a malformed reply twice: {reason}.'
         raise self._own(RecoverableError(message, code="MALFORMED_MODEL_REPLY"))
 
-    def _chat(self, request: Request) -> "AIMessage":
+    def chat(self, request: Request) -> "AIMessage":
         """Every call comes through here, an agent's too."""
         from langchain_core.messages import AIMessage
 

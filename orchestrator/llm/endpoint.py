@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import ValidationError
 
-from workyard.orchestrator.model.faults import as_phase_error, status_of
+from workyard.orchestrator.llm.faults import as_phase_error, status_of
 from workyard.schemas.errors import FatalError
 from workyard.schemas.settings import Settings
 

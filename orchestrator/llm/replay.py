@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from workyard.orchestrator.journal import BRANCH_SPACING
-from workyard.orchestrator.step import Step
+from workyard.orchestrator.execution.journal import BRANCH_SPACING
+from workyard.orchestrator.execution.step import Step
 from workyard.schemas.steps import Entry
 from workyard.schemas.values import dump
 
@@ -54,4 +54,4 @@ class Replay:
 
     def write(self, field: str, digest: str, outcome: Entry, **more: str) -> None:
         entry = dump({"digest": digest, "attempt": self._attempt} | outcome)
-        self._step.run("orchestrator/record", position=field, entry=entry, **more)
+        self._step.run("steps/record", position=field, entry=entry, **more)

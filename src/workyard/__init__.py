@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from workyard.app import App
-    from workyard.orchestrator.async_manager import AsyncGeneralManager
-    from workyard.orchestrator.context import Context
-    from workyard.orchestrator.definitions import Finish, Goto, Workflow
-    from workyard.orchestrator.manager import GeneralManager
+    from workyard.managers import AsyncGeneralManager, GeneralManager
+    from workyard.orchestrator.client.start_request import StartRequest
+    from workyard.orchestrator.definitions.workflow import Finish, Goto, Workflow
+    from workyard.orchestrator.execution.context import Context
     from workyard.schemas.errors import (
         ConfigurationError,
         Conflict,
@@ -43,15 +43,17 @@ if TYPE_CHECKING:
         Question,
         Reply,
     )
+    from workyard.schemas.middleware import Middleware
     from workyard.toolbox.context import ToolContext
 
 # Imported on first use, so that a producer never loads Celery or LangChain.
 _MODULES = {
     "app": ["App"],
-    "orchestrator.async_manager": ["AsyncGeneralManager"],
-    "orchestrator.context": ["Context"],
-    "orchestrator.definitions": ["Finish", "Goto", "Workflow"],
-    "orchestrator.manager": ["GeneralManager"],
+    "managers": ["AsyncGeneralManager", "GeneralManager"],
+    "orchestrator.execution.context": ["Context"],
+    "orchestrator.definitions.workflow": ["Finish", "Goto", "Workflow"],
+    "orchestrator.client.start_request": ["StartRequest"],
+    "schemas.middleware": ["Middleware"],
     "schemas.errors": [
         "ConfigurationError",
         "Conflict",
@@ -106,6 +108,7 @@ __all__ = [
     "JobError",
     "JobResult",
     "LimitExceeded",
+    "Middleware",
     "NotFound",
     "Page",
     "Question",
@@ -114,6 +117,7 @@ __all__ = [
     "Reply",
     "ResultTimeout",
     "SlotLost",
+    "StartRequest",
     "TooManyJobs",
     "ToolContext",
     "ToolError",

@@ -1,28 +1,20 @@
 """`App`: a registry with the built-in kinds and tools in it."""
 
 from collections.abc import Iterable
-from importlib import import_module
 
-from workyard.orchestrator.registry import Registry
-from workyard.schemas.errors import DefinitionError
-from workyard.toolbox.builtin import add_builtin_tools
-from workyard.workers.agency.charter import Tools, draw_up
-from workyard.workers.agent import kind as agent_kind
-from workyard.workers.planner import kind as planner_kind
-
-BUILTINS = ("diagram", "agent", "planner", "tool")
+from workyard.orchestrator.definitions.registry import Registry
+from workyard.workers.apps import BUILTINS, add_builtins
+from workyard.workers.kinds.agents.langgraph import kind as agent_kind
+from workyard.workers.kinds.agents.planner import kind as planner_kind
+from workyard.workers.kinds.agents.shared.config import Tools, build_config
 
 
 class App(Registry):
     """The kinds, tools and groups that a fleet serves. `builtins` picks among the built-in kinds."""
 
-    def __init__(self, *, builtins: Iterable[str] = BUILTINS) -> None:
+    def __init__(self, *, builtins: Iterable[str] = tuple(BUILTINS)) -> None:
         super().__init__()
-        add_builtin_tools(self.toolbox)
-        for name in [builtins] if isinstance(builtins, str) else builtins:
-            if name not in BUILTINS:
-                raise DefinitionError(f"There is no built-in kind {name!r}. They are {', '.join(BUILTINS)}.")
-            import_module(f"workyard.workers.{name}.kind").register(self)
+        add_builtins(self, builtins)
 
     def agent(
         self,
@@ -37,9 +29,9 @@ class App(Registry):
         description: str | None = None,
     ) -> None:
         """Register a kind whose model calls tools until it has an answer. By default it has all the app's tools."""
-        charter = draw_up(self, name, instructions, tools, model)
+        config = build_config(self, name, instructions, tools, model)
         agent_kind.define(
-            self, charter, max_model_calls=max_model_calls, description=description, timeout=timeout, queue=queue
+            self, config, max_model_calls=max_model_calls, description=description, timeout=timeout, queue=queue
         )
 
     def planner(
@@ -58,7 +50,7 @@ class App(Registry):
         """Register a kind that plans, acts, observes and reflects, and asks the user what it cannot find out."""
         planner_kind.define(
             self,
-            draw_up(self, name, instructions, tools, model),
+            build_config(self, name, instructions, tools, model),
             max_iterations=max_iterations,
             max_model_calls=max_model_calls,
             description=description,

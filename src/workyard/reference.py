@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from workyard.orchestrator.registry import Registry
+from workyard.orchestrator.definitions.registry import Registry
 from workyard.toolbox.context import ToolContext
 
 __all__ = ["Observer", "add_reference_setup"]

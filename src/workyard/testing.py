@@ -14,17 +14,17 @@ import pytest
 import redis
 from pydantic import BaseModel
 
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.manager import GeneralManager
-from workyard.orchestrator.reconciler import Reconciler
-from workyard.orchestrator.registry import Registry
-from workyard.orchestrator.store import Store
+from workyard.managers import GeneralManager
+from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.registry import Registry
+from workyard.orchestrator.maintenance.reconciler import Reconciler
 from workyard.schemas.errors import ResultTimeout
 from workyard.schemas.jobs import Job, JobResult
-from workyard.schemas.keys import PRIORITY_LEVELS
 from workyard.schemas.settings import Settings, load_settings
-from workyard.workers.roster import Roster
-from workyard.workers.runner import Runner
+from workyard.store.keys import PRIORITY_LEVELS
+from workyard.store.store import Store
+from workyard.workers.runtime.process_table import ProcessTable
+from workyard.workers.runtime.runner import Runner
 
 __all__ = ["Yard", "workyard"]
 
@@ -54,8 +54,8 @@ class Yard:
 
     def _open(self, app: Registry, client: redis.Redis, settings: Settings) -> None:
         self._store = _SkewedStore(settings, client)
-        self._runner = Runner(app, self._store, Roster(), "test")
-        self.manager = GeneralManager._on(self._store)
+        self._runner = Runner(app, self._store, ProcessTable(), "test")
+        self.manager = GeneralManager(self._store, middleware=app.middleware)
         Catalog(self._store).publish(app)
 
     def run(self, kind: str, input: Mapping[str, Any] | BaseModel | None = None, **options: Any) -> JobResult:
@@ -90,10 +90,10 @@ class Yard:
         while ran != steps and (message := self._next_message()):
             _, kind, phase = message["headers"]["task"].split(".")
             job_id, number = json.loads(base64.b64decode(message["body"]))[0]
-            word, wakeup = self._runner.run(kind, phase, job_id, number)
+            outcome, wakeup = self._runner.run(kind, phase, job_id, number)
             self._store.publish([wakeup] if wakeup else [])
             Reconciler(self._store).cascade()
-            ran += word != "stale"
+            ran += outcome != "stale"
         return ran
 
     def advance(self, seconds: float) -> None:
@@ -104,7 +104,7 @@ class Yard:
     def close(self) -> None:
         self.manager.close()
         self._runner.close()
-        self._runner.roster.close()
+        self._runner.processes.close()
 
     def __enter__(self) -> Self:
         return self

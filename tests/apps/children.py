@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from tests.harness.ledger import Ledger
 from workyard import App, FatalError, Finish
-from workyard.orchestrator.store import Store
 from workyard.reference import add_reference_setup
+from workyard.store.store import Store
 
 app = App(builtins=["tool"])
 add_reference_setup(app, observe=lambda what, tool, ctx: Ledger().write(what, job=ctx.job_id))

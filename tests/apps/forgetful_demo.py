@@ -1,7 +1,7 @@
 """The demo's app on an engine with a fault: a step that runs again has forgotten the calls that it finished."""
 
 from workyard.demo.app import app
-from workyard.orchestrator.journal import Journal
+from workyard.orchestrator.execution.journal import Journal
 
 __all__ = ["app"]
 

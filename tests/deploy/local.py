@@ -12,7 +12,7 @@ import yaml
 from tests.harness.fleet import ROOT, Process
 from tests.harness.ledger import until
 from tests.harness.server import free_port
-from workyard.embedded import server_command
+from workyard.embedded.server import server_command
 
 SECRETS = {"REDIS_PASSWORD": "secret1", "WORKYARD_API_TOKENS": "secret2", "FLOWER_BASIC_AUTH": "admin:secret3"}
 

@@ -3,7 +3,7 @@
 import time
 
 from tests.harness.ledger import until
-from workyard.orchestrator.dispatch import Wakeup
+from workyard.orchestrator.broker.messages import Wakeup
 
 APP = "tests.apps.faults:app"
 NEW = 5  # the level of a new job of normal priority

@@ -13,8 +13,8 @@ from tests.harness.model_server import ModelServer, call, calls
 from tests.harness.server import Server
 from tests.harness.stepped import RealYard
 from workyard import App, FatalError, Finish, Goto, ToolContext
-from workyard.orchestrator.step import Step
-from workyard.schemas.keys import FORMAT
+from workyard.orchestrator.execution.step import Step
+from workyard.store.keys import FORMAT
 
 READERS = {"string": ["GET"], "hash": ["HGETALL"], "set": ["SMEMBERS"], "list": ["LRANGE", 0, -1]}
 READERS |= {"zset": ["ZRANGE", 0, -1, "WITHSCORES"], "stream": ["XRANGE", "-", "+"]}

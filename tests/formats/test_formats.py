@@ -8,8 +8,8 @@ import pytest
 
 from tests.formats.dump import make_app, restore
 from tests.harness.stepped import RealYard
-from workyard.orchestrator.catalog import Catalog
-from workyard.schemas.keys import FORMAT
+from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.store.keys import FORMAT
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))

@@ -8,8 +8,8 @@ import httpx
 
 from tests.harness.fleet import WORKYARD
 from tests.harness.ledger import until
-from workyard.api.listener import listen, url_of
-from workyard.api.server import Server
+from workyard.http.listener import listen, url_of
+from workyard.http.server import Server
 
 
 class Api(httpx.Client):
@@ -18,7 +18,7 @@ class Api(httpx.Client):
     def __init__(self, manager, **options):
         listener = listen("127.0.0.1", 0)
         self.url = url_of(listener)
-        self.server = Server(manager)
+        self.server = Server(manager._store)
         self._thread = threading.Thread(target=self.server.run, args=([listener],), daemon=True)
         self._thread.start()
         # No certificates are loaded, since there is no TLS to check.

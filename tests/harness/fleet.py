@@ -10,10 +10,10 @@ from pathlib import Path
 from tests.harness.ledger import FOLDER, Ledger, until
 from tests.harness.server import Server
 from workyard import GeneralManager
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.registry import load_registry
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas.settings import load_settings
+from workyard.store.store import Store
+from workyard.workers.apps import load_registry
 
 ROOT = Path(__file__).parents[2]
 WORKYARD = [sys.executable, "-m", "workyard"]
@@ -63,7 +63,7 @@ class Fleet:
         self.env = os.environ | {f"WORKYARD_{k.upper()}": str(v) for k, v in values.items() if v is not None}
         self.env |= {FOLDER: str(folder), "PYTHONPATH": str(ROOT)}
         self.store = Store(load_settings(**values))
-        self.manager = GeneralManager._on(self.store)
+        self.manager = GeneralManager(self.store)
 
     def publish_catalog(self):
         """So that jobs can be started before any worker is."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import redis
 
 from tests.harness.ledger import until
-from workyard.embedded import server_command
+from workyard.embedded.server import server_command
 
 
 def free_port():

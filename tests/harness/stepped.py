@@ -1,7 +1,7 @@
 """A `Yard` on a real server: the real Lua engine, with a worker and a clock that move only when told to."""
 
-from workyard.orchestrator.connection import connect
 from workyard.schemas.settings import load_settings
+from workyard.store.connection import connect
 from workyard.testing import Yard
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from workyard import ConfigurationError
 from workyard.schemas.settings import Settings, load_settings
-from workyard.workers.diagram.settings import DiagramSettings
+from workyard.workers.kinds.diagram.settings import DiagramSettings
 
 
 def test_the_docs_list_every_setting_and_no_other():

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from workyard.schemas.scripts import assemble
 from workyard.schemas.settings import load_settings
+from workyard.store.loader import assemble
 
 ROOT = Path(__file__).parents[2]
-SCRIPTS = [f"{layer}/{path.stem}" for layer in ("orchestrator", "toolbox") for path in ROOT.glob(f"{layer}/lua/*.lua")]
+SCRIPTS = [f"{p.parent.name}/{p.stem}" for p in ROOT.glob("store/lua/*/*.lua") if p.parent.name != "include"]
 DEFINITION = re.compile(r"^local function (\w+)", re.MULTILINE)
-SHARED = {name for path in ROOT.glob("schemas/lua/*.lua") for name in DEFINITION.findall(path.read_text())}
+SHARED = {name for path in ROOT.glob("store/lua/include/*.lua") for name in DEFINITION.findall(path.read_text())}
 
 
 @pytest.mark.parametrize("script", sorted(SCRIPTS))
@@ -25,7 +25,7 @@ def test_a_script_defines_each_shared_function_that_it_calls(script):
 
 
 def test_a_claim_carries_no_function_that_it_cannot_reach():
-    defined = DEFINITION.findall(assemble("orchestrator/claim", load_settings()))
+    defined = DEFINITION.findall(assemble("steps/claim", load_settings()))
 
     assert "unschedule" in defined
     assert "open_question" not in defined  # from the same file

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from tests.harness.stepped import RealYard
 from workyard import App, Finish
-from workyard.orchestrator.catalog import Catalog
+from workyard.orchestrator.definitions.catalog import Catalog
 
 LEASE = 300
 """Nothing renews a lease here, so it must outlast any test."""

@@ -243,7 +243,7 @@ def test_scripts_whose_replies_were_lost_change_nothing_the_second_time(bench, m
 
     def lose_each_reply_once(script, **arguments):
         reply = evaluate(script, **arguments)
-        if script.startswith("toolbox/") and arguments["write"] not in lost:
+        if script.startswith("locks/") and arguments["write"] not in lost:
             lost.add(arguments["write"])
             raise RedisUnavailable("Lost.")
         return reply

@@ -6,15 +6,14 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from workyard.schemas.scripts import milliseconds
 from workyard.schemas.steps import ClaimedStep, Entry
-from workyard.schemas.values import dump, lenient_json
+from workyard.schemas.values import dump, lenient_json, milliseconds
 from workyard.toolbox.box import Lane
 from workyard.toolbox.spec import ToolSpec
 
 
 @dataclass(frozen=True)
-class Loan:
+class Lease:
     """One run of a function on a ticket, or on none if its tool takes no lock."""
 
     ticket: str | None
@@ -59,7 +58,7 @@ class Locks:
     def end_hold(self, entry: Entry) -> None:
         self._run("end_hold", ticket=entry["ticket"], entry=dump(entry))
 
-    def begin_call(self, tool: ToolSpec, loan: Loan, entry: Entry, data: dict[str, Any]) -> Grant | Refusal:
+    def begin_call(self, tool: ToolSpec, loan: Lease, entry: Entry, data: dict[str, Any]) -> Grant | Refusal:
         arguments = {"tool": tool.name, "preemptible": tool.preemptible, **_rate(tool), **vars(loan)}
         while "pause" in (reply := self._run("begin_call", entry=dump(entry), data=lenient_json(data), **arguments)):
             time.sleep(reply["pause"] / 1000)
@@ -68,7 +67,7 @@ class Locks:
         return Grant(reply.get("slot"), int(reply["fencing_token"]))
 
     def end_call(
-        self, entry: Entry, data: dict[str, Any], loan: Loan | None = None, cache: tuple[str, float] | None = None
+        self, entry: Entry, data: dict[str, Any], loan: Lease | None = None, cache: tuple[str, float] | None = None
     ) -> None:
         """Record the outcome, and free the slot in the same script."""
         arguments: dict[str, Any] = {"loan": loan and loan.id}
@@ -76,7 +75,7 @@ class Locks:
             arguments |= {"cache": cache[0], "cache_for": milliseconds(cache[1]) or 1, "result": dump(entry["result"])}
         self._run("end_call", entry=dump(entry), data=lenient_json(data), **arguments)
 
-    def release(self, loan: Loan) -> None:
+    def release(self, loan: Lease) -> None:
         self._run("end_call", loan=loan.id)
 
     def cached(self, key: str) -> str | None:
@@ -90,7 +89,7 @@ class Locks:
         return ticket
 
     def _run(self, script: str, **arguments: Any) -> Any:
-        return self._step.run(f"toolbox/{script}", position=self._position, **arguments)
+        return self._step.run(f"locks/{script}", position=self._position, **arguments)
 
 
 def _rate(tool: ToolSpec) -> dict[str, int]:

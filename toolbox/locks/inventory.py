@@ -19,7 +19,7 @@ def group_lock(name: str) -> str:
 
 def read_inventory(run: Callable[..., Any], tools: list[ToolInfo], groups: list[GroupInfo]) -> Inventory:
     locks = [tool_lock(tool.name) for tool in tools] + [group_lock(group.name) for group in groups]
-    rows = run("toolbox/read_inventory", locks=dump(locks), front=FRONT_OF_LINE) or []
+    rows = run("locks/read_inventory", locks=dump(locks), front=FRONT_OF_LINE) or []
     holders = [(row["lock"], row["holder"]) for row in rows if "lock" in row]
     lines = {row["lane"]: row for row in rows if "lane" in row}
 

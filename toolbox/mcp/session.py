@@ -27,7 +27,7 @@ START_TIMEOUT = 60
 """Generous, since a command such as `npx` may first download its server."""
 REPLY_TIMEOUT = 10
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
-_GUARD = Path(__file__).with_name("mcp_guard.py")
+_GUARD = Path(__file__).with_name("guard.py")
 
 
 class Server:

@@ -18,7 +18,7 @@ from workyard.schemas.settings import DAY
 from workyard.schemas.values import check_defined_seconds, shorten
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.context import ToolContext
-from workyard.toolbox.mcp_session import Server
+from workyard.toolbox.mcp.session import Server
 from workyard.toolbox.spec import Arguments, BoundCall, ToolSpec
 
 DEFAULT_CACHE_TTL = 7 * DAY

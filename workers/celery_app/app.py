@@ -18,23 +18,23 @@ import structlog
 from celery import Celery, Task, bootsteps, signals
 from kombu import Queue
 
-from workyard.orchestrator import dispatch
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.connection import check_server
-from workyard.orchestrator.registry import Registry
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.broker import messages
+from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.registry import Registry
 from workyard.schemas.catalog import WorkerInfo
 from workyard.schemas.errors import RedisUnavailable
-from workyard.schemas.keys import PRIORITY_LEVELS, Keys
 from workyard.schemas.settings import Settings
-from workyard.workers import streak
-from workyard.workers.duties import Duties
-from workyard.workers.heartbeat import Heartbeat
-from workyard.workers.logs import configure_logs
-from workyard.workers.patches import apply_patches
-from workyard.workers.roster import Roster
-from workyard.workers.runner import Runner
-from workyard.workers.task_events import TaskEventsLease
+from workyard.store.connection import check_server
+from workyard.store.keys import PRIORITY_LEVELS, Keys
+from workyard.store.store import Store
+from workyard.workers.celery_app import inline_fetch as streak
+from workyard.workers.celery_app.patches import apply_patches
+from workyard.workers.celery_app.task_events import TaskEventsLease
+from workyard.workers.runtime.heartbeat import Heartbeat
+from workyard.workers.runtime.logs import configure_logs
+from workyard.workers.runtime.process_table import ProcessTable
+from workyard.workers.runtime.runner import Runner
+from workyard.workers.runtime.services import BackgroundServices
 
 BOOT_PATIENCE = 4
 
@@ -46,14 +46,14 @@ def worker_name() -> str:
 
 
 @cache
-def _shield_from_sigterm(roster: Roster, pid: int) -> None:
+def _shield_from_sigterm(processes: ProcessTable, pid: int) -> None:
     """A service manager may signal every process of a worker. A busy child leaves the draining to its parent."""
 
     def handle(number: int, frame: FrameType | None) -> None:  # not SIG_IGN, which a phase's programs would inherit
         if os.getpid() != pid:  # a fork that a phase made
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-        elif not (roster.busy or streak.under_way()) and callable(billiards):
+        elif not (processes.busy or streak.under_way()) and callable(billiards):
             billiards(number, frame)
 
     billiards = signal.signal(signal.SIGTERM, handle)
@@ -68,11 +68,11 @@ class PhaseTask(Task):  # type: ignore[misc]
 
     def run(self, job_id: str, step: int) -> str:
         runner: Runner = self.app.workyard_runner
-        if runner.roster.in_child:  # here, since billiard sets its handlers after a child's initializer
-            _shield_from_sigterm(runner.roster, os.getpid())
+        if runner.processes.in_child:  # here, since billiard sets its handlers after a child's initializer
+            _shield_from_sigterm(runner.processes, os.getpid())
         began = time.monotonic()
-        word, wakeup = runner.run(self.kind, self.phase, job_id, step)
-        self.quick = word == "committed" and time.monotonic() - began < runner.store.settings.streak / 2
+        outcome, wakeup = runner.run(self.kind, self.phase, job_id, step)
+        self.quick = outcome == "committed" and time.monotonic() - began < runner.store.settings.streak / 2
         # Celery publishes the last link of `request.chain` when this task returns.
         chain = self.request.chain
         if wakeup is None:
@@ -80,19 +80,21 @@ class PhaseTask(Task):  # type: ignore[misc]
         elif (
             chain
             and chain[-1]["args"][1] == wakeup.step
-            and chain[-1]["task"] == dispatch.task_name(self.kind, wakeup.phase)
+            and chain[-1]["task"] == messages.task_name(self.kind, wakeup.phase)
         ):
-            chain[-1]["options"] = dispatch.delivery_options(wakeup)
+            chain[-1]["options"] = messages.delivery_options(wakeup)
         else:  # a loop, a skip or a rollback: a new chain from there
-            self.request.chain = dispatch.forward_path(wakeup)
-        return word
+            self.request.chain = messages.forward_path(wakeup)
+        return outcome
 
     def apply_async(self, args: Any = None, kwargs: Any = None, **options: Any) -> Any:
         """Celery calls this to publish a chain's next link."""
-        if dispatch.READY_AT not in options.get("headers", ()):
+        if messages.READY_AT not in options.get("headers", ()):
             return super().apply_async(args, kwargs, **options)
-        message = dispatch.message(self.name, list(args), options.get("chain", []), options)
-        streak.publish(self.app.workyard_runner.store, dispatch.Letter(options["queue"], options["priority"], message))
+        message = messages.message(self.name, list(args), options.get("chain", []), options)
+        streak.publish(
+            self.app.workyard_runner.store, messages.BrokerMessage(options["queue"], options["priority"], message)
+        )
         return None
 
 
@@ -113,12 +115,12 @@ def make_celery(registry: Registry, settings: Settings) -> Celery:
         worker_enable_prefetch_count_reduction=False,
         worker_cancel_long_running_tasks_on_connection_loss=True,  # touches only acks_late tasks, and ends a warning
         worker_disable_rate_limits=True,
-        worker_pool_start_method="fork",  # children inherit the roster
+        worker_pool_start_method="fork",  # children inherit the process table
         worker_proc_alive_timeout=60,
     )
     for workflow in registry.workflows.values():
         for phase in workflow.phases:
-            attributes = {"name": dispatch.task_name(workflow.name, phase), "kind": workflow.name, "phase": phase}
+            attributes = {"name": messages.task_name(workflow.name, phase), "kind": workflow.name, "phase": phase}
             app.register_task(type(phase, (PhaseTask,), attributes)())
     app.steps["worker"].add(type("Workyard", (WorkyardStep,), {"registry": registry, "settings": settings}))
     app.steps["consumer"].add(TaskEventsLease)
@@ -197,7 +199,7 @@ class WorkyardStep(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def create(self, worker: Any) -> None:
         """Runs before the pool forks."""
-        store, roster, name = Store(self.settings), Roster(), worker_name()
+        store, processes, name = Store(self.settings), ProcessTable(), worker_name()
         warnings = _wait_for_server(store)
         Catalog(store).publish(self.registry)
         info = WorkerInfo(
@@ -209,19 +211,19 @@ class WorkyardStep(bootsteps.StartStopStep):  # type: ignore[misc]
             kinds={workflow.name: list(workflow.phases) for workflow in self.registry.workflows.values()},
             started_at=datetime.now(UTC),
         )
-        beat = Heartbeat(store, self.registry, roster, info)
-        self._duties, self._info, self._warnings = Duties(store, beat), info, warnings
-        worker.app.workyard_runner = Runner(self.registry, store, roster, name)
+        beat = Heartbeat(store, self.registry, processes, info)
+        self._services, self._info, self._warnings = BackgroundServices(store, beat), info, warnings
+        worker.app.workyard_runner = Runner(self.registry, store, processes, name)
         streak.allow_streaks(worker)
-        signals.worker_process_init.connect(lambda **_: roster.take_desk(), weak=False)
+        signals.worker_process_init.connect(lambda **_: processes.take_entry(), weak=False)
         signals.worker_shutting_down.connect(lambda how, **_: beat.drain(at_once=how == "Cold"), weak=False)
 
     def start(self, worker: Any) -> None:
         for warning in self._warnings:
             logger.warning(warning)
-        self._duties.start()
+        self._services.start()
         # Not in `stop`, which comes before the pool's: leases must be renewed while it drains.
-        signals.worker_shutdown.connect(lambda **_: self._duties.stop(), weak=False)
+        signals.worker_shutdown.connect(lambda **_: self._services.stop(), weak=False)
         logger.info(
             "Worker ready", worker=self._info.name, queues=self._info.queues, concurrency=self._info.concurrency
         )

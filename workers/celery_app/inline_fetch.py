@@ -14,13 +14,13 @@ from typing import Any
 from celery import signals
 from pydantic_core import from_json
 
-from workyard.orchestrator.dispatch import READY_AT, Letter
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.broker.messages import READY_AT, BrokerMessage
+from workyard.store.store import Store
 
 Trace = Callable[..., Any]
 """Celery's way to run a task: its name, id and request, and the body with its type and encoding."""
 
-_outbox: ContextVar[list[Letter]] = ContextVar("outbox")
+_outbox: ContextVar[list[BrokerMessage]] = ContextVar("outbox")
 _app: Any = None  # not Celery's `current_app`, which a phase that makes an app of its own would change
 _draining = mmap.mmap(-1, 1)  # a byte that the parent shares with its children
 
@@ -49,7 +49,7 @@ def under_way() -> bool:
     return _outbox.get(None) is not None
 
 
-def publish(store: Store, letter: Letter) -> None:
+def publish(store: Store, letter: BrokerMessage) -> None:
     """In a streak, a chain's next link goes out in the round trip that fetches a message."""
     if (outbox := _outbox.get(None)) is None:
         store.send(letter)
@@ -65,7 +65,7 @@ def _sends_task_events(consumer: Any) -> bool:
 def _run_streak(trace: Trace, first: tuple[Any, ...], queues: list[str]) -> Any:
     store: Store = _app.workyard_runner.store
     ends_at = time.monotonic() + store.settings.streak
-    outbox: list[Letter] = []
+    outbox: list[BrokerMessage] = []
     token = _outbox.set(outbox)
     try:
         _served_last(queues, first[2]["delivery_info"]["routing_key"])
@@ -92,7 +92,7 @@ def _served_last(queues: list[str], queue: str) -> None:
         queues.append(queue)
 
 
-def _quick_task(letter: Letter) -> tuple[Any, ...] | None:
+def _quick_task(letter: BrokerMessage) -> tuple[Any, ...] | None:
     """The tracer's arguments. Anything slow, unknown or not written by us is for the parent to deal with."""
     try:
         message = from_json(letter.message)

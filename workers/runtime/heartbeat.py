@@ -6,25 +6,25 @@ from collections.abc import Iterable
 
 import structlog
 
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.registry import Registry
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.registry import Registry
 from workyard.schemas.catalog import WorkerInfo
 from workyard.schemas.values import dump
-from workyard.workers.roster import Roster, Work
+from workyard.store.store import Store
+from workyard.workers.runtime.process_table import ProcessTable, Work
 
 INTERVAL = 0.1
 UNWIND = 0.2
-"""A token is also refused just after its own commit, so a child gets this long to clear its desk."""
+"""A token is also refused just after its own commit, so a child gets this long to clear its entry."""
 
 logger = structlog.get_logger("workyard")
 
 
 class Heartbeat:
-    def __init__(self, store: Store, registry: Registry, roster: Roster, info: WorkerInfo) -> None:
+    def __init__(self, store: Store, registry: Registry, processes: ProcessTable, info: WorkerInfo) -> None:
         self._store = store
         self._registry = registry
-        self._roster = roster
+        self._processes = processes
         self._info = info
         self._renew_at = 0.0
         self._refused: dict[str, float] = {}
@@ -37,14 +37,14 @@ class Heartbeat:
         self._renew_at = 0
 
     def tick(self) -> None:
-        now, everyone = time.monotonic(), self._roster.look()
+        now, everyone = time.monotonic(), self._processes.look()
         living = [work for work in everyone if work.state != "dead"]
         # First what needs no Redis, so that an outage does not hold up a shutdown.
         self._stop_overdue(living, now)
         for work in everyone:
             if work.state == "dead":
                 self._hand_back(work, work.tickets)
-                self._roster.clear(work)
+                self._processes.clear(work)
         if now >= self._renew_at:
             self._renew(living)
             self._renew_at = now + min(0.5, self._store.settings.lease / 5)
@@ -61,7 +61,7 @@ class Heartbeat:
         tickets = [ticket for work in living if work.state == "alive" for ticket in work.tickets]
         status = {"jobs": [step["job"] for step in steps], "draining": self._grace_ends is not None}
         reply = self._store.run(
-            "orchestrator/renew",
+            "workers/renew",
             steps=dump(steps),
             tickets=dump(tickets),
             worker=self._info.name,
@@ -79,9 +79,9 @@ class Heartbeat:
         for work in living:
             refused = any(now - self._refused.get(token, now) > UNWIND for token in work.steps)
             overdue = any(now - self._lingering.get(t, now) > self._store.settings.cancel_grace for t in work.tickets)
-            if (refused or grace_over or (overdue and not work.steps)) and self._roster.kill(work):
+            if (refused or grace_over or (overdue and not work.steps)) and self._processes.kill(work):
                 logger.warning("Stopped a process", pid=work.pid, jobs=list(work.steps.values()))
-            elif grace_over and work.desk is None and work.steps:
+            elif grace_over and work.entry is None and work.steps:
                 try:
                     self._hand_back(work, [])  # its slots lapse, as their functions are still running now
                 finally:
@@ -89,7 +89,7 @@ class Heartbeat:
 
     def _hand_back(self, work: Work, tickets: list[str]) -> None:
         reason = "crash" if self._grace_ends is None else "drain"
-        self._store.run("orchestrator/abandon", steps=dump(_steps(work)), tickets=dump(tickets), reason=reason)
+        self._store.run("workers/abandon", steps=dump(_steps(work)), tickets=dump(tickets), reason=reason)
 
 
 def _steps(work: Work) -> list[dict[str, object]]:

@@ -1,7 +1,7 @@
 """What each process of a worker is doing, in memory that it shares with the parent, which renews the leases.
 
 A heartbeat thread in the child would starve behind a phase that holds the GIL. The memory is an unlinked file with
-a desk per child, and its locks are the kernel's, so a child that is killed holds none.
+an entry per child, and its locks are the kernel's, so a child that is killed holds none.
 """
 
 import fcntl
@@ -18,8 +18,8 @@ from typing import Literal
 
 from pydantic_core import to_json
 
-DESK_SIZE = 64 * 1024
-_TAKEN, _WRITING = 0, 1  # the bytes of a desk that serve as its locks
+ENTRY_SIZE = 64 * 1024
+_TAKEN, _WRITING = 0, 1  # the bytes of an entry that serve as its locks
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Work:
     steps: dict[str, str]
     tickets: list[str]
     state: Literal["alive", "frozen", "dead"] = "alive"
-    desk: int | None = None
+    entry: int | None = None
 
 
-class Roster:
+class ProcessTable:
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(prefix="workyard-")  # noqa: SIM115
         self._fd = self._file.fileno()
@@ -41,7 +41,7 @@ class Roster:
         self._lock = threading.Lock()
         self._steps: dict[str, str] = {}
         self._tickets: list[str] = []
-        self._desk: int | None = None
+        self._entry: int | None = None
         self._last_seen: dict[int, bytes] = {}
 
     def close(self) -> None:
@@ -49,21 +49,21 @@ class Roster:
 
     @property
     def in_child(self) -> bool:
-        return self._desk is not None
+        return self._entry is not None
 
     @property
     def busy(self) -> bool:
         return bool(self._steps)
 
-    def take_desk(self) -> None:
-        """Called in a new child. A dead child's desk is passed over until the parent has cleared it."""
+    def take_entry(self) -> None:
+        """Called in a new child. A dead child's entry is passed over until the parent has cleared it."""
         self._lock, self._steps, self._tickets = threading.Lock(), {}, []
-        for desk in count():
-            if self._try_lock(desk, _TAKEN):
-                if not self._read(desk):
-                    self._desk = desk
+        for entry in count():
+            if self._try_lock(entry, _TAKEN):
+                if not self._read(entry):
+                    self._entry = entry
                     return
-                self._unlock(desk, _TAKEN)
+                self._unlock(entry, _TAKEN)
 
     @contextmanager
     def running(self, token: str) -> Iterator[Callable[[str], None]]:
@@ -90,64 +90,64 @@ class Roster:
         """In the parent: the work of its own threads, then that of each child."""
         with self._lock:
             found = [Work(self._parent, dict(self._steps), list(self._tickets))]
-        for desk in range(-(-os.fstat(self._fd).st_size // DESK_SIZE)):
-            if self._try_lock(desk, _WRITING):  # never wait: the child may be frozen in the middle of a write
-                self._last_seen[desk] = self._read(desk)
-                dead = bool(self._last_seen[desk]) and self._try_lock(desk, _TAKEN)
+        for entry in range(-(-os.fstat(self._fd).st_size // ENTRY_SIZE)):
+            if self._try_lock(entry, _WRITING):  # never wait: the child may be frozen in the middle of a write
+                self._last_seen[entry] = self._read(entry)
+                dead = bool(self._last_seen[entry]) and self._try_lock(entry, _TAKEN)
                 if dead:
-                    self._unlock(desk, _TAKEN)
-                self._unlock(desk, _WRITING)
+                    self._unlock(entry, _TAKEN)
+                self._unlock(entry, _WRITING)
             else:
                 dead = False
-            if stored := self._last_seen.get(desk):
+            if stored := self._last_seen.get(entry):
                 pid, steps, tickets = json.loads(stored)
                 found.append(
-                    Work(pid, steps, tickets, "dead" if dead else "frozen" if _is_frozen(pid) else "alive", desk)
+                    Work(pid, steps, tickets, "dead" if dead else "frozen" if _is_frozen(pid) else "alive", entry)
                 )
         return found
 
     def clear(self, work: Work) -> None:
-        """Free a dead child's desk."""
-        if work.desk is not None:
-            os.pwrite(self._fd, b"\n", work.desk * DESK_SIZE)
+        """Free a dead child's entry."""
+        if work.entry is not None:
+            os.pwrite(self._fd, b"\n", work.entry * ENTRY_SIZE)
 
     def kill(self, work: Work) -> bool:
         """Kill a child if it still has exactly this work. It needs the same lock to move on to another job."""
-        if work.desk is None or work.state == "dead" or not self._try_lock(work.desk, _WRITING):
+        if work.entry is None or work.state == "dead" or not self._try_lock(work.entry, _WRITING):
             return False
         try:
-            if json.loads(self._read(work.desk) or "null") != [work.pid, work.steps, work.tickets]:
+            if json.loads(self._read(work.entry) or "null") != [work.pid, work.steps, work.tickets]:
                 return False
             with suppress(ProcessLookupError):
                 os.kill(work.pid, signal.SIGKILL)
             return True
         finally:
-            self._unlock(work.desk, _WRITING)
+            self._unlock(work.entry, _WRITING)
 
     def _change(self, change: Callable[[], object]) -> None:
         with self._lock:
             change()
-            if self._desk is None:
+            if self._entry is None:
                 return
             line = to_json([os.getpid(), self._steps, self._tickets]) if self._steps or self._tickets else b""
-            fcntl.lockf(self._fd, fcntl.LOCK_EX, 1, self._desk * DESK_SIZE + _WRITING)
+            fcntl.lockf(self._fd, fcntl.LOCK_EX, 1, self._entry * ENTRY_SIZE + _WRITING)
             try:
-                os.pwrite(self._fd, line + b"\n", self._desk * DESK_SIZE)
+                os.pwrite(self._fd, line + b"\n", self._entry * ENTRY_SIZE)
             finally:
-                self._unlock(self._desk, _WRITING)
+                self._unlock(self._entry, _WRITING)
 
-    def _read(self, desk: int) -> bytes:
-        return os.pread(self._fd, DESK_SIZE, desk * DESK_SIZE).partition(b"\n")[0].partition(b"\0")[0]
+    def _read(self, entry: int) -> bytes:
+        return os.pread(self._fd, ENTRY_SIZE, entry * ENTRY_SIZE).partition(b"\n")[0].partition(b"\0")[0]
 
-    def _try_lock(self, desk: int, byte: int) -> bool:
+    def _try_lock(self, entry: int, byte: int) -> bool:
         try:
-            fcntl.lockf(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, desk * DESK_SIZE + byte)
+            fcntl.lockf(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, entry * ENTRY_SIZE + byte)
         except (BlockingIOError, PermissionError):
             return False
         return True
 
-    def _unlock(self, desk: int, byte: int) -> None:
-        fcntl.lockf(self._fd, fcntl.LOCK_UN, 1, desk * DESK_SIZE + byte)
+    def _unlock(self, entry: int, byte: int) -> None:
+        fcntl.lockf(self._fd, fcntl.LOCK_UN, 1, entry * ENTRY_SIZE + byte)
 
 
 def _is_frozen(pid: int) -> bool:

@@ -1,28 +1,24 @@
 """Runs one delivery of a step: claim it, call its phase, and store whatever came of that."""
 
-import asyncio
-import inspect
-import json
-import threading
 import traceback
 from typing import Any, NamedTuple
 
 import structlog
 from pydantic import BaseModel, ValidationError
-from pydantic_core import PydanticSerializationError, to_json
 
-from workyard.orchestrator.context import Context
-from workyard.orchestrator.definitions import FINAL_STATE, Finish, Goto, Move, Phase, Workflow
-from workyard.orchestrator.dispatch import Wakeup
-from workyard.orchestrator.policy import verdict_for
-from workyard.orchestrator.registry import Registry
-from workyard.orchestrator.step import Step
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.broker.messages import Wakeup
+from workyard.orchestrator.definitions.registry import Registry
+from workyard.orchestrator.definitions.workflow import FINAL_STATE, Finish, Goto, Move, Phase, Workflow
+from workyard.orchestrator.execution.context import Context
+from workyard.orchestrator.execution.step import Step
 from workyard.schemas.errors import FatalError, describe_faults
-from workyard.schemas.settings import Settings
+from workyard.schemas.middleware import wrapped
 from workyard.schemas.steps import Stopped, Wait
-from workyard.schemas.values import check_depth, check_size, shorten
-from workyard.workers.roster import Roster
+from workyard.schemas.values import shorten
+from workyard.store.store import Store
+from workyard.workers.runtime.invocation import Invoker
+from workyard.workers.runtime.process_table import ProcessTable
+from workyard.workers.runtime.states import dump_output, dump_state, parse_input, parse_state
 
 MAX_TRACE = 16_000
 MAX_SNAPSHOT = 16_000
@@ -31,39 +27,38 @@ logger = structlog.get_logger("workyard")
 
 
 class Outcome(NamedTuple):
-    word: str
+    outcome: str
     """stale, committed, parked, failed, canceled or stopped."""
     next: Wakeup | None = None
     """The job's next step if it is ready, for the caller to publish."""
 
 
 class Runner:
-    def __init__(self, registry: Registry, store: Store, roster: Roster, name: str) -> None:
+    def __init__(self, registry: Registry, store: Store, processes: ProcessTable, name: str) -> None:
         self.registry = registry
         self.store = store
-        self.roster = roster
+        self.processes = processes
         self.name = name
-        self._local = threading.local()
+        self._invoker = Invoker()
 
     def run(self, kind: str, phase_name: str, job_id: str, number: int) -> Outcome:
         workflow = self.registry.workflows[kind]
         phase = workflow.phases[phase_name]
-        step = Step(self.store, job_id, number, self.roster.renewing)
+        step = Step(self.store, job_id, number, self.processes.renewing)
         bound = structlog.contextvars.bound_contextvars(job=job_id, phase=phase_name, step=number, worker=self.name)
         try:
-            with bound, self.roster.running(step.token) as claimed:
+            with bound, self.processes.running(step.token) as claimed:
                 if not step.claim(workflow, phase, self.name):
                     return Outcome("stale")
                 claimed(job_id)
-                word = self._run_claimed(step, workflow, phase)
-                logger.debug("Step ended", outcome=word)
+                outcome = self._run_claimed(step, workflow, phase)
+                logger.debug("Step ended", outcome=outcome)
         except Stopped:  # Redis stayed away, so the lease must run out
             return Outcome("stopped")
-        return Outcome(word, step.next)
+        return Outcome(outcome, step.next)
 
     def close(self) -> None:
-        if loop := self._local.__dict__.pop("loop", None):
-            loop.close()
+        self._invoker.close()
 
     def _run_claimed(self, step: Step, workflow: Workflow[Any], phase: Phase) -> str:
         try:
@@ -71,9 +66,9 @@ class Runner:
             move = self._call(step, workflow, phase, state)
             step.check_not_interrupted()
             following = _following(step, workflow, phase, move)
-            saved = _dump_state(state, workflow, step.settings)
+            saved = dump_state(state, workflow.state, step.settings, step.notes)
             finish = move if isinstance(move, Finish) else Finish()
-            output = None if finish.output is FINAL_STATE else _dump_output(finish.output, step.settings)
+            output = None if finish.output is FINAL_STATE else dump_output(finish.output, step.settings, step.notes)
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt | SystemExit):  # the process is ending, which counts as a crash
                 step.stop()
@@ -99,11 +94,9 @@ class Runner:
                 step.notes.append(f"{what} ran past its time limit, and did not finish.")
                 return Finish(partial=True) if action == "partial" else None
             function = action
-        move: Any = function(state, Context(step, workflow, self.registry.toolbox))
-        if inspect.iscoroutine(move):
-            # One loop for good, so that clients made on it last from step to step.
-            self._local.loop = getattr(self._local, "loop", None) or asyncio.Runner()
-            move = self._local.loop.run(move)
+        ctx = Context(step, workflow, self.registry)
+        around = wrapped(self.registry.middleware, lambda m: m.around_step(ctx))
+        move = self._invoker.invoke(lambda: function(state, ctx), around)
         if not isinstance(move, Goto | Finish | None):
             message = f'Phase "{phase.name}" returned {type(move).__name__}. Change `state` in place, '
             message += "and return None, Goto or Finish."
@@ -135,53 +128,19 @@ def _load_state(step: Step, workflow: Workflow[Any]) -> BaseModel:
     first = step.fields["state"] == "0"
     try:
         if first:
-            state: BaseModel = workflow.first_state(workflow.input.model_validate_json(step.state))
+            state: BaseModel = workflow.first_state(parse_input(step.state, workflow.input))
             step.state = b""  # the input is not a state, so the first checkpoint is always written
             return state
-        return _parse_state(step.state, workflow)
+        return parse_state(step.state, workflow.state)
     except ValidationError as error:
         what = "The input" if first else "The saved state"
         message = f'{what} does not fit "{workflow.name}" as this worker defines it: {describe_faults(error.errors())}.'
         raise FatalError(message, code="SCHEMA_VALIDATION_ERROR") from None
 
 
-def _parse_state(saved: bytes, workflow: Workflow[Any]) -> BaseModel:
-    state: BaseModel = workflow.state.model_validate_json(saved, by_alias=False, by_name=True)
-    return state
-
-
-def _dump_state(state: BaseModel, workflow: Workflow[Any], settings: Settings) -> bytes:
-    """A checkpoint that could not be read again would strand its job, so it is read again now."""
-    try:
-        saved = state.model_dump_json(by_alias=False, round_trip=True, warnings=False).encode()
-        _check_limits(saved, "The state", settings)
-        _parse_state(saved, workflow)
-    except (ValidationError, PydanticSerializationError) as error:
-        why = describe_faults(error.errors()) if isinstance(error, ValidationError) else str(error)
-        raise FatalError(f"The phase left its state invalid: {why}.", code="SCHEMA_VALIDATION_ERROR") from None
-    return saved
-
-
-def _dump_output(output: Any, settings: Settings) -> bytes:
-    try:
-        saved = to_json(output, inf_nan_mode="null")
-    except PydanticSerializationError as error:
-        raise FatalError(f"The output is not JSON: {error}.", code="SCHEMA_VALIDATION_ERROR") from None
-    _check_limits(saved, "The output", settings)
-    return saved
-
-
-def _check_limits(saved: bytes, what: str, settings: Settings) -> None:
-    check_size(len(saved), what, settings, "max_state_bytes")
-    if saved.count(b"[") + saved.count(b"{") > settings.max_json_depth:
-        check_depth(json.loads(saved), what, settings)
-
-
 def _fail(step: Step, error: BaseException) -> str:
-    verdict = verdict_for(
-        error, retries=step.count("retries"), rollbacks=step.count("rollbacks"), settings=step.settings
-    )
+    decision = step.decide_retry(error)
     trace = shorten("".join(traceback.format_exception(error))[-MAX_TRACE:], MAX_TRACE)
-    logger.warning("Phase failed", code=verdict.error.code, cause=verdict.error.message, action=verdict.action)
+    logger.warning("Phase failed", code=decision.error.code, cause=decision.error.message, action=decision.action)
     snapshot = step.state if 0 < len(step.state) <= MAX_SNAPSHOT else None
-    return step.fail(error, verdict, trace, snapshot)
+    return step.fail(error, decision, trace, snapshot)

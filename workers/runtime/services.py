@@ -7,18 +7,18 @@ from collections.abc import Callable
 
 import structlog
 
-from workyard.orchestrator import reconciler
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.maintenance import reconciler
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.settings import SUPERVISOR_PID
-from workyard.workers import heartbeat
+from workyard.store.store import Store
+from workyard.workers.runtime import heartbeat
 
 logger = structlog.get_logger("workyard")
 Duty = tuple[Callable[[], bool | None], float]
 """What to call, and the seconds between calls."""
 
 
-class Duties:
+class BackgroundServices:
     """Those of every process, and with a `beat` those of a worker."""
 
     def __init__(self, store: Store, beat: heartbeat.Heartbeat | None = None, **duties: Duty) -> None:
@@ -32,7 +32,7 @@ class Duties:
             duties["reconciler"] = (reconciler.Reconciler(store).tick, pause)
         if secret := store.settings.callback_secret:
             # Here and not in the thread: a pool that forks during an import hands its child half a module.
-            from workyard.orchestrator import webhooks
+            from workyard.orchestrator.maintenance import webhooks
 
             self._webhooks = webhooks.Webhooks(store, secret.get_secret_value())
             duties["webhooks"] = (self._webhooks.tick, webhooks.INTERVAL)

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,15 @@ from workyard.cli.files import write_artifacts
 from workyard.cli.follow import Follower
 from workyard.cli.inputs import Request
 from workyard.cli.output import BAD_USAGE, EXIT_STATUS, FAILED, complain, print_json, print_result, say, worst
-from workyard.embedded import is_up, redis_for
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.manager import GeneralManager
-from workyard.orchestrator.orders import Order
-from workyard.orchestrator.registry import load_registry
-from workyard.orchestrator.store import Store
+from workyard.embedded.server import is_up, redis_for
+from workyard.embedded.supervisor import Supervised
+from workyard.managers import GeneralManager
+from workyard.orchestrator.client.start_request import StartRequest
+from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas.errors import RedisUnavailable, UnknownKind, WorkyardError
 from workyard.schemas.settings import load_settings
-from workyard.supervisor import Supervised
+from workyard.store.store import Store
+from workyard.workers.apps import load_registry
 
 MAX_LOG_BYTES = 5 * 1024 * 1024
 
@@ -31,8 +31,7 @@ def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Su
     settings = load_settings(app=app)
     with ExitStack() as stack:
         stack.enter_context(redis_for(settings))
-        store, worker = Store(settings), None
-        manager = stack.enter_context(GeneralManager._on(store))
+        store, worker, middleware = stack.enter_context(closing(Store(settings))), None, []
         if not settings.redis_url and not is_up(settings):
             path = settings.home / "worker.log"
             log = stack.enter_context(
@@ -49,7 +48,8 @@ def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Su
                     f'There is no kind "{kind}". The known kinds are {", ".join(sorted(registry.workflows))}.'
                 )
             Catalog(store).publish(registry, replace=worker is not None)
-        yield manager, worker
+            middleware = registry.middleware
+        yield stack.enter_context(GeneralManager(store, middleware=middleware)), worker
 
 
 def report_refusal(source: str | None, error: WorkyardError, as_json: bool) -> int:
@@ -106,7 +106,7 @@ class Batch:
         if isinstance(request.input, WorkyardError):
             return request.input
         try:
-            job, created = self._manager._jobs.create(Order(kind, request.input, **options))
+            job, created = self._manager.submit(StartRequest(kind, request.input, **options))
         except WorkyardError as error:
             return error
         if created:  # one that was reused may be someone else's, and is not ours to cancel

@@ -10,16 +10,18 @@ from workyard.schemas.catalog import KindInfo
 from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job
 from workyard.schemas.settings import load_settings
 from workyard.schemas.values import dump, shorten
-from workyard.workers.diagram.context import ErrorEntry, WorkflowContext
-from workyard.workers.diagram.images import embedded_model, image_format
-from workyard.workers.diagram.readers.files import Block, decode, fenced
+from workyard.workers.kinds.diagram.inputs.images import embedded_model, image_format
+from workyard.workers.kinds.diagram.readers.files import Block, decode, fenced
+from workyard.workers.kinds.diagram.workflow.context import ErrorEntry, WorkflowContext
 
 _ROOM_FOR_OTHER_FIELDS = 2000
 
 
 def is_builtin(kind: KindInfo) -> bool:
     """An app without the built-in kind may have one of its own by that name."""
-    return (kind.intake or "").startswith("workyard.workers.diagram.")
+    from workyard.workers.kinds.start_hooks import DIAGRAM
+
+    return kind.intake == DIAGRAM
 
 
 def inputs_from_file(data: bytes, source: str, fields: dict[str, Any]) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ def export(
     from workyard.cli.files import write
 
     with o.connected() as manager:
-        job = manager.status(manager._records.find(job_id))
+        job = manager.status(manager.resolve(job_id))
         checkpoints, errors = manager.checkpoints(job.id), manager.errors(job.id)
     documents: dict[str, Any] = {"job": job.model_dump(mode="json"), "input": checkpoints[0].state}
     if diagram.has_context(job, checkpoints):

@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from workyard.cli.output import say
-from workyard.orchestrator.manager import GeneralManager
+from workyard.managers import GeneralManager
 from workyard.schemas.errors import WorkyardError
 from workyard.schemas.jobs import JobResult
 from workyard.schemas.values import check_artifact_name, shorten

@@ -26,10 +26,10 @@ def worker(
     grace: Annotated[float | None, typer.Option(metavar="SECONDS", help="How long steps get after SIGTERM.")] = None,
 ) -> None:
     """Run one worker of a fleet."""
-    from workyard.embedded import redis_for
-    from workyard.orchestrator.registry import load_registry
+    from workyard.embedded.server import redis_for
     from workyard.schemas.settings import load_settings
-    from workyard.workers.celery_app import run_worker
+    from workyard.workers.apps import load_registry
+    from workyard.workers.celery_app.app import run_worker
 
     settings = load_settings(app=app, grace=grace)
     registry = load_registry(settings.app)
@@ -46,7 +46,7 @@ def worker(
 def workers(as_json: o.AsJson = False) -> None:
     """Show the live workers, and any queue that has none."""
     with o.connected() as manager:
-        live, queues = manager._jobs.catalog.fleet()
+        live, queues = manager.workers(), manager.queues()
     if as_json:
         for info in live:
             print_json(info)

@@ -16,15 +16,15 @@ def flower(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 5555,
 ) -> None:
     """Run Flower, Celery's monitor, which shows each step as a task."""
-    from workyard import monitor
-    from workyard.api.listener import listen, url_of
-    from workyard.embedded import redis_for
-    from workyard.orchestrator.registry import load_registry
-    from workyard.orchestrator.store import Store
+    from workyard import flower as monitor
+    from workyard.embedded.server import redis_for
+    from workyard.http.listener import listen, url_of
     from workyard.schemas.settings import load_settings
-    from workyard.workers.celery_app import make_celery
-    from workyard.workers.duties import Duties
-    from workyard.workers.logs import configure_logs
+    from workyard.store.store import Store
+    from workyard.workers.apps import load_registry
+    from workyard.workers.celery_app.app import make_celery
+    from workyard.workers.runtime.logs import configure_logs
+    from workyard.workers.runtime.services import BackgroundServices
 
     settings = load_settings(app=app)
     monitor.configure(settings, host)
@@ -33,7 +33,7 @@ def flower(
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         stack.enter_context(redis_for(settings))
-        duties = Duties(Store(settings))
-        duties.start()
-        stack.callback(duties.stop)
+        services = BackgroundServices(Store(settings))
+        services.start()
+        stack.callback(services.stop)
         monitor.serve(celery, listener, lambda: say(f"Flower is on {url_of(listener)}"))

@@ -11,9 +11,11 @@ from rich.text import Text
 from workyard.cli.output import console, say
 from workyard.cli.progress import describe
 from workyard.cli.prompts import Prompts
-from workyard.orchestrator.manager import GeneralManager
+from workyard.managers import GeneralManager
+from workyard.orchestrator.client.job_reader import JobReader
 from workyard.schemas.errors import RedisUnavailable, WorkyardError
 from workyard.schemas.jobs import Event, Job, JobResult, Question
+from workyard.store.store import Store
 
 NO_WORKER_PATIENCE = 3
 
@@ -34,8 +36,9 @@ class Follower:
     def __init__(self, manager: GeneralManager, check_worker: Callable[[], None] | None) -> None:
         """Make it before starting the jobs. `check_worker` is for a worker of our own, which may still be booting."""
         self._manager = manager
+        self._reader = JobReader(Store(manager.settings))
         self._check_worker = check_worker
-        self._position = manager._records.feed_position()
+        self._position = self._reader.feed_position()
         self._prompts = Prompts(manager)
         self._names: dict[str, str] = {}
         self._children: set[str] = set()
@@ -69,7 +72,7 @@ class Follower:
 
     def _catch_up(self, job_id: str, wait: float | None) -> bool:
         """Show new events, and say whether this job has changed its phase or ended."""
-        events = self._manager._records.feed(self._position, wait=wait)
+        events = self._reader.feed(self._position, wait=wait)
         for event in events:
             self._position = event.id
             self._show(event)

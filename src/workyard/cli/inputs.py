@@ -11,7 +11,7 @@ from workyard.cli import diagram
 from workyard.cli.files import attachment
 from workyard.schemas.catalog import KindInfo
 from workyard.schemas.errors import InvalidInput, LimitExceeded, WorkyardError
-from workyard.workers.diagram.readers.files import decode
+from workyard.workers.kinds.diagram.readers.files import decode
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 

@@ -49,7 +49,7 @@ def start(
     options: dict[str, Any] = {"priority": priority.value, "labels": o.parse_labels(label), "delay": delay}
     statuses, job = [], None
     with o.connected() as manager:
-        for request in requests(manager._jobs.catalog.kind(kind), text, file, fields):
+        for request in requests(manager.kind(kind), text, file, fields):
             try:
                 if isinstance(request.input, WorkyardError):
                     raise request.input
@@ -70,7 +70,7 @@ def status(job_id: o.JobId, as_json: o.AsJson = False) -> None:
     from workyard.cli.follow import unserved
 
     with o.connected() as manager:
-        job = manager.status(manager._records.find(job_id))
+        job = manager.status(manager.resolve(job_id))
         print_job(job, as_json)
         if message := unserved(manager, job):
             say(message, "yellow")
@@ -88,7 +88,7 @@ def result(
     from workyard.cli.follow import unserved
 
     with o.connected() as manager:
-        job = manager.status(manager._records.find(job_id))
+        job = manager.status(manager.resolve(job_id))
         if message := unserved(manager, job):
             say(message, "yellow")
         try:
@@ -123,7 +123,7 @@ def list_(
             status=cast(Any, status),
             kind=kind,
             labels=o.parse_labels(label),
-            parent_id=parent and manager._records.find(parent),
+            parent_id=parent and manager.resolve(parent),
             since=_moment(since, "--since"),
             until=_moment(until, "--until"),
             limit=limit,
@@ -162,7 +162,7 @@ def logs(
     from workyard.cli.progress import describe_fully
 
     with o.connected() as manager:
-        for event in manager.events(manager._records.find(job_id), after=after, follow=follow):
+        for event in manager.events(manager.resolve(job_id), after=after, follow=follow):
             print_json(event) if as_json else say(*describe_fully(event), stderr=False)
 
 
@@ -182,7 +182,7 @@ def answer(
         raise InvalidInput("Give a choice, after the question's id if you like. A reply goes in --text.")
     edited = None if args is None else parse_object(args, "--args")
     with o.connected() as manager:
-        job = manager.status(manager._records.find(job_id))
+        job = manager.status(manager.resolve(job_id))
         if job.question is None:
             raise Conflict(f"Job {job.id[:8]} is {job.status}, and has no open question.", code="QUESTION_CLOSED")
         question_id = words[0] if len(words) == 2 else job.question.id
@@ -192,7 +192,7 @@ def answer(
 def cancel(job_id: o.JobId, as_json: o.AsJson = False) -> None:
     """Cancel a job and its children."""
     with o.connected() as manager:
-        print_job(manager.cancel(manager._records.find(job_id)), as_json)
+        print_job(manager.cancel(manager.resolve(job_id)), as_json)
 
 
 def retry(
@@ -204,7 +204,7 @@ def retry(
     from workyard.cli.follow import unserved
 
     with o.connected() as manager:
-        job = manager.retry(manager._records.find(job_id), after_step=after_step)
+        job = manager.retry(manager.resolve(job_id), after_step=after_step)
         print_job(job, as_json)
         if message := unserved(manager, job):
             say(message, "yellow")

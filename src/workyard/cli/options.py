@@ -10,7 +10,7 @@ import typer
 from workyard.schemas.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.manager import GeneralManager
+    from workyard.managers import GeneralManager
 
 
 class Level(StrEnum):
@@ -50,11 +50,11 @@ def parse_labels(labels: list[str] | None) -> dict[str, str]:
 @contextmanager
 def connected() -> Iterator["GeneralManager"]:
     """With no Redis configured, the folder's earlier jobs can be read even after `run` or `up` has ended."""
-    from workyard.embedded import redis_for
-    from workyard.orchestrator.manager import GeneralManager
-    from workyard.orchestrator.store import Store
+    from workyard.embedded.server import redis_for
+    from workyard.managers import GeneralManager
     from workyard.schemas.settings import load_settings
+    from workyard.store.store import Store
 
     settings = load_settings()
-    with redis_for(settings, create=False), GeneralManager._on(Store(settings)) as manager:
+    with redis_for(settings, create=False), GeneralManager(Store(settings)) as manager:
         yield manager

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from workyard.cli.inputs import parse_object
 from workyard.cli.output import complain, describe_question, how_to_answer, say
-from workyard.orchestrator.manager import GeneralManager
+from workyard.managers import GeneralManager
 from workyard.schemas.errors import Conflict, InvalidInput
 from workyard.schemas.jobs import Question
 

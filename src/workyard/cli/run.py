@@ -37,5 +37,5 @@ def run(
     options = {"priority": priority.value, "labels": o.parse_labels(label), "idempotency_key": idempotency_key}
     with local_fleet(app, kind) as (manager, worker):
         batch = Batch(manager, worker, out, overwrite=overwrite, named=name is not None, as_json=as_json)
-        status = batch.run(kind, requests(manager._jobs.catalog.kind(kind), text, file, fields), options)
+        status = batch.run(kind, requests(manager.kind(kind), text, file, fields), options)
     raise typer.Exit(status)

@@ -1,7 +1,7 @@
 """`workyard serve`."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,7 +11,8 @@ from workyard.cli.output import say
 from workyard.schemas.errors import ConfigurationError, RedisUnavailable
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.store import Store
+    from workyard.orchestrator.definitions.registry import Registry
+    from workyard.store.store import Store
 
 LOOPBACK = "127.0.0.1"
 Port = Annotated[int, typer.Option(min=0, max=65535, help="For the API and the dashboard. 0 picks a free one.")]
@@ -23,15 +24,15 @@ def serve(
     port: Port = 8000,
 ) -> None:
     """Serve the HTTP API and the dashboard."""
-    from workyard.api.access import is_loopback
-    from workyard.api.listener import listen, url_of
-    from workyard.api.server import Server, allow_many_connections
-    from workyard.embedded import redis_for
-    from workyard.orchestrator.manager import GeneralManager
-    from workyard.orchestrator.store import Store
+    from workyard.embedded.server import redis_for
+    from workyard.http.access import is_loopback
+    from workyard.http.listener import listen, url_of
+    from workyard.http.server import Server, allow_many_connections
     from workyard.schemas.settings import load_settings
-    from workyard.workers.duties import Duties
-    from workyard.workers.logs import configure_logs
+    from workyard.store.store import Store
+    from workyard.workers.apps import load_registry
+    from workyard.workers.runtime.logs import configure_logs
+    from workyard.workers.runtime.services import BackgroundServices
 
     settings = load_settings(app=app)
     if not settings.api_tokens and not is_loopback(host):
@@ -41,25 +42,24 @@ def serve(
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         stack.enter_context(redis_for(settings))
-        store = Store(settings)
-        manager = stack.enter_context(GeneralManager._on(store))
-        publish = _publisher(store)
+        store = stack.enter_context(closing(Store(settings)))
+        named = load_registry(settings.app) if settings.app else None
+        publish = _publisher(store, named)
         with suppress(RedisUnavailable):  # serve all the same: /readyz says so, and the duty keeps trying
             publish()
-        duties = Duties(store, catalog=(publish, 0.5))
-        duties.start()
-        stack.callback(duties.stop)
+        services = BackgroundServices(store, catalog=(publish, 0.5))
+        services.start()
+        stack.callback(services.stop)
         say(f"Serving the API and the dashboard on {url_of(listener)}")
-        Server(manager).run([listener])
+        Server(store, named.middleware if named else ()).run([listener])
 
 
-def _publisher(store: "Store") -> Callable[[], None]:
+def _publisher(store: "Store", named: "Registry | None") -> Callable[[], None]:
     """Publishes the catalog once. With no app named, only the built-in kinds, and only where there is none yet."""
-    from workyard.orchestrator.catalog import Catalog
-    from workyard.orchestrator.registry import load_registry
+    from workyard.orchestrator.definitions.catalog import Catalog
+    from workyard.workers.apps import load_registry
 
     catalog, published = Catalog(store), False
-    named = load_registry(store.settings.app) if store.settings.app else None
 
     def publish() -> None:
         nonlocal published

@@ -20,13 +20,13 @@ def up(
     flower_port: Annotated[int, typer.Option(min=0, max=65535, help="For Flower.")] = 5555,
 ) -> None:
     """Run the embedded Redis, workers, the API and the dashboard. What dies is restarted, and Ctrl-C stops it all."""
-    from workyard.embedded import marked_up, redis_for
-    from workyard.orchestrator.catalog import Catalog
-    from workyard.orchestrator.connection import address
-    from workyard.orchestrator.registry import load_registry
-    from workyard.orchestrator.store import Store
+    from workyard.embedded.server import marked_up, redis_for
+    from workyard.embedded.supervisor import Supervised
+    from workyard.orchestrator.definitions.catalog import Catalog
     from workyard.schemas.settings import load_settings
-    from workyard.supervisor import Supervised
+    from workyard.store.connection import address
+    from workyard.store.store import Store
+    from workyard.workers.apps import load_registry
 
     settings = load_settings(app=app)
     registry = load_registry(settings.app)
@@ -58,7 +58,7 @@ def up(
 
 def _free_ports(wanted: dict[str, int]) -> list[int]:
     """Try each port before anything starts, and turn 0 into a number that a restart can keep."""
-    from workyard.api.listener import listen
+    from workyard.http.listener import listen
 
     with ExitStack() as stack:
         return [stack.enter_context(listen(LOOPBACK, port, option)).getsockname()[1] for option, port in wanted.items()]

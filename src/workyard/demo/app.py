@@ -7,7 +7,7 @@ from typing import Literal
 from workyard import Context, ToolContext
 from workyard.demo.errands import TRIP, Errand
 from workyard.demo.ledger import Entry, Ledger
-from workyard.orchestrator.registry import Registry
+from workyard.orchestrator.definitions.registry import Registry
 from workyard.reference import add_reference_setup
 from workyard.schemas.settings import load_settings
 

@@ -12,15 +12,15 @@ from pathlib import Path
 
 from workyard.demo.app import app
 from workyard.demo.ledger import Entry, Ledger, calls_after
-from workyard.embedded import redis_for
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.manager import GeneralManager
-from workyard.orchestrator.store import Store
+from workyard.embedded.server import redis_for
+from workyard.embedded.supervisor import Supervised
+from workyard.managers import GeneralManager
+from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas.catalog import Use
 from workyard.schemas.errors import WorkyardError
 from workyard.schemas.jobs import Job
 from workyard.schemas.settings import Settings
-from workyard.supervisor import Supervised
+from workyard.store.store import Store
 
 APP = "workyard.demo.app:app"
 LEASE: float = Settings.model_fields["lease"].default
@@ -95,7 +95,7 @@ def open_stage() -> Iterator[Stage]:
         settings = Settings.model_construct(home=home, lease=LEASE)  # reads no environment
         stack.enter_context(redis_for(settings))
         store = Store(settings)
-        manager = stack.enter_context(GeneralManager._on(store))
+        manager = stack.enter_context(GeneralManager(store))
         Catalog(store).publish(app)
         env = {name: "" for name in os.environ if name.upper().startswith("WORKYARD_")}  # empty counts as unset
         env |= {"WORKYARD_HOME": str(home), "WORKYARD_APP": APP, "WORKYARD_LEASE": str(LEASE), "WORKYARD_GRACE": "0"}

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from workyard import keeper
-from workyard.keeper import GATE, SERVER, USERS, is_held, locked
-from workyard.orchestrator.connection import check_socket_folder, connect, translating_errors
+from workyard.embedded import watchdog
+from workyard.embedded.watchdog import GATE, SERVER, USERS, is_held, locked
 from workyard.schemas.errors import ConfigurationError, RedisUnavailable
 from workyard.schemas.settings import Settings
+from workyard.store.connection import check_socket_folder, connect, translating_errors
 
 UP = "up.lock"
 LOG = "valkey.log"
@@ -47,7 +47,7 @@ def redis_for(settings: Settings, *, create: bool = True) -> Iterator[None]:
             _prepare(settings)
             with locked(home / GATE, fcntl.LOCK_EX):
                 membership = stack.enter_context(locked(home / USERS, fcntl.LOCK_SH))
-                process = None if is_held(home / SERVER) else _start_keeper(home, settings.embedded_socket)
+                process = None if is_held(home / SERVER) else _start_watchdog(home, settings.embedded_socket)
         except OSError as error:
             raise ConfigurationError(f"Cannot keep data in {home}: {error.strerror}. Set WORKYARD_HOME.") from None
         stack.callback(_leave, home, membership, process)
@@ -77,8 +77,8 @@ def _prepare(settings: Settings) -> None:
     check_socket_folder(settings)
 
 
-def _start_keeper(home: Path, socket: Path) -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-I", "-S", keeper.__file__, str(home), *server_command(socket)]
+def _start_watchdog(home: Path, socket: Path) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-I", "-S", watchdog.__file__, str(home), *server_command(socket)]
     with locked(home / SERVER, fcntl.LOCK_EX) as lock, (home / LOG).open("wb") as log:
         # A session of its own, so that Ctrl-C reaches the workers before their Redis goes.
         return subprocess.Popen(command, stdin=lock, stdout=log, stderr=log, start_new_session=True)

@@ -1,6 +1,6 @@
 """Keeps the embedded server up for as long as any command uses it, however those commands end.
 
-It runs as a script, with the standard library alone: `keeper.py HOME SERVER_COMMAND...`.
+It runs as a script, with the standard library alone: `watchdog.py HOME SERVER_COMMAND...`.
 """
 
 import fcntl
@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 GATE, USERS, SERVER = "gate.lock", "users.lock", "server.lock"
-"""Held while joining or stopping; shared by every user; held by the keeper and its server."""
+"""Held while joining or stopping; shared by every user; held by the watchdog and its server."""
 QUICK_DEATHS = 5
 
 
@@ -45,7 +45,7 @@ def keep(home: Path, command: list[str]) -> None:
                 with locked(home / GATE, fcntl.LOCK_EX):
                     if not is_held(home / USERS):
                         _stop(server)
-                        os.close(0)  # before the gate opens, so that the next user starts a keeper of its own
+                        os.close(0)  # before the gate opens, so that the next user starts a watchdog of its own
                         return
                 if server.poll() is not None:
                     deaths = deaths + 1 if server.returncode and time.monotonic() - started < 10 else 0

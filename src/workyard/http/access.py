@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from fastapi import Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from workyard.api.problems import problem
+from workyard.http.problems import problem
 from workyard.schemas.settings import DAY
 
 COOKIE = "workyard_login"

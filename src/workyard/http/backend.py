@@ -1,26 +1,29 @@
 """What the routes work with."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request
 
-from workyard.api.feed import Feed
-from workyard.api.problems import documented
-from workyard.orchestrator.async_manager import AsyncGeneralManager
-from workyard.orchestrator.manager import GeneralManager
+from workyard.http.feed import Feed
+from workyard.http.problems import documented
+from workyard.managers import AsyncGeneralManager, GeneralManager
+from workyard.orchestrator.client.job_reader import JobReader
+from workyard.schemas.middleware import Middleware
+from workyard.store.store import Store
 
 
 class Backend:
     """Short calls use `manager` from a bounded pool of threads, which also bounds the connections to Redis."""
 
-    def __init__(self, manager: GeneralManager) -> None:
-        self.manager = manager
-        self.waiting = AsyncGeneralManager._around(manager)
-        self.store = manager._store
+    def __init__(self, store: Store, middleware: Sequence[Middleware] = ()) -> None:
+        self.manager = GeneralManager(store, middleware=middleware)
+        self.waiting = AsyncGeneralManager(store, middleware=middleware)
+        self.store = store
         self.settings = self.store.settings
-        self.records = manager._records
-        self.feed = Feed(self.records)
+        self.reader = JobReader(store)
+        self.feed = Feed(self.reader)
         self.chats = asyncio.Semaphore(16)  # a slow model must not take every thread
 
 

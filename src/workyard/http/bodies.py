@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
-from workyard.orchestrator.orders import MAX_TEXT
-from workyard.orchestrator.records import MAX_PAGE
+from workyard.orchestrator.client.job_reader import MAX_PAGE
+from workyard.orchestrator.client.options import MAX_TEXT
 from workyard.schemas.catalog import QueueInfo, WorkerInfo
 from workyard.schemas.jobs import Priority, Status
 

@@ -2,9 +2,9 @@
 
 from fastapi.concurrency import run_in_threadpool
 
-from workyard.api.backend import Yard, new_router
-from workyard.api.bodies import ChatMessage
-from workyard.api.problems import documented
+from workyard.http.backend import Yard, new_router
+from workyard.http.bodies import ChatMessage
+from workyard.http.problems import documented
 from workyard.orchestrator.chat.history import History, Turn
 from workyard.schemas.jobs import Page, Reply
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from fastapi import Request, Response
 from fastapi.responses import FileResponse
 
-from workyard.api.access import COOKIE, LOGIN_LASTS, is_token, login_cookie
-from workyard.api.backend import Yard, new_router
-from workyard.api.bodies import Login
-from workyard.api.problems import documented, problem
+from workyard.http.access import COOKIE, LOGIN_LASTS, is_token, login_cookie
+from workyard.http.backend import Yard, new_router
+from workyard.http.bodies import Login
+from workyard.http.problems import documented, problem
 
 router = new_router("login")
 FOLDER = Path(__file__).parent.with_name("dashboard")

@@ -4,7 +4,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from workyard.api.access import is_open
+from workyard.http.access import is_open
 from workyard.schemas.settings import Settings
 
 SLACK = 256 * 1024

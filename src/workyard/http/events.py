@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from fastapi import Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from workyard.api.backend import Backend, Yard, new_router
-from workyard.api.feed import Feed, Frame, order
-from workyard.api.problems import documented
-from workyard.orchestrator.records import EVENT_BATCH, check_event_id
+from workyard.http.backend import Backend, Yard, new_router
+from workyard.http.feed import Feed, Frame, order
+from workyard.http.problems import documented
+from workyard.orchestrator.client.job_reader import EVENT_BATCH, check_event_id
 from workyard.schemas.errors import NotFound, RedisUnavailable
 from workyard.schemas.jobs import Event, Page
 
@@ -31,7 +31,7 @@ Read = Callable[[str], Awaitable[tuple[list[Frame], bool]]]
 async def stream_events(yard: Yard, after: After = None, last_event_id: LastEventId = None) -> Response:
     """The events of all jobs, from now or from a given id."""
     check_event_id(position := last_event_id or after or None)
-    now = await asyncio.to_thread(yard.records.feed_position)
+    now = await asyncio.to_thread(yard.reader.feed_position)
 
     async def read(after: str) -> tuple[list[Frame], bool]:
         frames = yard.feed.recent(after)
@@ -59,20 +59,20 @@ async def job_events(
     """A page of a job's events, oldest first. With `Accept: text/event-stream`, a stream that ends with the job."""
     position = last_event_id or cursor or after or None
     if STREAM not in request.headers.get("accept", ""):
-        events, _ = await asyncio.to_thread(yard.records.events, id, position, limit + 1)
+        events, _ = await asyncio.to_thread(yard.reader.events, id, position, limit + 1)
         return Page[Event](items=events[:limit], next_cursor=events[limit - 1].id if len(events) > limit else None)
 
     async def read(after: str) -> tuple[list[Frame], bool]:
-        events, ended = await asyncio.to_thread(yard.records.events, id, after)
+        events, ended = await asyncio.to_thread(yard.reader.events, id, after)
         return list(map(Frame.of, events)), ended
 
-    if await asyncio.to_thread(yard.records.events, id, position, 1) == ([], True):
+    if await asyncio.to_thread(yard.reader.events, id, position, 1) == ([], True):
         return Response(status_code=204)  # the only reply that stops a browser from reconnecting
     return _respond(_stream(yard.feed, id, position or "0-0", read, ": open\n\n"))
 
 
 def _catch_up(yard: Backend, after: str) -> list[Frame]:
-    frames = list(map(Frame.of, yard.records.feed(after)))
+    frames = list(map(Frame.of, yard.reader.feed(after)))
     with yard.store.redis() as client:
         oldest = client.xrange(yard.store.key("feed"), count=1)
     if frames and oldest and (0, 0) < order(after) < order(oldest[0][0].decode()):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import structlog
 
-from workyard.orchestrator.records import Records
+from workyard.orchestrator.client.job_reader import JobReader
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.jobs import Event
 
@@ -34,10 +34,10 @@ class Frame(NamedTuple):
 
 
 class Feed:
-    def __init__(self, records: Records) -> None:
+    def __init__(self, reader: JobReader) -> None:
         self.closed = asyncio.Event()
         """Set when the server begins to stop, so that streams and long polls end and their clients move on."""
-        self._records = records
+        self._jobs = reader
         self._watchers: dict[str | None, set[asyncio.Event]] = {}
         self._reader: asyncio.Task[None] | None = None
         self._frames: list[Frame] = []
@@ -81,10 +81,10 @@ class Feed:
 
     async def _advance(self) -> None:
         if self._floor is None:
-            self._floor = await asyncio.to_thread(self._records.feed_position)
+            self._floor = await asyncio.to_thread(self._jobs.feed_position)
             self._wake(*self._watchers)  # for whatever happened before the floor
         position = self._frames[-1].id if self._frames else self._floor
-        events = await asyncio.to_thread(self._records.feed, position, wait=BLOCK, limit=BUFFERED)
+        events = await asyncio.to_thread(self._jobs.feed, position, wait=BLOCK, limit=BUFFERED)
         if len(events) == BUFFERED:  # far behind: Redis may have trimmed some, which each stream must find out
             self._start_over()
         elif events:

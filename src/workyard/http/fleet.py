@@ -3,9 +3,9 @@
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from workyard.api.backend import Yard, new_router
-from workyard.api.bodies import Fleet, Health
-from workyard.api.metrics import FleetMetrics
+from workyard.http.backend import Yard, new_router
+from workyard.http.bodies import Fleet, Health
+from workyard.http.metrics import FleetMetrics
 from workyard.schemas.catalog import Inventory, KindInfo
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.jobs import Page, Status
@@ -28,20 +28,20 @@ def get_tools(yard: Yard) -> Inventory:
 @router.get("/v1/workers")
 def get_workers(yard: Yard) -> Fleet:
     """The live workers, and every queue that has a worker or a ready step."""
-    workers, queues = yard.manager._jobs.catalog.fleet()
+    workers, queues = yard.manager.workers(), yard.manager.queues()
     return Fleet(workers=workers, queues=queues)
 
 
 @router.get("/v1/counts")
 def count_jobs(yard: Yard, kind: str | None = None) -> dict[Status, int]:
     """How many jobs are kept in each status."""
-    return yard.records.counts(kind)
+    return yard.reader.counts(kind)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def get_metrics(yard: Yard) -> Response:
     """The whole fleet's figures for Prometheus. Every server gives the same."""
-    return Response(generate_latest(FleetMetrics(yard.manager)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(generate_latest(FleetMetrics(yard.manager, yard.store)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.head("/healthz", include_in_schema=False)

@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 from fastapi import Header, Query, Request, Response
 
-from workyard.api.backend import Yard, new_router
-from workyard.api.bodies import Answer, JobFilter, JobRequest, RetryRequest
-from workyard.api.problems import documented
-from workyard.orchestrator.orders import MAX_TEXT, Order
+from workyard.http.backend import Yard, new_router
+from workyard.http.bodies import Answer, JobFilter, JobRequest, RetryRequest
+from workyard.http.problems import documented
+from workyard.orchestrator.client.options import MAX_TEXT
+from workyard.orchestrator.client.start_request import StartRequest
 from workyard.schemas.errors import InvalidInput, ResultTimeout
 from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job, JobResult, Page
 from workyard.schemas.values import shorten
@@ -35,8 +36,10 @@ def start_job(
 ) -> Job:
     """Check the input against its kind, and reply once Redis has the job. The same key gives the same job."""
     labels = body.labels or {}
-    order = Order(body.kind, body.input, key, body.priority, labels, body.delay, body.callback_url, same_options=True)
-    job, created = yard.manager._jobs.create(order)
+    request = StartRequest(
+        body.kind, body.input, key, body.priority, labels, body.delay, body.callback_url, same_options=True
+    )
+    job, created = yard.manager.submit(request)
     response.status_code = 201 if created else 200
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
@@ -85,7 +88,7 @@ async def get_result(
         with suppress(ResultTimeout):
             return result.result()
     job = await yard.waiting.status(id)
-    if job.final and (late := await asyncio.to_thread(yard.records.result, id)):
+    if job.final and (late := await asyncio.to_thread(yard.reader.result, id)):
         return late
     return Response(job.model_dump_json(), 202, media_type="application/json")
 
@@ -127,7 +130,7 @@ def list_errors(yard: Yard, id: str) -> Page[ErrorRecord]:
 )
 def get_artifact(yard: Yard, id: str, name: str) -> Response:
     """The file, under a policy that lets it run no script and load nothing."""
-    artifact, content = yard.records.artifact(id, name)
+    artifact, content = yard.reader.artifact(id, name)
     disposition = "inline" if artifact.media_type.startswith("image/") else "attachment"
     headers = {
         "Content-Security-Policy": ARTIFACT_POLICY,

@@ -7,9 +7,10 @@ from itertools import accumulate
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from workyard.orchestrator.manager import GeneralManager
+from workyard.managers import GeneralManager
 from workyard.schemas.catalog import GroupUse, ToolUse
 from workyard.schemas.jobs import FINAL_STATUSES
+from workyard.store.store import Store
 
 BUCKETS = ("5", "25", "100", "500", "2500", "10000", "60000", "600000", "inf")
 """The upper bounds, in milliseconds, under which orchestrator/lua/commit.lua counts a phase."""
@@ -35,11 +36,12 @@ def _filled(family: GaugeMetricFamily | CounterMetricFamily, rows: Rows) -> Metr
 
 
 class FleetMetrics(Collector):
-    def __init__(self, manager: GeneralManager) -> None:
+    def __init__(self, manager: GeneralManager, store: Store) -> None:
+        self._store = store
         self._manager = manager
 
     def collect(self) -> Iterator[Metric]:
-        store = self._manager._store
+        store = self._store
         with store.redis() as client:
             counters, pending = client.hgetall(store.key("counters")), client.zcard(store.key("webhooks"))
         totals: Totals = defaultdict(dict)
@@ -57,7 +59,7 @@ class FleetMetrics(Collector):
 
     def _jobs(self, totals: Totals) -> Iterator[Metric]:
         kinds = [kind.name for kind in self._manager.kinds()]
-        kept = [((kind, status), n) for kind in kinds for status, n in self._manager._records.counts(kind).items()]
+        kept = [((kind, status), n) for kind in kinds for status, n in self._manager.counts(kind).items()]
         yield _gauge("jobs", "Jobs that Redis keeps.", ["kind", "status"], kept)
         finished = _from_zero(totals["finished"], ((kind, status) for kind in kinds for status in FINAL_STATUSES))
         yield _counter("jobs_finished", "Jobs that reached a final status.", ["kind", "status"], finished)
@@ -65,7 +67,7 @@ class FleetMetrics(Collector):
         yield _counter("recoveries", "Steps that lost their worker or their message.", ["reason"], recovered)
 
     def _fleet(self) -> Iterator[Metric]:
-        workers, queues = self._manager._jobs.catalog.fleet()
+        workers, queues = self._manager.workers(), self._manager.queues()
         for name, meaning, field in (
             ("queue_depth", "Steps that are ready for a worker.", "depth"),
             ("queue_oldest_seconds", "How long the oldest ready step has waited.", "oldest_seconds"),

@@ -2,13 +2,15 @@
 
 import resource
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 
 import uvicorn
 
-from workyard.api.backend import Backend
-from workyard.api.service import Service
-from workyard.orchestrator.manager import GeneralManager
+from workyard.http.backend import Backend
+from workyard.http.service import Service
+from workyard.schemas.middleware import Middleware
+from workyard.store.store import Store
 
 SHUTDOWN_PATIENCE = 5
 IDLE_CONNECTION = 75
@@ -24,8 +26,8 @@ def allow_many_connections() -> None:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, manager: GeneralManager) -> None:
-        self.backend = Backend(manager)
+    def __init__(self, store: Store, middleware: Sequence[Middleware] = ()) -> None:
+        self.backend = Backend(store, middleware)
         super().__init__(
             uvicorn.Config(
                 Service(self.backend),

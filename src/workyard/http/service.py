@@ -6,11 +6,11 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from workyard.api import chat, dashboard, events, fleet, jobs
-from workyard.api.access import COOKIE, STATIC, Access, is_open
-from workyard.api.backend import Backend
-from workyard.api.envelope import Envelope
-from workyard.api.problems import HANDLERS, Problem
+from workyard.http import chat, dashboard, events, fleet, jobs
+from workyard.http.access import COOKIE, STATIC, Access, is_open
+from workyard.http.backend import Backend
+from workyard.http.envelope import Envelope
+from workyard.http.problems import HANDLERS, Problem
 
 SECURITY = {
     "token": {"type": "http", "scheme": "bearer", "description": "One of WORKYARD_API_TOKENS."},

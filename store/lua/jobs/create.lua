@@ -56,7 +56,7 @@ local job = {id = A.id}
 loaded[A.id] = job
 set(job, {
   format = FORMAT, kind = A.kind, phase = A.phase, queue = A.queue, step = 1, state = '0', priority = A.priority,
-  labels = A.labels, facets = A.facets, title = A.title, callback_url = A.callback_url, created_at = now, order = now_us,
+  labels = A.labels, headers = A.headers, facets = A.facets, title = A.title, callback_url = A.callback_url, created_at = now, order = now_us,
 })
 if parent then
   set(job, {parent_id = parent.id, depth = number(parent, 'depth') + 1})

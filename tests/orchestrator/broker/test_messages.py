@@ -3,10 +3,10 @@ import json
 
 from celery import Celery, chain
 
-from workyard.orchestrator.dispatch import Wakeup, delivery_options, first_message
-from workyard.schemas.keys import Keys
+from workyard.orchestrator.broker.messages import Wakeup, delivery_options, first_message
 from workyard.schemas.settings import load_settings
-from workyard.workers.celery_app import broker_settings
+from workyard.store.keys import Keys
+from workyard.workers.celery_app.app import broker_settings
 
 
 def meaning(message):

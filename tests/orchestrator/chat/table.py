@@ -21,7 +21,7 @@ from tests.apps.chat import app
 from tests.harness.server import Server
 from tests.harness.stepped import RealYard
 from workyard.orchestrator.chat.history import History
-from workyard.workers.logs import configure_logs
+from workyard.workers.runtime.logs import configure_logs
 
 REQUESTS = {
     "report": "Write the quarterly sales report",

@@ -28,9 +28,9 @@ from workyard import (
     TooManyJobs,
     UnknownKind,
 )
-from workyard.orchestrator import waiting
-from workyard.orchestrator.connection import check_server
+from workyard.orchestrator.client import waiting
 from workyard.schemas.settings import DAY, load_settings
+from workyard.store.connection import check_server
 
 DEEP = functools.reduce(lambda inner, _: [inner], range(64), [])
 
@@ -196,7 +196,7 @@ def test_a_wait_outlasts_a_restart_of_redis(server, define):
 
 def test_the_async_manager_has_every_method():
     def public(cls):
-        return {name for name in vars(cls) if not name.startswith("_")}
+        return {name for name in dir(cls) if not name.startswith("_")}
 
     assert public(AsyncGeneralManager) == public(GeneralManager)
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from tests.orchestrator.conftest import Count, add
 from workyard import App, ConfigurationError, DefinitionError
-from workyard.orchestrator.registry import load_registry
+from workyard.workers.apps import load_registry
 
 
 class Needy(BaseModel):

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from tests.apps.children import app, leaves
 from tests.harness.stepped import RealYard
 from workyard import App, Finish, InvalidInput, NotFound, TransientError
-from workyard.orchestrator.reconciler import BATCH
+from workyard.orchestrator.maintenance.reconciler import BATCH
 from workyard.reference import add_reference_setup
 from workyard.schemas.settings import DAY, load_settings
 
@@ -328,7 +328,7 @@ def test_a_failed_child_and_one_that_ends_after_its_parent_keep_their_own_longer
 def test_children_expire_even_if_no_worker_was_up_from_their_parents_end_until_it_expired(yard, server, monkeypatch):
     root = yard.start("node", {"children": [{"children": leaves(1)}, {"fail": True}], "ask": True})
     with monkeypatch.context() as stopped:
-        stopped.setattr("workyard.orchestrator.reconciler.Reconciler.cascade", lambda self: None)
+        stopped.setattr("workyard.orchestrator.maintenance.reconciler.Reconciler.cascade", lambda self: None)
         yard.answer(root.id, "reply", text="yes")
     server.client.delete(*server.client.keys(f"workyard:job:{root.id}*"))  # as their TTL does
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from tests.orchestrator.conftest import add, double
 from workyard import Conflict, FatalError, Finish, Goto, NotFound, RecoverableError, TransientError
-from workyard.orchestrator.policy import backoff, verdict_for
+from workyard.orchestrator.definitions.retries import backoff, decide_retry
 from workyard.schemas.settings import Settings
 
 
@@ -50,7 +50,7 @@ def test_backoff_doubles_from_1_s_up_to_30_s_with_jitter():
 
 
 def test_retry_after_lengthens_a_backoff():
-    assert verdict_for(TransientError("", retry_after=90), retries=0, rollbacks=0, settings=Settings()).after == 90
+    assert decide_retry(TransientError("", retry_after=90), retries=0, rollbacks=0, settings=Settings()).after == 90
 
 
 def test_each_step_has_retries_of_its_own(workyard, define):

@@ -9,8 +9,8 @@ import pytest
 from pydantic import BaseModel
 
 from tests.harness.model_server import KEY, Fault
-from workyard.orchestrator.model import Model, tagged
-from workyard.orchestrator.model.prompts import cut
+from workyard.orchestrator.llm import Model, tagged
+from workyard.orchestrator.llm.prompts import cut
 from workyard.schemas.errors import FatalError, InvalidInput, RecoverableError, TransientError
 from workyard.schemas.settings import load_settings
 
@@ -29,9 +29,9 @@ def model(model_server):
 
 
 def test_importing_the_model_and_the_agent_kinds_loads_no_langchain():
-    code = "import sys, workyard, workyard.orchestrator.model; workyard.App(); print(*sys.modules)"
+    code = "import sys, workyard, workyard.orchestrator.llm; workyard.App(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "workyard.orchestrator.model.client" in loaded
+    assert "workyard.orchestrator.llm.client" in loaded
     assert not [name for name in loaded if name.startswith(("langchain", "langgraph", "deepagents", "openai"))]
 
 

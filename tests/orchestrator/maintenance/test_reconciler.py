@@ -1,6 +1,6 @@
 from tests.orchestrator.conftest import add
-from workyard.orchestrator.reconciler import Reconciler
-from workyard.orchestrator.step import Step
+from workyard.orchestrator.execution.step import Step
+from workyard.orchestrator.maintenance.reconciler import Reconciler
 
 
 def test_outages_hold_off_the_leases_of_live_workers_but_not_of_one_that_was_already_silent(workyard, define):

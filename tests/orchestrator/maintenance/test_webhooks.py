@@ -11,10 +11,10 @@ from tests.apps.api import app
 from tests.harness.api import serve
 from tests.harness.ledger import until
 from tests.harness.stepped import RealYard
-from workyard.orchestrator import webhooks
-from workyard.orchestrator.store import Store
-from workyard.orchestrator.webhooks import Webhooks, pause_after, signing_key
+from workyard.orchestrator.maintenance import webhooks
+from workyard.orchestrator.maintenance.webhooks import Webhooks, pause_after, signing_key
 from workyard.schemas.errors import ConfigurationError, InvalidInput
+from workyard.store.store import Store
 
 SECRET = "whsec_" + base64.b64encode(b"a key of thirty-two bytes, or so").decode()
 PENDING = "workyard:webhooks"
@@ -124,7 +124,7 @@ def test_a_receiver_that_is_gone_or_always_fails_is_given_up(yard, receiver, ser
 
 def test_a_delivery_whose_sender_died_is_made_by_another(yard, receiver):
     yard.run("echo", callback_url=receiver.url)
-    assert yard._store.run("orchestrator/claim_webhooks", batch=1, lease=600_000)
+    assert yard._store.run("webhooks/claim_webhooks", batch=1, lease=600_000)
     deliver(yard)
     assert receiver.requests == []
     deliver(yard, 601)

@@ -83,7 +83,7 @@ def test_what_cannot_be_read_is_explained(files, root):
 
 
 def test_a_long_file_is_read_in_parts(files, root, monkeypatch):
-    monkeypatch.setattr("workyard.toolbox.workspace.MAX_CHARACTERS", 4)
+    monkeypatch.setattr("workyard.toolbox.builtin.workspace.MAX_CHARACTERS", 4)
     (root / "long.txt").write_text("αβγδεζηθικ")
     assert files.output(files.call("read_file", path="long.txt", offset=4)) == "εζηθ\n[Cut here. Go on with offset=8.]"
     assert files.output(files.call("read_file", path="long.txt", offset=8)) == "ικ"

@@ -147,10 +147,10 @@ def test_late_word_of_an_earlier_run_does_not_free_the_next(browser):
     loans, seen = [], []
 
     def report_the_earlier_run(tag, ctx):
-        loans.extend(browser._runner.roster.look()[0].tickets)
+        loans.extend(browser._runner.processes.look()[0].tickets)
         if len(loans) == 2:
             for loan in loans:
-                browser._store.run("orchestrator/abandon", steps="[]", tickets=json.dumps([loan]), reason="crash")
+                browser._store.run("workers/abandon", steps="[]", tickets=json.dumps([loan]), reason="crash")
                 seen.append(browser.holders("browser")[0][1])
 
     browser.add("use", report_the_earlier_run, group="browser")

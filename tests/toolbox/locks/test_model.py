@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from tests.toolbox.bench import LEASE, Bench, Blank
-from workyard.orchestrator.step import Step
+from workyard.orchestrator.execution.step import Step
 from workyard.schemas.steps import Asking, Wait
-from workyard.toolbox.locks import Grant, Loan, Locks
+from workyard.toolbox.locks.client import Grant, Loan, Locks
 
 RESERVATION, QUESTION = 3000, 9000  # so long that real time is lost in the rounding
 SLOTS = ["left", "right"]
@@ -185,7 +185,7 @@ class Lending(RuleBasedStateMachine):
         self.model.now += seconds
         steps = [{"job": step.job_id, "token": step.token, "alive": True} for step, _ in self.runs.values()]
         loans = [loan.id for _, loan in self.runs.values()]
-        self.store.run("orchestrator/renew", steps=json.dumps(steps), tickets=json.dumps(loans), worker="w", info="{}")
+        self.store.run("workers/renew", steps=json.dumps(steps), tickets=json.dumps(loans), worker="w", info="{}")
         # Of those that are due, any may go first, so the model follows Redis in that alone.
         client, by_job = self.bench.server.client, {request.job: request for request in self.model.requests}
         tickets = client.zrange(self.store.key("tickets"), 0, -1)
@@ -193,7 +193,7 @@ class Lending(RuleBasedStateMachine):
         order += client.zrange(self.store.key("timers"), 0, -1)
         due = dead + [r for r in self.model.having("reserved", "confirming") if r.due <= self.model.now]
         client.delete(self.store.key("clock"))
-        self.store.run("orchestrator/expire", batch=1000)
+        self.store.run("maintenance/expire", batch=1000)
         for request in (by_job[job] for job in order if by_job[job] in due):
             after = {"running": "absent", "reserved": "lapsed", "confirming": "failed"}[request.state]
             self.model.move(request, "canceled" if request.canceled else after)

@@ -6,9 +6,9 @@ import pytest
 
 from tests.toolbox.bench import messages, raising
 from workyard import Conflict, ToolContext, ToolError, TransientError
-from workyard.orchestrator.journal import Journal
-from workyard.orchestrator.step import Step
-from workyard.orchestrator.store import Store
+from workyard.orchestrator.execution.journal import Journal
+from workyard.orchestrator.execution.step import Step
+from workyard.store.store import Store
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.call import Call
 
@@ -221,7 +221,7 @@ def test_7_an_answer_counts_once_and_for_its_own_question(bench):
         bench.manager.answer(job, first, "approve")
     # Two people who answer at once both pass the manager's own check.
     late = {"question_id": first, "choice": "approve", "answer": '{"choice":"approve"}'}
-    assert bench._store.run("orchestrator/answer", job=job, **late).get("refused") == "closed"
+    assert bench._store.run("jobs/answer", job=job, **late).get("refused") == "closed"
     bench.work()
     assert (bench.ran, bench.question(job).args) == (["small"], {"tag": "large"})
     assert bench.events(job, "question.closed") == [

@@ -16,7 +16,7 @@ from tests.harness.fleet import ROOT
 from tests.harness.ledger import FOLDER, until
 from tests.toolbox.bench import is_gone
 from workyard import App, DefinitionError
-from workyard.toolbox.mcp_session import close_sessions
+from workyard.toolbox.mcp.session import close_sessions
 
 COMMAND = [sys.executable, "-m", "tests.apps.tools_stdio"]
 
@@ -105,7 +105,7 @@ def test_a_call_that_times_out_keeps_its_slot_until_the_server_has_ended(bench, 
 
 
 def test_a_busy_server_ends_when_the_process_that_started_it_is_killed(stdio, ledger):
-    guard = ROOT / "toolbox/mcp_guard.py"
+    guard = ROOT / "toolbox/mcp/guard.py"
     guarded = f"[sys.executable, '-I', {str(guard)!r}, str(os.getpid()), *{COMMAND}]"
     parent = f"import os, subprocess, sys; subprocess.run({guarded})"
     with subprocess.Popen([sys.executable, "-c", parent], stdin=subprocess.PIPE, env=stdio["env"]) as process:

@@ -8,9 +8,9 @@ import pytest
 from celery import Celery
 
 from tests.harness.ledger import until
-from workyard.workers.celery_app import broker_settings
+from workyard.workers.celery_app.app import broker_settings
 
-APP = "tests.apps.streaks:app"
+APP = "tests.apps.inline_fetch:app"
 CELERY_WORKER = [sys.executable, "-m", "celery", "-A", "workyard.workers", "worker", "--concurrency", "1"]
 NEW = 5  # the level of a new job of normal priority
 

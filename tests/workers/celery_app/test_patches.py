@@ -17,7 +17,7 @@ from kombu.asynchronous import Hub, set_event_loop
 from kombu.exceptions import OperationalError
 
 from tests.harness.ledger import until
-from workyard.workers.patches import apply_patches
+from workyard.workers.celery_app.patches import apply_patches
 
 
 @pytest.fixture(autouse=True)
@@ -87,7 +87,7 @@ def test_a_child_whose_last_result_is_never_read_gives_up_within_a_second(monkey
 
 def test_a_stopping_parent_pauses_only_briefly_at_a_silent_child(monkeypatch):
     pauses = []
-    monkeypatch.setattr("workyard.workers.patches.time", SimpleNamespace(sleep=pauses.append))
+    monkeypatch.setattr("workyard.workers.celery_app.patches.time", SimpleNamespace(sleep=pauses.append))
     handler = SimpleNamespace(_finish_partial_read=lambda fd, child: False)
     reader, writer = multiprocessing.Pipe(duplex=False)
 

@@ -7,34 +7,34 @@ from contextlib import closing
 import pytest
 
 from tests.harness.ledger import until
-from workyard.workers.roster import Roster
+from workyard.workers.runtime.process_table import ProcessTable
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
-def take_jobs(roster, pipe):
-    roster.take_desk()
+def take_jobs(processes, pipe):
+    processes.take_entry()
     job = pipe.recv()
     while True:
-        with roster.running(f"token of {job}") as claimed:
+        with processes.running(f"token of {job}") as claimed:
             claimed(job)
             pipe.send("running")
             job = pipe.recv()
 
 
 @pytest.fixture
-def roster():
-    with closing(Roster()) as opened:
+def processes():
+    with closing(ProcessTable()) as opened:
         yield opened
 
 
 @pytest.fixture
-def child(roster):
+def child(processes):
     started = []
 
     def start(job):
         ours, theirs = multiprocessing.Pipe()
-        process = multiprocessing.get_context("fork").Process(target=take_jobs, args=(roster, theirs))
+        process = multiprocessing.get_context("fork").Process(target=take_jobs, args=(processes, theirs))
         process.start()
         started.append(process)
         process.give = lambda job: (ours.send(job), ours.recv())
@@ -47,23 +47,23 @@ def child(roster):
         process.join()
 
 
-def test_a_child_that_has_moved_on_to_another_job_is_not_killed(roster, child):
+def test_a_child_that_has_moved_on_to_another_job_is_not_killed(processes, child):
     process = child("a")
-    _, judged = roster.look()
+    _, judged = processes.look()
     process.give("b")
 
-    assert not roster.kill(judged)
-    assert roster.kill(roster.look()[1])
+    assert not processes.kill(judged)
+    assert processes.kill(processes.look()[1])
     process.join()
     assert process.exitcode == -signal.SIGKILL
 
 
-def test_a_dead_childs_work_is_kept_until_the_parent_has_dealt_with_it(roster, child):
+def test_a_dead_childs_work_is_kept_until_the_parent_has_dealt_with_it(processes, child):
     child("a").kill()
-    until(lambda: roster.look()[1].state == "dead")
+    until(lambda: processes.look()[1].state == "dead")
     child("b")
 
-    _, dead, alive = roster.look()
+    _, dead, alive = processes.look()
     assert [(work.state, *work.steps.values()) for work in (dead, alive)] == [("dead", "a"), ("alive", "b")]
-    roster.clear(dead)
-    assert roster.look()[1:] == [alive]
+    processes.clear(dead)
+    assert processes.look()[1:] == [alive]

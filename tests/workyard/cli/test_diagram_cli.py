@@ -21,7 +21,7 @@ from workyard.cli import output
 from workyard.cli.export import export
 from workyard.cli.files import write
 from workyard.cli.run import run
-from workyard.workers.diagram.readers import read
+from workyard.workers.kinds.diagram.readers import read
 
 README = """# Shop
 

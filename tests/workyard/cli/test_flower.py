@@ -15,7 +15,7 @@ from tests.harness.api import announced_url
 from tests.harness.fleet import WORKYARD
 from tests.harness.ledger import until
 from tests.harness.server import free_port
-from workyard.orchestrator.dispatch import Wakeup
+from workyard.orchestrator.broker.messages import Wakeup
 
 APP = "tests.apps.faults:app"
 CELERY = [sys.executable, "-m", "celery", "-A", "workyard.workers"]
@@ -122,7 +122,9 @@ def test_the_apis_tokens_also_guard_flower_which_counts_what_waits_in_a_queue(cl
 
 def test_flower_stops_when_its_supervisor_is_killed(client, fleet):
     fleet = fleet(APP)
-    script = "from workyard.supervisor import *; Supervised(['flower', '--port', '0'], grace=0); signal.pause()"
+    script = (
+        "from workyard.embedded.supervisor import *; Supervised(['flower', '--port', '0'], grace=0); signal.pause()"
+    )
     supervisor = fleet.spawn([sys.executable, "-c", script])
     announced_url(supervisor, "Flower is on")
     (flower,) = psutil.Process(supervisor.pid).children()

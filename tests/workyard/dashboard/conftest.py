@@ -11,9 +11,9 @@ from tests.harness.browser import browser  # noqa: F401
 from tests.harness.fleet import ROOT, WORKYARD, Process
 from tests.harness.ledger import FOLDER, Ledger, until
 from workyard import GeneralManager
-from workyard.orchestrator.store import Store
 from workyard.schemas.jobs import FINAL_STATUSES, STATUSES
 from workyard.schemas.settings import load_settings
+from workyard.store.store import Store
 
 APP = "tests.apps.dashboard:app"
 expect.set_options(timeout=40_000)
@@ -29,7 +29,7 @@ class Up:
         env |= {FOLDER: str(folder), "PYTHONPATH": str(ROOT)}
         command = [*WORKYARD, "up", "--app", APP, "--port", "0", "--concurrency", "3"]
         self.process = Process(command, env, folder / "up.log")
-        self.manager = GeneralManager._on(Store(load_settings(home=home)))
+        self.manager = GeneralManager(Store(load_settings(home=home)))
 
     def start(self, kind, status=None, **job_input):
         job_id = self.manager.start(kind, job_input).id

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from tests.workyard.api.conftest import refusal
-from workyard.api.access import COOKIE, login_cookie
+from tests.workyard.http.conftest import refusal
+from workyard.http.access import COOKIE, login_cookie
 
 BEARER = {"authorization": "Bearer second"}
 OPEN = {"/healthz", "/readyz", "/v1/login", "/v1/logout"}

@@ -1,7 +1,7 @@
 from urllib.parse import quote
 
 from tests.apps.chat import app
-from tests.workyard.api.conftest import refusal
+from tests.workyard.http.conftest import refusal
 
 
 def test_a_conversation_is_carried_on_and_read_back_from_any_server(api_for):

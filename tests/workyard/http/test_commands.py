@@ -14,10 +14,10 @@ from tests.harness.api import Api, EventStream, announced_url, serve
 from tests.harness.fleet import WORKYARD
 from tests.harness.ledger import until
 from workyard import GeneralManager, WorkyardError
-from workyard.api import listener
 from workyard.cli import serve as command
-from workyard.orchestrator.store import Store
+from workyard.http import listener
 from workyard.schemas.settings import load_settings
+from workyard.store.store import Store
 
 APP = "tests.apps.api:app"
 
@@ -96,6 +96,6 @@ def test_chat_replies_to_each_line_of_its_input(fleet):
 
 def test_a_client_is_not_told_to_start_workyard_up_when_the_embedded_redis_is_away(tmp_path):
     settings = load_settings(home=tmp_path, redis_url="")
-    with GeneralManager._on(Store(settings)) as manager, closing(Api(manager)) as api:
+    with GeneralManager(Store(settings)) as manager, closing(Api(manager)) as api:
         response = api.get("/v1/jobs")
     assert (response.status_code, response.json()["detail"]) == (503, "The embedded Redis does not answer.")

@@ -1,8 +1,8 @@
 from contextlib import ExitStack
 
 from tests.harness.ledger import until
-from tests.workyard.api.conftest import refusal
-from workyard.api import events, feed
+from tests.workyard.http.conftest import refusal
+from workyard.http import events, feed
 
 
 def stored(api, job_id):

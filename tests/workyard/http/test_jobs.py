@@ -8,7 +8,7 @@ import pytest
 
 from tests.apps.api import SVG
 from tests.harness.ledger import until
-from tests.workyard.api.conftest import refusal
+from tests.workyard.http.conftest import refusal
 
 JSON = {"content-type": "application/json"}
 

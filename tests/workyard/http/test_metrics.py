@@ -3,7 +3,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from workyard.api.metrics import BUCKETS
+from workyard.http.metrics import BUCKETS
 
 ROOT = Path(__file__).parents[3]
 
@@ -45,7 +45,7 @@ def test_tokens_are_counted_by_kind(api_for, model_server):
 
 
 def test_the_buckets_are_those_that_a_commit_counts_in():
-    declared = re.search(r"BUCKETS = \{(.*)\}", (ROOT / "orchestrator/lua/commit.lua").read_text())[1]
+    declared = re.search(r"BUCKETS = \{(.*)\}", (ROOT / "store/lua/steps/commit.lua").read_text())[1]
     assert (*declared.split(", "), "inf") == BUCKETS
 
 

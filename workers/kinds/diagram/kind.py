@@ -2,15 +2,16 @@
 
 from typing import TYPE_CHECKING, get_args
 
-from workyard.orchestrator.definitions import Move, PhaseFunction
-from workyard.workers.diagram.context import Phase, WorkflowContext, blank_context
-from workyard.workers.diagram.request import DiagramRequest
-from workyard.workers.diagram.settings import load_diagram_settings
+from workyard.orchestrator.definitions.workflow import Move, PhaseFunction
+from workyard.workers.kinds import start_hooks
+from workyard.workers.kinds.diagram.inputs.request import DiagramRequest
+from workyard.workers.kinds.diagram.settings import load_diagram_settings
+from workyard.workers.kinds.diagram.workflow.context import Phase, WorkflowContext, blank_context
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
-    from workyard.orchestrator.registry import Registry
-    from workyard.workers.diagram.flow import Occasion
+    from workyard.orchestrator.definitions.registry import Registry
+    from workyard.orchestrator.execution.context import Context
+    from workyard.workers.kinds.diagram.workflow.flow import Occasion
 
 
 def register(app: "Registry") -> None:
@@ -18,7 +19,7 @@ def register(app: "Registry") -> None:
 
     def on(occasion: "Occasion") -> PhaseFunction:
         def handle(state: WorkflowContext, ctx: "Context") -> Move:
-            from workyard.workers.diagram.flow import advance
+            from workyard.workers.kinds.diagram.workflow.flow import advance
 
             return advance(state, ctx, settings, occasion)
 
@@ -33,7 +34,7 @@ def register(app: "Registry") -> None:
         on_timeout=on("job_timeout"),
         text_field="text",
     )
-    workflow.intake = "workyard.workers.diagram.intake:intake"
+    workflow.start_hook = start_hooks.DIAGRAM
     for phase in get_args(Phase):
         limit = getattr(settings, f"{phase}_timeout")
         workflow.phase(name=phase, timeout=limit, on_timeout=on("phase_timeout"))(on("visit"))

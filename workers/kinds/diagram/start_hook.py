@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.orders import Intake
+from workyard.orchestrator.client.start_hooks import Accepted
+from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas.catalog import KindInfo
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import dump
-from workyard.workers.diagram import analysis
-from workyard.workers.diagram.hashing import digest
-from workyard.workers.diagram.request import DiagramRequest
-from workyard.workers.diagram.settings import load_diagram_settings
-from workyard.workers.diagram.sources import Sources
+from workyard.workers.kinds.diagram.analyzing import analysis
+from workyard.workers.kinds.diagram.inputs.hashing import digest
+from workyard.workers.kinds.diagram.inputs.request import DiagramRequest
+from workyard.workers.kinds.diagram.inputs.sources import Sources
+from workyard.workers.kinds.diagram.settings import load_diagram_settings
 
 
-def intake(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings: Settings) -> Intake:
+def check_start(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings: Settings) -> Accepted:
     request, own = DiagramRequest.model_validate(job_input), load_diagram_settings()
     sources = Sources(request, own, settings.max_attachment_megapixels)
     reading, intent = sources.reading, analysis.user_intent(sources)
@@ -26,4 +26,4 @@ def intake(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings
     options = [request.name, request.save_manifest, request.reusable, own.portrait_face_share]
     # Trimming a text can change what its first line's indentation meant, so what was read counts as well.
     key = dump([sources.identity, options, kind.model, digest(reading.manifest.model_dump_json())])
-    return Intake(reuse_key=key, fresh=request.fresh, title=intent)
+    return Accepted(reuse_key=key, fresh=request.fresh, title=intent)

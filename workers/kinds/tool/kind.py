@@ -4,18 +4,20 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.definitions import Finish
-from workyard.orchestrator.orders import Intake, check_against_schema
+from workyard.orchestrator.client.inputs import check_against_schema
+from workyard.orchestrator.client.start_hooks import Accepted
+from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.workflow import Finish
 from workyard.schemas.catalog import KindInfo
 from workyard.schemas.errors import InvalidInput
 from workyard.schemas.settings import DAY, Settings
 from workyard.schemas.values import dump
 from workyard.toolbox.box import unknown_tool
+from workyard.workers.kinds import start_hooks
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
-    from workyard.orchestrator.registry import Registry
+    from workyard.orchestrator.definitions.registry import Registry
+    from workyard.orchestrator.execution.context import Context
 
 
 class ToolInput(BaseModel):
@@ -27,14 +29,14 @@ class ToolInput(BaseModel):
 
 def register(app: "Registry") -> None:
     workflow = app.workflow("tool", state=ToolInput)
-    workflow.intake = f"{__name__}:intake"
+    workflow.start_hook = start_hooks.TOOL
 
     @workflow.phase(timeout=DAY)  # a tool has a `timeout` of its own, which this must not undercut
     def calling(state: ToolInput, ctx: "Context") -> Finish:
         return Finish(ctx.call_tool(state.tool, state.args))
 
 
-def intake(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings: Settings) -> Intake:
+def check_start(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings: Settings) -> Accepted:
     tool = catalog.tool(job_input["tool"])
     if tool is None:
         raise InvalidInput(
@@ -43,4 +45,4 @@ def intake(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings
     args = job_input.get("args", {})
     check_against_schema(args, tool.params, f'An argument of "{tool.name}"')
     shown = ", ".join(value if isinstance(value, str) else f"{name}={dump(value)}" for name, value in args.items())
-    return Intake(title=f"{tool.name}: {shown}" if shown else tool.name)
+    return Accepted(title=f"{tool.name}: {shown}" if shown else tool.name)

@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.harness.server import Server
-from tests.workers.diagram.studio import Studio
+from tests.workers.kinds.diagram.studio import Studio
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@
 
 import json
 
-from workyard.workers.diagram.context import WorkflowContext
-from workyard.workers.diagram.contract import SCHEMA_FILE
+from workyard.workers.kinds.diagram.workflow.context import WorkflowContext
+from workyard.workers.kinds.diagram.workflow.contract import SCHEMA_FILE
 
 
 def schema_of_the_model():

@@ -6,11 +6,11 @@ import secrets
 from dataclasses import replace
 
 from tests.harness.stepped import RealYard
-from tests.workers.diagram.review.damage import damaged
+from tests.workers.kinds.diagram.review.damage import damaged
 from workyard import App
-from workyard.workers.diagram import readers
-from workyard.workers.diagram.context import WorkflowContext
-from workyard.workers.diagram.forge import drawing
+from workyard.workers.kinds.diagram import readers
+from workyard.workers.kinds.diagram.forge import drawing
+from workyard.workers.kinds.diagram.workflow.context import WorkflowContext
 
 SHOP = """flowchart TB
 Browser -->|HTTPS| Gateway

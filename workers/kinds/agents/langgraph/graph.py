@@ -14,15 +14,15 @@ from langchain_core.messages.tool import ToolCall, tool_call
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from workyard.orchestrator.model.client import estimate_request
-from workyard.orchestrator.model.endpoint import Request
-from workyard.orchestrator.model.prompts import cut, tagged, without_thinking
-from workyard.orchestrator.step import Step
+from workyard.orchestrator.execution.storage import Scratch
+from workyard.orchestrator.llm.client import estimate_request
+from workyard.orchestrator.llm.endpoint import Request
+from workyard.orchestrator.llm.prompts import cut, tagged, without_thinking
 from workyard.schemas.errors import RecoverableError
 from workyard.schemas.values import dump
-from workyard.workers.agency.means import Means, Outcome
-from workyard.workers.agent.saver import PagedSaver
-from workyard.workers.agent.state import AgentState, PendingCall
+from workyard.workers.kinds.agents.langgraph.saver import PagedSaver
+from workyard.workers.kinds.agents.langgraph.state import AgentState, PendingCall
+from workyard.workers.kinds.agents.shared.runtime import AgentRuntime, Outcome
 
 GOAL = "goal"
 """The id of the first message."""
@@ -45,17 +45,17 @@ REPEATED = "You made the same calls twice and got the same results. If the goal 
 class Conversation:
     """One step's view of the graph. Each public method runs it to its next stop, and adds a page to the state."""
 
-    def __init__(self, state: AgentState, means: Means, step: Step, *, calls_left: int) -> None:
+    def __init__(self, state: AgentState, runtime: AgentRuntime, scratch: Scratch, *, calls_left: int) -> None:
         self._state = state
-        self._means = means
-        self._step = step
+        self._runtime = runtime
+        self._scratch = scratch
         self._tools = [
             {"type": "function", "function": {"name": name, "description": tool.description, "parameters": tool.params}}
-            for name, tool in means.tools.items()
+            for name, tool in runtime.tools.items()
         ] + [_todo_tool()]
-        self._role = "\n\n".join(filter(None, (means.instructions, ROLE)))
-        opening = [SystemMessage(self._role + TODO_ADVICE), HumanMessage(means.goal)]
-        self._window = means.window(fixed=estimate_request(Request(opening, self._tools)), calls_left=calls_left)
+        self._role = "\n\n".join(filter(None, (runtime.instructions, ROLE)))
+        opening = [SystemMessage(self._role + TODO_ADVICE), HumanMessage(runtime.goal)]
+        self._window = runtime.window(fixed=estimate_request(Request(opening, self._tools)), calls_left=calls_left)
         self._unreadable: set[str | None] = set()
         self._summary_is_due = False
         self.outcomes: Mapping[str, Outcome] = {}
@@ -99,12 +99,12 @@ class Conversation:
     def reply_to(self, advice: str, messages: Sequence[AnyMessage]) -> AIMessage:
         first, *rest = messages
         if first.id != GOAL:  # a summary has taken its place, and the goal must stay word for word
-            first = HumanMessage(f"{self._means.goal}\n\n{first.text}")
+            first = HumanMessage(f"{self._runtime.goal}\n\n{first.text}")
         opening = SystemMessage(f"{self._role}\n\n{advice.strip()}"), first
         if _repeats_itself(rest):  # told rather than stopped, since it may be waiting for something to change
             rest.append(HumanMessage(REPEATED))
         for nudge in ([], [AIMessage("(nothing)"), HumanMessage(NUDGE)]):
-            reply = self._means.model._chat(Request([*opening, *rest, *nudge], self._tools))
+            reply = self._runtime.model.chat(Request([*opening, *rest, *nudge], self._tools))
             if reply.tool_calls or reply.invalid_tool_calls or without_thinking(reply.text):
                 return self._answerable(reply)
         raise RecoverableError("The model sent an empty reply twice.", code="MALFORMED_MODEL_REPLY")
@@ -115,7 +115,7 @@ class Conversation:
         for number, call in enumerate([*reply.tool_calls, *reply.invalid_tool_calls]):
             call_id, args = call["id"], call["args"]
             if not call_id or call_id in [earlier["id"] for earlier in made]:
-                call_id = f"call{self._step.number}x{number}"
+                call_id = f"call{self._scratch.number}x{number}"
             if number >= len(reply.tool_calls):
                 self._unreadable.add(call_id)
             made.append(
@@ -126,19 +126,19 @@ class Conversation:
     def _summary_of(self, messages: list[AnyMessage]) -> str:
         history = get_buffer_string([message for message in messages if message.id != GOAL])
         room = self._window // 4
-        prompt = f"{tagged('goal', self._means.goal)}\n{tagged('history', history)}"
-        summary = self._means.model.complete(prompt, system=f"{SUMMARY_ROLE} Use at most {room // 3} words.")
+        prompt = f"{tagged('goal', self._runtime.goal)}\n{tagged('history', history)}"
+        summary = self._runtime.model.complete(prompt, system=f"{SUMMARY_ROLE} Use at most {room // 3} words.")
         todos = [todo.model_dump() for todo in self._state.todos]
         return tagged("summary", cut(summary, room)) + (f"\n{tagged('todos', dump(todos))}" if todos else "")
 
     def _run_through(self, node: str) -> list[AnyMessage]:
-        saver = PagedSaver(self._step, self._state.pages)
+        saver = PagedSaver(self._scratch, self._state.pages)
         values = (
             _graph()
             .copy({"checkpointer": saver})
             .invoke(
-                None if self._state.pages else {"messages": [HumanMessage(self._means.goal, id=GOAL)]},
-                {"configurable": {"thread_id": self._step.job_id}, "max_concurrency": 1},
+                None if self._state.pages else {"messages": [HumanMessage(self._runtime.goal, id=GOAL)]},
+                {"configurable": {"thread_id": self._scratch.job_id}, "max_concurrency": 1},
                 context=self,
                 interrupt_after=[node],
                 durability="sync",

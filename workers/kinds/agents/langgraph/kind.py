@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
-from workyard.orchestrator.definitions import Finish, Goto, Workflow
-from workyard.orchestrator.model.client import too_many_calls
-from workyard.orchestrator.model.endpoint import importing
+from workyard.orchestrator.definitions.workflow import Finish, Goto, Workflow
+from workyard.orchestrator.llm.client import too_many_calls
+from workyard.orchestrator.llm.endpoint import importing
 from workyard.schemas.errors import FatalError
 from workyard.schemas.settings import DAY
-from workyard.workers.agency.charter import MODEL_PHASE_TIMEOUT, Charter, check_limit
-from workyard.workers.agency.means import Means, Outcome
-from workyard.workers.agent.state import WRITE_TODOS, AgentState, Todo
+from workyard.workers.kinds.agents.langgraph.state import WRITE_TODOS, AgentState, Todo
+from workyard.workers.kinds.agents.shared.config import MODEL_PHASE_TIMEOUT, AgentConfig, check_limit
+from workyard.workers.kinds.agents.shared.runtime import AgentRuntime, Outcome
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
-    from workyard.orchestrator.registry import Registry
-    from workyard.workers.agent.graph import Conversation
+    from workyard.orchestrator.definitions.registry import Registry
+    from workyard.orchestrator.execution.context import Context
+    from workyard.workers.kinds.agents.langgraph.graph import Conversation
 
 MAX_MODEL_CALLS = 50
 DESCRIPTION = "Reach a goal with a model that calls tools and keeps a todo list."
@@ -25,30 +25,30 @@ UNREADABLE = Outcome("The arguments were not a JSON object. Make the call again.
 
 
 def register(app: "Registry") -> None:
-    define(app, Charter("agent", "", None, None), max_model_calls=MAX_MODEL_CALLS)
+    define(app, AgentConfig("agent", "", None, None), max_model_calls=MAX_MODEL_CALLS)
 
 
 def define(
-    app: "Registry", charter: Charter, *, max_model_calls: int, description: str | None = None, **options: object
+    app: "Registry", config: AgentConfig, *, max_model_calls: int, description: str | None = None, **options: object
 ) -> Workflow[AgentState]:
-    check_limit(max_model_calls, "max_model_calls", charter.name)
+    check_limit(max_model_calls, "max_model_calls", config.name)
     description = description or DESCRIPTION
-    workflow = charter.workflow(app, AgentState, steps=3 * max_model_calls, description=description, **options)
+    workflow = config.workflow(app, AgentState, steps=3 * max_model_calls, description=description, **options)
 
-    def conversation(state: AgentState, means: Means, ctx: "Context") -> "Conversation":
-        if WRITE_TODOS in means.tools:
+    def conversation(state: AgentState, runtime: AgentRuntime, ctx: "Context") -> "Conversation":
+        if WRITE_TODOS in runtime.tools:
             message = f'An agent has a "{WRITE_TODOS}" of its own. Rename that tool, or leave it out of `tools`.'
             raise FatalError(message, code="INVALID_DEFINITION")
         with importing:
-            from workyard.workers.agent.graph import Conversation
+            from workyard.workers.kinds.agents.langgraph.graph import Conversation
 
-        return Conversation(state, means, ctx._step, calls_left=max_model_calls - state.turns)
+        return Conversation(state, runtime, ctx.scratch, calls_left=max_model_calls - state.turns)
 
     @workflow.phase(timeout=MODEL_PHASE_TIMEOUT)
     def thinking(state: AgentState, ctx: "Context") -> Goto | Finish:
         if state.turns >= max_model_calls:
             raise too_many_calls(max_model_calls)
-        reply = conversation(state, Means(charter, ctx), ctx).think()
+        reply = conversation(state, AgentRuntime(config, ctx), ctx).think()
         state.turns += 1
         if isinstance(reply, str):
             return Finish({"answer": reply})
@@ -61,17 +61,17 @@ def define(
         if state.turns >= max_model_calls:  # no model would ever read the results
             raise too_many_calls(max_model_calls)
         # Made here, in order, as LangGraph would make them at once on threads that a park cannot unwind.
-        means, calls = Means(charter, ctx), [call for call in state.calls if call.tool != WRITE_TODOS]
-        outcomes = {call.id: means.use(call, among=len(calls)) if call.readable else UNREADABLE for call in calls}
+        runtime, calls = AgentRuntime(config, ctx), [call for call in state.calls if call.tool != WRITE_TODOS]
+        outcomes = {call.id: runtime.use(call, among=len(calls)) if call.readable else UNREADABLE for call in calls}
         for call in calls:
-            means.log_if_refused(call, outcomes[call.id])
-        too_long = conversation(state, means, ctx).report(outcomes)
+            runtime.log_if_refused(call, outcomes[call.id])
+        too_long = conversation(state, runtime, ctx).report(outcomes)
         state.calls = []
         return Goto("summarizing" if too_long else "thinking")
 
     @workflow.phase(timeout=MODEL_PHASE_TIMEOUT)
     def summarizing(state: AgentState, ctx: "Context") -> Goto:
-        conversation(state, Means(charter, ctx), ctx).summarize()
+        conversation(state, AgentRuntime(config, ctx), ctx).summarize()
         return Goto("thinking")
 
     return workflow
@@ -83,4 +83,4 @@ def _show_todos(state: AgentState, ctx: "Context") -> None:
         if call.tool == WRITE_TODOS:
             with suppress(ValidationError):  # the middleware tells the model
                 state.todos = TypeAdapter(list[Todo]).validate_python(call.args.get("todos"))
-                ctx._step.emit("agent.todos", state.model_dump(include={"todos"}))
+                ctx.emit("agent.todos", state.model_dump(include={"todos"}))

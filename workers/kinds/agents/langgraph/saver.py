@@ -23,7 +23,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from workyard.orchestrator.step import Step
+from workyard.orchestrator.execution.storage import Scratch
 from workyard.schemas.errors import FatalError
 
 Address = tuple[str, str, str]
@@ -31,14 +31,14 @@ Address = tuple[str, str, str]
 
 
 class PagedSaver(BaseCheckpointSaver[int]):
-    def __init__(self, step: Step, pages: Sequence[int]) -> None:
+    def __init__(self, scratch: Scratch, pages: Sequence[int]) -> None:
         # As LANGGRAPH_STRICT_MSGPACK, for this saver alone: nothing in Redis can name a class to be built.
         super().__init__(serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-        self._step = step
+        self._scratch = scratch
         self._checkpoints: dict[Address, Any] = {}
         self._writes: dict[Address, dict[tuple[str, int], Any]] = {}
         self._page: list[Any] = []
-        for page in step.read(lambda: self._read(pages)) if pages else ():
+        for page in scratch.read(pages):
             if page is None:
                 raise FatalError("Part of the agent's history is missing from Redis.", code="HISTORY_LOST")
             for change in self.serde.loads_typed(("msgpack", zlib.decompress(page))):
@@ -47,8 +47,7 @@ class PagedSaver(BaseCheckpointSaver[int]):
     def save(self) -> int:
         """Write this step's page, and return its number for the job's state."""
         page = zlib.compress(self.serde.dumps_typed(self._page)[1])
-        self._step.run("orchestrator/record", **{f"scratch:{self._step.number}": page})
-        return self._step.number
+        return self._scratch.write(page)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         address = _address(config)
@@ -116,10 +115,6 @@ class PagedSaver(BaseCheckpointSaver[int]):
 
     async def adelete_thread(self, thread_id: str) -> None:
         self.delete_thread(thread_id)
-
-    def _read(self, pages: Sequence[int]) -> Any:
-        with self._step.store.redis() as client:
-            return client.hmget(self._step.store.key("scratch", self._step.job_id), pages)
 
     def _add(self, verb: str, address: Address, value: Any) -> None:
         self._page.append([verb, address, value])

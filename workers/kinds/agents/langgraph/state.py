@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from workyard.workers.agency.means import ToolCall
+from workyard.workers.kinds.agents.shared.runtime import ToolCall
 
 WRITE_TODOS = "write_todos"
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from workyard.orchestrator.model.prompts import cut, estimate_tokens, tagged
-from workyard.workers.planner.state import LEVELS, Fact, Message, Observation, PlannerState
+from workyard.orchestrator.llm.prompts import cut, estimate_tokens, tagged
+from workyard.workers.kinds.agents.planner.state import LEVELS, Fact, Message, Observation, PlannerState
 
 THRESHOLD = 0.8
 OLD = timedelta(minutes=10)

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from workyard.orchestrator.definitions import Finish, Goto
+from workyard.orchestrator.definitions.workflow import Finish, Goto
 from workyard.schemas.errors import FatalError
 from workyard.schemas.values import dump, shorten
-from workyard.workers.agency.means import Means, ToolCall
-from workyard.workers.planner.adviser import R, consult
-from workyard.workers.planner.context_builder import worth_of
-from workyard.workers.planner.replies import Choice, Proposal, Reading, Reflection, Verdict
-from workyard.workers.planner.state import Observation, Plan, PlannerState, PlanStep, ToolResult, now
+from workyard.workers.kinds.agents.planner.adviser import R, consult
+from workyard.workers.kinds.agents.planner.context_builder import worth_of
+from workyard.workers.kinds.agents.planner.replies import Choice, Proposal, Reading, Reflection, Verdict
+from workyard.workers.kinds.agents.planner.state import Observation, Plan, PlannerState, PlanStep, ToolResult, now
+from workyard.workers.kinds.agents.shared.runtime import AgentRuntime, ToolCall
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
+    from workyard.orchestrator.execution.context import Context
 
 PhaseName = Literal["plan", "act", "observe", "reflect"]
 
@@ -33,7 +33,7 @@ def phase_after(reflection: Reflection) -> PhaseName:
 @dataclass
 class Round:
     state: PlannerState
-    means: Means
+    runtime: AgentRuntime
     ctx: "Context"
     max_iterations: int
 
@@ -45,7 +45,7 @@ class Round:
         else:
             following = getattr(self, phase)()
         if (plan := self._plan_as_shown()) != shown:
-            self.ctx._step.emit("planner.plan", plan)
+            self.ctx.emit("planner.plan", plan)
         if isinstance(following, Finish) or (following in ("plan", "act") and not state.pending_call):
             self._report_progress()
         if isinstance(following, Finish):
@@ -71,7 +71,7 @@ class Round:
             state.goal = proposal.revised_goal
         steps = [PlanStep(**step.model_dump()) for step in proposal.steps]
         for step in steps:
-            step.intended_tool = step.intended_tool if step.intended_tool in self.means.tools else None
+            step.intended_tool = step.intended_tool if step.intended_tool in self.runtime.tools else None
         state.plan = Plan(strategy=proposal.strategy, alternatives=proposal.alternatives, steps=steps)
         state.current_step = None
         return "act"
@@ -138,7 +138,7 @@ class Round:
         return Finish({"answer": verdict.answer}, partial=verdict.goal_achieved == "partial")
 
     def _call_tool(self, call: ToolCall) -> None:
-        state, outcome = self.state, self.means.use(call)
+        state, outcome = self.state, self.runtime.use(call)
         content = f"Error: {outcome.text}" if outcome.error_code else outcome.text
         seen = Observation(id=state.new_id("o"), source_tool=call.tool, content=content)
         brief = shorten(outcome.text, BRIEF)  # the observation has all of it
@@ -147,7 +147,7 @@ class Round:
             result = ToolResult(success=False, error=brief, metadata=metadata | {"code": outcome.error_code})
         else:
             result = ToolResult(success=True, output=brief, metadata=metadata)
-        self.means.log_if_refused(call, outcome)
+        self.runtime.log_if_refused(call, outcome)
         state.observations.append(seen)
         state.tool_results = [*state.tool_results, result][-KEPT_RESULTS:]
         state.say(f"Called {call.tool} with {shorten(dump(call.args), BRIEF)}.")
@@ -170,7 +170,9 @@ class Round:
         self.state.iteration_count += 1
 
     def _consult(self, reply: type[R]) -> R:
-        return consult(reply, self.state, self.means, iterations_left=self.max_iterations - self.state.iteration_count)
+        return consult(
+            reply, self.state, self.runtime, iterations_left=self.max_iterations - self.state.iteration_count
+        )
 
     def _plan_as_shown(self) -> dict[str, object]:
         steps = [step.model_dump(include={"id", "description", "status"}) for step in self.state.plan.steps]
@@ -187,4 +189,4 @@ class Round:
                 "facts": len(state.known_facts),
                 "open_questions": len(state.open_questions),
             }
-            self.ctx._step.emit("planner.progress", progress)
+            self.ctx.emit("planner.progress", progress)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from workyard.schemas.values import shorten
-from workyard.workers.planner.state import Level
+from workyard.workers.kinds.agents.planner.state import Level
 
 Text = Annotated[str, AfterValidator(lambda text: shorten(text, 2000))]
 """Cut rather than refused, so that a model that rambles cannot swell the state."""

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from workyard.workers.agency.means import ToolCall
+from workyard.workers.kinds.agents.shared.runtime import ToolCall
 
 Level = Literal["high", "medium", "low"]
 Source = Literal["user", "tool", "inference"]

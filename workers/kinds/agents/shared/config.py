@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, Field, PositiveInt, WithJsonSchema, create_model
 
-from workyard.orchestrator.catalog import Catalog
-from workyard.orchestrator.definitions import DEFAULT_MAX_STEPS, State, Workflow
-from workyard.orchestrator.model.client import NO_MODEL
-from workyard.orchestrator.model.endpoint import HOW_TO_NAME, MODEL_NAME
-from workyard.orchestrator.orders import Intake
+from workyard.orchestrator.client.start_hooks import Accepted
+from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.workflow import DEFAULT_MAX_STEPS, State, Workflow
+from workyard.orchestrator.llm.client import NO_MODEL
+from workyard.orchestrator.llm.endpoint import HOW_TO_NAME, MODEL_NAME
 from workyard.schemas.catalog import KindInfo
 from workyard.schemas.errors import DefinitionError, InvalidInput
 from workyard.schemas.settings import Settings
 from workyard.toolbox.box import unknown_tool
+from workyard.workers.kinds import start_hooks
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.registry import Registry
+    from workyard.orchestrator.definitions.registry import Registry
 
 Tools: TypeAlias = Iterable[str | Callable[..., Any]]
 
@@ -32,7 +33,7 @@ class AgentInput(BaseModel):
 
 
 @dataclass(frozen=True)
-class Charter:
+class AgentConfig:
     name: str
     instructions: str
     tools: tuple[str, ...] | None
@@ -43,7 +44,7 @@ class Charter:
         workflow = app.workflow(
             self.name, state=state, input=self._input(), max_steps=max(steps, DEFAULT_MAX_STEPS), **options
         )
-        workflow.model, workflow.intake = self.model, f"{__name__}:intake"
+        workflow.model, workflow.start_hook = self.model, start_hooks.AGENT
         return workflow
 
     def _input(self) -> type[AgentInput]:
@@ -55,13 +56,13 @@ class Charter:
         return create_model("AgentInput", __base__=AgentInput, tools=tools)
 
 
-def draw_up(app: "Registry", name: str, instructions: str, tools: Tools | None, model: str | None) -> Charter:
+def build_config(app: "Registry", name: str, instructions: str, tools: Tools | None, model: str | None) -> AgentConfig:
     if not isinstance(instructions, str):
         raise DefinitionError(f'The instructions of "{name}" must be text, not {type(instructions).__name__}.')
     if model is not None and not (isinstance(model, str) and MODEL_NAME.fullmatch(model)):
         raise DefinitionError(f'The model of "{name}" is {model!r}. {HOW_TO_NAME}')
     if tools is None:
-        return Charter(name, instructions, None, model)
+        return AgentConfig(name, instructions, None, model)
     if isinstance(tools, str) or not isinstance(tools, Iterable):
         raise DefinitionError(f'The tools of "{name}" must be a list of tools or of their names.')
     names = tuple(dict.fromkeys(map(app.toolbox.name_of, tools)))
@@ -69,7 +70,7 @@ def draw_up(app: "Registry", name: str, instructions: str, tools: Tools | None, 
         if tool not in app.toolbox.tools and not app.toolbox.unlisted:  # it may be of an MCP server that is down
             cause = unknown_tool(tool, list(app.toolbox.tools))
             raise DefinitionError(f'"{name}" names a tool that is not defined before it. {cause}')
-    return Charter(name, instructions, names, model)
+    return AgentConfig(name, instructions, names, model)
 
 
 def check_limit(value: object, option: str, kind: str) -> None:
@@ -77,7 +78,7 @@ def check_limit(value: object, option: str, kind: str) -> None:
         raise DefinitionError(f'{option} of "{kind}" must be a whole number above 0, not {value!r}.')
 
 
-def intake(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings: Settings) -> Intake:
+def check_start(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings: Settings) -> Accepted:
     if not job_input["goal"].strip():
         raise InvalidInput(f'The goal is empty. Say what "{kind.name}" should do.')
     if kind.model is None:
@@ -85,4 +86,4 @@ def intake(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings
     for name in dict.fromkeys(job_input.get("tools") or ()):
         if catalog.tool(name) is None:
             raise InvalidInput(unknown_tool(name, [tool.name for tool in catalog.tools()]), code="UNKNOWN_TOOL")
-    return Intake()
+    return Accepted()

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from workyard.orchestrator.model.prompts import cut
+from workyard.orchestrator.llm.prompts import cut
 from workyard.schemas.errors import PhaseError, TransientError
 from workyard.schemas.values import dump, shorten
 from workyard.toolbox.box import unknown_tool
-from workyard.workers.agency.charter import AgentInput, Charter
+from workyard.workers.kinds.agents.shared.config import AgentConfig, AgentInput
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
+    from workyard.orchestrator.execution.context import Context
 
 SMALLEST_WINDOW = 1000
 
@@ -30,24 +30,23 @@ class Outcome:
     error_code: str | None = None
 
 
-class Means:
-    def __init__(self, charter: Charter, ctx: "Context", *, max_calls: int | None = None) -> None:
+class AgentRuntime:
+    def __init__(self, config: AgentConfig, ctx: "Context", *, max_calls: int | None = None) -> None:
         job: AgentInput = ctx.input
         self._ctx = ctx
         self.goal = job.goal
-        self.instructions = charter.instructions
-        self.context_tokens = ctx._step.settings.model_context_tokens
+        self.instructions = config.instructions
+        self.context_tokens = ctx.settings.model_context_tokens
         self.model = ctx.model
-        self.model._max_tokens, self.model._max_calls = job.max_tokens, max_calls
-        self._allowed = [names for names in (charter.tools, job.tools) if names is not None]
-        ctx._toolbox.discover()
-        self.tools = {name: tool for name, tool in ctx._toolbox.tools.items() if self._may_use(name)}
+        self.model.limit(max_tokens=job.max_tokens, max_calls=max_calls)
+        self._allowed = [names for names in (config.tools, job.tools) if names is not None]
+        self.tools = {name: tool for name, tool in ctx.tools().items() if self._may_use(name)}
 
     def window(self, *, fixed: int, calls_left: int) -> int:
         """The tokens of history that a prompt may hold beside its `fixed` ones, if the budget is to last."""
         prompt = self.context_tokens
-        if self.model._max_tokens is not None:
-            prompt = min(prompt, (self.model._max_tokens - self.model._spent) // max(calls_left, 1))
+        if self.model.tokens_left is not None:
+            prompt = min(prompt, self.model.tokens_left // max(calls_left, 1))
         return max(prompt - fixed, SMALLEST_WINDOW)
 
     def use(self, call: ToolCall, *, among: int = 1) -> Outcome:
@@ -60,15 +59,13 @@ class Means:
         try:
             result = self._ctx.call_tool(call.tool, call.args)
         except PhaseError as error:
-            step = self._ctx._step
-            if isinstance(error, TransientError) and step.count("retries") < step.settings.max_retries:
+            if isinstance(error, TransientError) and self._ctx.will_retry(error):
                 raise  # waiting costs no tokens, so the model hears of it only once the engine has given up
             text, code = error.message, error.code
         else:
             text = result if isinstance(result, str) and result else dump(result)
-        made = self._ctx._adapter.latest
-        if made and made.edited_args is not None:  # or the model would report what it asked for as done
-            text = f"[A person changed the arguments to {cut(dump(made.edited_args), room // 2)}]\n{text}"
+        if (edited := self._ctx.edited_args) is not None:  # or the model would report what it asked for as done
+            text = f"[A person changed the arguments to {cut(dump(edited), room // 2)}]\n{text}"
         return Outcome(cut(text, room), code)
 
     def log_if_refused(self, call: ToolCall, outcome: Outcome) -> None:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram.context import Analysis, AttachedFile, Complexity, Input, InputType
-from workyard.workers.diagram.faces import face_share
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.reading import Reading
-from workyard.workers.diagram.settings import DiagramSettings
-from workyard.workers.diagram.sources import Sources
-from workyard.workers.diagram.templates import template_for
+from workyard.workers.kinds.diagram.inputs.faces import face_share
+from workyard.workers.kinds.diagram.inputs.sources import Sources
+from workyard.workers.kinds.diagram.manifests.templates import template_for
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.reading import Reading
+from workyard.workers.kinds.diagram.settings import DiagramSettings
+from workyard.workers.kinds.diagram.workflow.context import Analysis, AttachedFile, Complexity, Input, InputType
 
 GRADES: tuple[tuple[int, Complexity, int, int], ...] = (
     # least entities, complexity, quality threshold, layouts per visit

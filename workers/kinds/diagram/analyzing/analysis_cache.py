@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
-from workyard.schemas.scripts import milliseconds
-from workyard.workers.diagram.context import Analysis
+from workyard.workers.kinds.diagram.workflow.context import Analysis
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
+    from workyard.orchestrator.execution.context import Context
 
 
 class Findings(BaseModel):
@@ -19,24 +18,16 @@ class Findings(BaseModel):
 
 class AnalysisCache:
     def __init__(self, ctx: "Context", identity: str) -> None:
-        self._step = ctx._step
-        self._key = self._step.store.key("cache", f"diagram-analysis:{identity}")
+        self._cache = ctx.cache
+        self._key = f"diagram-analysis:{identity}"
 
     def load(self) -> Findings | None:
         try:
-            return Findings.model_validate_json(self._command("GET") or b"")
+            return Findings.model_validate_json(self._cache.get(self._key) or b"")
         except ValidationError:  # none, or one of another release
             return None
 
     def save(self, findings: Findings, seconds: float) -> None:
         # A worker that cannot look for faces must not answer for those that can.
         if None not in findings.face_shares.values():
-            self._command("SET", findings.model_dump_json(), "PX", max(1, milliseconds(seconds)))
-
-    def _command(self, name: str, *arguments: str | int) -> bytes | None:
-        def send() -> object:
-            with self._step.store.redis() as client:
-                return client.execute_command(name, self._key, *arguments)
-
-        reply = self._step.read(send)
-        return reply if isinstance(reply, bytes) else None
+            self._cache.set(self._key, findings.model_dump_json(), ttl=seconds)

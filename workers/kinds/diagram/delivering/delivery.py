@@ -1,11 +1,11 @@
 """The end of a job: its best attempt becomes its artifacts, and whatever is missing is said."""
 
-from workyard.orchestrator.definitions import Finish
-from workyard.workers.diagram.context import Attempt, Execution
-from workyard.workers.diagram.moves import PASSING
-from workyard.workers.diagram.names import base_name
-from workyard.workers.diagram.readers.saved import to_markdown
-from workyard.workers.diagram.visit import Visit
+from workyard.orchestrator.definitions.workflow import Finish
+from workyard.workers.kinds.diagram.delivering.names import base_name
+from workyard.workers.kinds.diagram.readers.saved import to_markdown
+from workyard.workers.kinds.diagram.workflow.context import Attempt, Execution
+from workyard.workers.kinds.diagram.workflow.moves import PASSING
+from workyard.workers.kinds.diagram.workflow.visit import Visit
 
 _MOST_NOTES = 1000
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from workyard.workers.diagram.manifest import Manifest
+from workyard.workers.kinds.diagram.manifests.manifest import Manifest
 
 # At up to 4 bytes each, these leave room for a suffix and a timestamp in a file system's 255.
 _LONGEST = 50

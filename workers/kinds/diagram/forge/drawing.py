@@ -4,20 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
 
-from workyard.workers.diagram.forge.graph_scene import graph_scene
-from workyard.workers.diagram.forge.layout.graphviz_process import GRAPHVIZ, LayoutFailure
-from workyard.workers.diagram.forge.model import model
-from workyard.workers.diagram.forge.palette import BARE, PAGE, paint
-from workyard.workers.diagram.forge.picture import picture
-from workyard.workers.diagram.forge.scene import TITLE_FONT, Figure, Scene
-from workyard.workers.diagram.forge.sequence_scene import sequence_scene
-from workyard.workers.diagram.forge.shapes import FORMS
-from workyard.workers.diagram.forge.text import typeset
-from workyard.workers.diagram.forge.variants import VARIANTS
-from workyard.workers.diagram.manifest import Manifest, Style
-from workyard.workers.diagram.review import Review, review_svg
-from workyard.workers.diagram.review.geometry import Box
-from workyard.workers.diagram.review.lettering import printable
+from workyard.workers.kinds.diagram.forge.graph_scene import graph_scene
+from workyard.workers.kinds.diagram.forge.layout.graphviz_process import GRAPHVIZ, LayoutFailure
+from workyard.workers.kinds.diagram.forge.model import model
+from workyard.workers.kinds.diagram.forge.palette import BARE, PAGE, paint
+from workyard.workers.kinds.diagram.forge.picture import picture
+from workyard.workers.kinds.diagram.forge.scene import TITLE_FONT, Figure, Scene
+from workyard.workers.kinds.diagram.forge.sequence_scene import sequence_scene
+from workyard.workers.kinds.diagram.forge.shapes import FORMS
+from workyard.workers.kinds.diagram.forge.text import typeset
+from workyard.workers.kinds.diagram.forge.variants import VARIANTS
+from workyard.workers.kinds.diagram.manifests.manifest import Manifest, Style
+from workyard.workers.kinds.diagram.review import Review, review_svg
+from workyard.workers.kinds.diagram.review.geometry import Box
+from workyard.workers.kinds.diagram.review.lettering import printable
 
 _MARGIN = 24
 

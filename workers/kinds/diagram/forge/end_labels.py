@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise, product
 
-from workyard.workers.diagram.forge.scene import EDGE_FONT, Connector, EndLabel, Scene
-from workyard.workers.diagram.forge.shapes import PANEL
-from workyard.workers.diagram.forge.text import Text, typeset
-from workyard.workers.diagram.manifest import Edge
-from workyard.workers.diagram.review.geometry import Box, Nearby, Point, Size
+from workyard.workers.kinds.diagram.forge.scene import EDGE_FONT, Connector, EndLabel, Scene
+from workyard.workers.kinds.diagram.forge.shapes import PANEL
+from workyard.workers.kinds.diagram.forge.text import Text, typeset
+from workyard.workers.kinds.diagram.manifests.manifest import Edge
+from workyard.workers.kinds.diagram.review.geometry import Box, Nearby, Point, Size
 
 _WRAP = 110
 _CLEARANCE = 5

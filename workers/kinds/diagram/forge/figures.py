@@ -3,12 +3,12 @@
 import base64
 import io
 
-from workyard.workers.diagram.forge.palette import BLUE, SHAPE_TONES, paint
-from workyard.workers.diagram.forge.scene import NODE_FONT, Figure
-from workyard.workers.diagram.forge.shapes import FORMS, size_for
-from workyard.workers.diagram.forge.text import typeset
-from workyard.workers.diagram.manifest import Node
-from workyard.workers.diagram.review.geometry import Box, Size
+from workyard.workers.kinds.diagram.forge.palette import BLUE, SHAPE_TONES, paint
+from workyard.workers.kinds.diagram.forge.scene import NODE_FONT, Figure
+from workyard.workers.kinds.diagram.forge.shapes import FORMS, size_for
+from workyard.workers.kinds.diagram.forge.text import typeset
+from workyard.workers.kinds.diagram.manifests.manifest import Node
+from workyard.workers.kinds.diagram.review.geometry import Box, Size
 
 _PHOTO_SIDE = 280
 # Where draw.io's label shape puts its image.

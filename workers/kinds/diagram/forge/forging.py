@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from workyard.workers.diagram import drafts
-from workyard.workers.diagram.answers import Answer, ForgeData, answer_of
-from workyard.workers.diagram.forge import best_drawing, simplify
-from workyard.workers.diagram.visit import Visit
+from workyard.workers.kinds.diagram.forge import best_drawing, simplify
+from workyard.workers.kinds.diagram.workflow import drafts
+from workyard.workers.kinds.diagram.workflow.answers import Answer, ForgeData, answer_of
+from workyard.workers.kinds.diagram.workflow.visit import Visit
 
 
 def make_svg(visit: Visit) -> Answer[ForgeData]:

@@ -2,19 +2,19 @@
 
 import math
 
-from workyard.workers.diagram.forge.end_labels import add_end_labels
-from workyard.workers.diagram.forge.figures import node_figure
-from workyard.workers.diagram.forge.layout.arrangement import Arrangement
-from workyard.workers.diagram.forge.layout.hierarchy import Hierarchy
-from workyard.workers.diagram.forge.layout.problem import Item
-from workyard.workers.diagram.forge.layout.routes import title_places
-from workyard.workers.diagram.forge.palette import GROUP_TONES, PAGE, paint
-from workyard.workers.diagram.forge.scene import EDGE_FONT, GROUP_FONT, Connector, Figure, Scene, edge_paint
-from workyard.workers.diagram.forge.shapes import FORMS, PANEL, meeting_point
-from workyard.workers.diagram.forge.text import typeset
-from workyard.workers.diagram.forge.variants import Variant
-from workyard.workers.diagram.manifest import Manifest
-from workyard.workers.diagram.review.geometry import Box, Nearby, Point, toward
+from workyard.workers.kinds.diagram.forge.end_labels import add_end_labels
+from workyard.workers.kinds.diagram.forge.figures import node_figure
+from workyard.workers.kinds.diagram.forge.layout.arrangement import Arrangement
+from workyard.workers.kinds.diagram.forge.layout.hierarchy import Hierarchy
+from workyard.workers.kinds.diagram.forge.layout.problem import Item
+from workyard.workers.kinds.diagram.forge.layout.routes import title_places
+from workyard.workers.kinds.diagram.forge.palette import GROUP_TONES, PAGE, paint
+from workyard.workers.kinds.diagram.forge.scene import EDGE_FONT, GROUP_FONT, Connector, Figure, Scene, edge_paint
+from workyard.workers.kinds.diagram.forge.shapes import FORMS, PANEL, meeting_point
+from workyard.workers.kinds.diagram.forge.text import typeset
+from workyard.workers.kinds.diagram.forge.variants import Variant
+from workyard.workers.kinds.diagram.manifests.manifest import Manifest
+from workyard.workers.kinds.diagram.review.geometry import Box, Nearby, Point, toward
 
 _CONTAINER = "container=1;collapsible=0"
 

@@ -7,12 +7,12 @@ from itertools import pairwise
 
 from lxml import etree
 
-from workyard.workers.diagram.forge.palette import PAGE, Paint
-from workyard.workers.diagram.forge.picture import BEND_RADIUS
-from workyard.workers.diagram.forge.scene import Connector, EndLabel, Figure, Scene, number
-from workyard.workers.diagram.forge.text import Text
-from workyard.workers.diagram.manifest import Arrow
-from workyard.workers.diagram.review.geometry import Box, Point, between, length
+from workyard.workers.kinds.diagram.forge.palette import PAGE, Paint
+from workyard.workers.kinds.diagram.forge.picture import BEND_RADIUS
+from workyard.workers.kinds.diagram.forge.scene import Connector, EndLabel, Figure, Scene, number
+from workyard.workers.kinds.diagram.forge.text import Text
+from workyard.workers.kinds.diagram.manifests.manifest import Arrow
+from workyard.workers.kinds.diagram.review.geometry import Box, Point, between, length
 
 _LAYER = "1"
 _ARROWS: dict[Arrow, str] = {

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from workyard.workers.diagram.manifest import Shape, Style
-from workyard.workers.diagram.review.lettering import LEAST_CONTRAST, contrast
+from workyard.workers.kinds.diagram.manifests.manifest import Shape, Style
+from workyard.workers.kinds.diagram.review.lettering import LEAST_CONTRAST, contrast
 
 PAGE = "#ffffff"
 INK = "#1f2937"

@@ -4,12 +4,12 @@ import math
 
 from lxml import etree
 
-from workyard.workers.diagram.forge.palette import PAGE, Paint
-from workyard.workers.diagram.forge.scene import FIELD_GAP, Connector, Figure, Scene, number
-from workyard.workers.diagram.forge.text import Text
-from workyard.workers.diagram.manifest import Arrow
-from workyard.workers.diagram.review.artifact import SVG
-from workyard.workers.diagram.review.geometry import Box, Point, Size, toward
+from workyard.workers.kinds.diagram.forge.palette import PAGE, Paint
+from workyard.workers.kinds.diagram.forge.scene import FIELD_GAP, Connector, Figure, Scene, number
+from workyard.workers.kinds.diagram.forge.text import Text
+from workyard.workers.kinds.diagram.manifests.manifest import Arrow
+from workyard.workers.kinds.diagram.review.artifact import SVG
+from workyard.workers.kinds.diagram.review.geometry import Box, Point, Size, toward
 
 BEND_RADIUS = 10
 _FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from workyard.workers.diagram.forge.palette import LINE, SOFT_INK, Paint, clearest, legible
-from workyard.workers.diagram.forge.shapes import Form
-from workyard.workers.diagram.forge.text import Text
-from workyard.workers.diagram.manifest import Arrow, Edge, Line
-from workyard.workers.diagram.review.geometry import Box, Point
+from workyard.workers.kinds.diagram.forge.palette import LINE, SOFT_INK, Paint, clearest, legible
+from workyard.workers.kinds.diagram.forge.shapes import Form
+from workyard.workers.kinds.diagram.forge.text import Text
+from workyard.workers.kinds.diagram.manifests.manifest import Arrow, Edge, Line
+from workyard.workers.kinds.diagram.review.geometry import Box, Point
 
 NODE_FONT, EDGE_FONT, GROUP_FONT, TITLE_FONT = 14, 12, 13, 20
 FIELD_GAP = 13

@@ -2,12 +2,22 @@
 
 from dataclasses import replace
 
-from workyard.workers.diagram.forge.palette import BARE, BLUE, FRAME, LINE, PAGE, SHAPE_TONES, SOFT_INK, Paint, paint
-from workyard.workers.diagram.forge.scene import EDGE_FONT, NODE_FONT, Figure
-from workyard.workers.diagram.forge.shapes import FORMS, Form, polygon, size_for
-from workyard.workers.diagram.forge.text import Text, typeset
-from workyard.workers.diagram.manifest import Frame, Node, Shape, Style
-from workyard.workers.diagram.review.geometry import Box, Point
+from workyard.workers.kinds.diagram.forge.palette import (
+    BARE,
+    BLUE,
+    FRAME,
+    LINE,
+    PAGE,
+    SHAPE_TONES,
+    SOFT_INK,
+    Paint,
+    paint,
+)
+from workyard.workers.kinds.diagram.forge.scene import EDGE_FONT, NODE_FONT, Figure
+from workyard.workers.kinds.diagram.forge.shapes import FORMS, Form, polygon, size_for
+from workyard.workers.kinds.diagram.forge.text import Text, typeset
+from workyard.workers.kinds.diagram.manifests.manifest import Frame, Node, Shape, Style
+from workyard.workers.kinds.diagram.review.geometry import Box, Point
 
 BAR_WIDTH = 10
 TAB_HEIGHT = 22

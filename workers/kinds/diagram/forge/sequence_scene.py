@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from workyard.workers.diagram.forge import sequence_parts as parts
-from workyard.workers.diagram.forge.graph_scene import group_figures
-from workyard.workers.diagram.forge.layout.hierarchy import Hierarchy, Tie
-from workyard.workers.diagram.forge.layout.problem import TITLE_INSET, TITLE_TOP, title_band
-from workyard.workers.diagram.forge.scene import EDGE_FONT, Connector, Figure, Scene, edge_paint
-from workyard.workers.diagram.forge.sequence_columns import Gap, columns
-from workyard.workers.diagram.forge.text import Text, typeset
-from workyard.workers.diagram.forge.variants import Variant
-from workyard.workers.diagram.manifest import Activation, Frame, Lifetime, Manifest, Message, Note, Step
-from workyard.workers.diagram.review.geometry import Box, Point
-from workyard.workers.diagram.review.manifest_review import all_steps
+from workyard.workers.kinds.diagram.forge import sequence_parts as parts
+from workyard.workers.kinds.diagram.forge.graph_scene import group_figures
+from workyard.workers.kinds.diagram.forge.layout.hierarchy import Hierarchy, Tie
+from workyard.workers.kinds.diagram.forge.layout.problem import TITLE_INSET, TITLE_TOP, title_band
+from workyard.workers.kinds.diagram.forge.scene import EDGE_FONT, Connector, Figure, Scene, edge_paint
+from workyard.workers.kinds.diagram.forge.sequence_columns import Gap, columns
+from workyard.workers.kinds.diagram.forge.text import Text, typeset
+from workyard.workers.kinds.diagram.forge.variants import Variant
+from workyard.workers.kinds.diagram.manifests.manifest import Activation, Frame, Lifetime, Manifest, Message, Note, Step
+from workyard.workers.kinds.diagram.review.geometry import Box, Point
+from workyard.workers.kinds.diagram.review.manifest_review import all_steps
 
 _LOOP_WIDTH, _LOOP_HEIGHT = 32, 20
 _BOX_PADDING, _FRAME_PADDING, _NOTE_OFFSET = 12, 14, 14

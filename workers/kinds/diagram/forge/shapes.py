@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from workyard.workers.diagram.manifest import Shape
-from workyard.workers.diagram.review.geometry import Box, Point, Size, between, crossing
+from workyard.workers.kinds.diagram.manifests.manifest import Shape
+from workyard.workers.kinds.diagram.review.geometry import Box, Point, Size, between, crossing
 
 # Paths use only M, L, Q, C and Z with absolute points, so that one reader can turn any of them into a polygon.
 Path = Callable[[float, float], str]

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from workyard.workers.diagram.forge.layout.hierarchy import Hierarchy
-from workyard.workers.diagram.forge.scene import NODE_FONT
-from workyard.workers.diagram.forge.text import typeset
-from workyard.workers.diagram.manifest import Edge, Manifest, Node
-from workyard.workers.diagram.review.verdict import quoted
+from workyard.workers.kinds.diagram.forge.layout.hierarchy import Hierarchy
+from workyard.workers.kinds.diagram.forge.scene import NODE_FONT
+from workyard.workers.kinds.diagram.forge.text import typeset
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Manifest, Node
+from workyard.workers.kinds.diagram.review.verdict import quoted
 
 _NARROW = 140
 # In a graph this small, hiding nodes would lose more than it gains.

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from math import ceil
 
-from workyard.workers.diagram.manifest import Style
-from workyard.workers.diagram.review.geometry import Size
-from workyard.workers.diagram.review.lettering import LINE_HEIGHT, printable, text_width
+from workyard.workers.kinds.diagram.manifests.manifest import Style
+from workyard.workers.kinds.diagram.review.geometry import Size
+from workyard.workers.kinds.diagram.review.lettering import LINE_HEIGHT, printable, text_width
 
 _IDEOGRAPHS = "\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef"
 _OPENERS, _CLOSERS = "（「『【〈《", "、。，．：；！？）」』】〉》ー・ッャュョっゃゅょ,.:;!?)"

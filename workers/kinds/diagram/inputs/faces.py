@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from workyard.workers.diagram.images import scaled
+from workyard.workers.kinds.diagram.inputs.images import scaled
 
 if TYPE_CHECKING:
     from PIL.Image import Image

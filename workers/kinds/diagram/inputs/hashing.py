@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from workyard.workers.diagram.readers.files import normalize
+from workyard.workers.kinds.diagram.readers.files import normalize
 
 _SPACES_AFTER_INDENTATION = re.compile(r"(?<=\S) {2,}")
 

@@ -6,9 +6,9 @@ import struct
 from typing import TYPE_CHECKING
 
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram.hashing import digest
-from workyard.workers.diagram.readers.files import decode
-from workyard.workers.diagram.readers.origin import Origin
+from workyard.workers.kinds.diagram.inputs.hashing import digest
+from workyard.workers.kinds.diagram.readers.files import decode
+from workyard.workers.kinds.diagram.readers.origin import Origin
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram import hashing, readers, templates
-from workyard.workers.diagram.images import embedded_model, image_format, open_image, pixel_hash
-from workyard.workers.diagram.manifest import Manifest
-from workyard.workers.diagram.readers.origin import Origin, excerpt
-from workyard.workers.diagram.readers.reading import Limits, Reading
-from workyard.workers.diagram.request import Attachment, DiagramRequest
-from workyard.workers.diagram.settings import DiagramSettings
+from workyard.workers.kinds.diagram import readers
+from workyard.workers.kinds.diagram.inputs import hashing
+from workyard.workers.kinds.diagram.inputs.images import embedded_model, image_format, open_image, pixel_hash
+from workyard.workers.kinds.diagram.inputs.request import Attachment, DiagramRequest
+from workyard.workers.kinds.diagram.manifests import templates
+from workyard.workers.kinds.diagram.manifests.manifest import Manifest
+from workyard.workers.kinds.diagram.readers.origin import Origin, excerpt
+from workyard.workers.kinds.diagram.readers.reading import Limits, Reading
+from workyard.workers.kinds.diagram.settings import DiagramSettings
 
 if TYPE_CHECKING:
     from PIL.Image import Image

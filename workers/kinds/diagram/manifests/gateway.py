@@ -3,16 +3,17 @@
 import base64
 from dataclasses import replace
 
-from workyard.workers.diagram import analysis, drafts
-from workyard.workers.diagram.answers import Answer, GatewayData, answer_of
-from workyard.workers.diagram.forge import simplify
-from workyard.workers.diagram.images import as_jpeg
-from workyard.workers.diagram.manifest import Manifest, Node
-from workyard.workers.diagram.mending import mend
-from workyard.workers.diagram.model_reading import read_with_model
-from workyard.workers.diagram.readers.reading import Reading
-from workyard.workers.diagram.review import Review, review_manifest
-from workyard.workers.diagram.visit import Visit
+from workyard.workers.kinds.diagram.analyzing import analysis
+from workyard.workers.kinds.diagram.forge import simplify
+from workyard.workers.kinds.diagram.inputs.images import as_jpeg
+from workyard.workers.kinds.diagram.manifests.manifest import Manifest, Node
+from workyard.workers.kinds.diagram.manifests.mending import mend
+from workyard.workers.kinds.diagram.manifests.model_reading import read_with_model
+from workyard.workers.kinds.diagram.readers.reading import Reading
+from workyard.workers.kinds.diagram.review import Review, review_manifest
+from workyard.workers.kinds.diagram.workflow import drafts
+from workyard.workers.kinds.diagram.workflow.answers import Answer, GatewayData, answer_of
+from workyard.workers.kinds.diagram.workflow.visit import Visit
 
 _PHOTO_SIDE = 640
 

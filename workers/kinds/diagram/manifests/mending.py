@@ -1,7 +1,7 @@
 """Repairs a manifest by rule. It only adds and reconnects, so nothing that was there is lost."""
 
-from workyard.workers.diagram.manifest import Group, Manifest, Message, Node
-from workyard.workers.diagram.review.manifest_review import all_steps, counterparts, groups_within_themselves
+from workyard.workers.kinds.diagram.manifests.manifest import Group, Manifest, Message, Node
+from workyard.workers.kinds.diagram.review.manifest_review import all_steps, counterparts, groups_within_themselves
 
 
 def mend(manifest: Manifest, requested: Manifest) -> Manifest:

@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from workyard.orchestrator.model import tagged
+from workyard.orchestrator.llm import tagged
 from workyard.schemas.errors import FatalError, RecoverableError
-from workyard.workers.diagram.context import Revision
-from workyard.workers.diagram.images import as_jpeg
-from workyard.workers.diagram.manifest import Direction, Edge, Group, Line, Manifest, Message, Node
-from workyard.workers.diagram.readers.origin import Origin, excerpt
-from workyard.workers.diagram.readers.reading import Draft, Limits, Reading
-from workyard.workers.diagram.visit import Visit
+from workyard.workers.kinds.diagram.inputs.images import as_jpeg
+from workyard.workers.kinds.diagram.manifests.manifest import Direction, Edge, Group, Line, Manifest, Message, Node
+from workyard.workers.kinds.diagram.readers.origin import Origin, excerpt
+from workyard.workers.kinds.diagram.readers.reading import Draft, Limits, Reading
+from workyard.workers.kinds.diagram.workflow.context import Revision
+from workyard.workers.kinds.diagram.workflow.visit import Visit
 
 _SHOWN_SIDE = 1568
 _SYSTEM = """\

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from workyard.workers.diagram.manifest import Edge, Manifest, Message, Node
-from workyard.workers.diagram.readers.plain.sketch import names_in, usual_shape
-from workyard.workers.diagram.readers.reading import Reading
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Manifest, Message, Node
+from workyard.workers.kinds.diagram.readers.plain.sketch import names_in, usual_shape
+from workyard.workers.kinds.diagram.readers.reading import Reading
 
 _LONGEST_LIST = 400
 _LONGEST_NAME = 40

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from workyard.workers.diagram.readers.files import decode
-    from workyard.workers.diagram.readers.formats import read
-    from workyard.workers.diagram.readers.reading import Limits, Reading
-    from workyard.workers.diagram.readers.saved import to_markdown
+    from workyard.workers.kinds.diagram.readers.files import decode
+    from workyard.workers.kinds.diagram.readers.formats import read
+    from workyard.workers.kinds.diagram.readers.reading import Limits, Reading
+    from workyard.workers.kinds.diagram.readers.saved import to_markdown
 
 __all__ = ["Limits", "Reading", "decode", "read", "to_markdown"]
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from urllib.parse import unquote, unquote_plus
 
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram.readers.origin import Origin
-from workyard.workers.diagram.readers.signatures import find_header
+from workyard.workers.kinds.diagram.readers.origin import Origin
+from workyard.workers.kinds.diagram.readers.signatures import find_header
 
 MAX_INFLATED_BYTES = 25_000_000
 

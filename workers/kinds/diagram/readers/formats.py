@@ -7,10 +7,10 @@ import re
 import unicodedata
 
 from workyard.schemas.errors import InvalidInput, LimitExceeded
-from workyard.workers.diagram.readers import files, labels, saved
-from workyard.workers.diagram.readers.origin import Origin
-from workyard.workers.diagram.readers.reading import Draft, Limits, Reading
-from workyard.workers.diagram.readers.signatures import Header, find_header
+from workyard.workers.kinds.diagram.readers import files, labels, saved
+from workyard.workers.kinds.diagram.readers.origin import Origin
+from workyard.workers.kinds.diagram.readers.reading import Draft, Limits, Reading
+from workyard.workers.kinds.diagram.readers.signatures import Header, find_header
 
 _DEFAULT_LIMITS = Limits()
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -58,19 +58,19 @@ def _read_language(text: str, header: Header, draft: Draft) -> Reading:
     body = "\n" * text.count("\n", 0, header.start) + text[header.start :]
     match header.language:
         case "flowchart":
-            from workyard.workers.diagram.readers.mermaid.flowchart import read_flowchart
+            from workyard.workers.kinds.diagram.readers.mermaid.flowchart import read_flowchart
 
             return read_flowchart(body, draft)
         case "sequence":
-            from workyard.workers.diagram.readers.mermaid.sequence import read_sequence
+            from workyard.workers.kinds.diagram.readers.mermaid.sequence import read_sequence
 
             return read_sequence(body, draft)
         case "dot":
-            from workyard.workers.diagram.readers.dot.graph import read_dot
+            from workyard.workers.kinds.diagram.readers.dot.graph import read_dot
 
             return read_dot(body, draft)
         case "xml":
-            from workyard.workers.diagram.readers.drawio.graph import read_drawio
+            from workyard.workers.kinds.diagram.readers.drawio.graph import read_drawio
 
             return read_drawio(body, draft)
         case _:
@@ -86,7 +86,7 @@ def _take_title(header: Header, draft: Draft) -> None:
         else:
             draft.title = labels.title(caption)
     if header.front_matter:
-        from workyard.workers.diagram.readers.mermaid.syntax import settings
+        from workyard.workers.kinds.diagram.readers.mermaid.syntax import settings
 
         found = settings(header.front_matter.expandtabs())
         if found is None:
@@ -97,7 +97,7 @@ def _take_title(header: Header, draft: Draft) -> None:
 def _read_headless_mermaid(text: str, origin: Origin, limits: Limits) -> Reading | None:
     """People paste a flowchart without its first line. Read as arrows, `A[Start]` and `A` would be two nodes."""
     if _MERMAID_LINK.search(text) and _MERMAID_MARK.search(text):
-        from workyard.workers.diagram.readers.mermaid.flowchart import read_flowchart
+        from workyard.workers.kinds.diagram.readers.mermaid.flowchart import read_flowchart
 
         try:
             return read_flowchart(f"flowchart TB;{text}", Draft(origin, limits))
@@ -108,6 +108,6 @@ def _read_headless_mermaid(text: str, origin: Origin, limits: Limits) -> Reading
 
 
 def _read_plain(text: str, draft: Draft) -> Reading:
-    from workyard.workers.diagram.readers.plain.outline import read_outline
+    from workyard.workers.kinds.diagram.readers.plain.outline import read_outline
 
     return read_outline(text, draft)

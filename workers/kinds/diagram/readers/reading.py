@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from workyard.workers.diagram.manifest import Direction, Edge, Group, Manifest, Node, Step
-from workyard.workers.diagram.readers.origin import Origin
+from workyard.workers.kinds.diagram.manifests.manifest import Direction, Edge, Group, Manifest, Node, Step
+from workyard.workers.kinds.diagram.readers.origin import Origin
 
 Format = Literal["mermaid", "dot", "drawio", "arrows", "steps", "list", "prose", "manifest", "image"]
 

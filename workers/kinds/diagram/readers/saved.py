@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from workyard.workers.diagram.manifest import (
+from workyard.workers.kinds.diagram.manifests.manifest import (
     Activation,
     Edge,
     Frame,
@@ -21,8 +21,8 @@ from workyard.workers.diagram.manifest import (
     Step,
     Style,
 )
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.reading import Draft, Reading
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.reading import Draft, Reading
 
 _MARK = "<!-- workyard diagram manifest, version 1 -->"
 _EMPTY = '""'

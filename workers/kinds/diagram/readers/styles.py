@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import ImageColor
 
-from workyard.workers.diagram.manifest import Style
+from workyard.workers.kinds.diagram.manifests.manifest import Style
 
 _FUNCTION = re.compile(r"(rgb|hsl)a?\(([^()]*)\)")
 _NUMBER = re.compile(r"(\d{1,6}(?:\.\d*)?|\.\d+)(%?)")

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from workyard.workers.diagram.review.artifact import Artifact, Cell
-from workyard.workers.diagram.review.geometry import Box, Nearby, crossing
-from workyard.workers.diagram.review.lettering import LEAST_CONTRAST, contrast
-from workyard.workers.diagram.review.verdict import BLOCKING, Fault
+from workyard.workers.kinds.diagram.review.artifact import Artifact, Cell
+from workyard.workers.kinds.diagram.review.geometry import Box, Nearby, crossing
+from workyard.workers.kinds.diagram.review.lettering import LEAST_CONTRAST, contrast
+from workyard.workers.kinds.diagram.review.verdict import BLOCKING, Fault
 
 _TOUCH, _LONGEST_TOUCH = 1.5, 10
 _SMALLEST_FONT = 9

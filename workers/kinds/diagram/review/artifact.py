@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from lxml import etree
 
-from workyard.workers.diagram.review.geometry import Box, Point
-from workyard.workers.diagram.review.lettering import LINE_HEIGHT, text_width
-from workyard.workers.diagram.review.verdict import quoted
+from workyard.workers.kinds.diagram.review.geometry import Box, Point
+from workyard.workers.kinds.diagram.review.lettering import LINE_HEIGHT, text_width
+from workyard.workers.kinds.diagram.review.verdict import quoted
 
 SVG = "{http://www.w3.org/2000/svg}"
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from workyard.workers.diagram.manifest import Activation, Frame, Lifetime, Manifest, Message, Note, Step
-from workyard.workers.diagram.review.lettering import printable, wording
-from workyard.workers.diagram.review.verdict import BLOCKING, Category, Fault, Review, quoted, verdict
+from workyard.workers.kinds.diagram.manifests.manifest import Activation, Frame, Lifetime, Manifest, Message, Note, Step
+from workyard.workers.kinds.diagram.review.lettering import printable, wording
+from workyard.workers.kinds.diagram.review.verdict import BLOCKING, Category, Fault, Review, quoted, verdict
 
 
 def review_manifest(manifest: Manifest, requested: Manifest | None) -> Review:

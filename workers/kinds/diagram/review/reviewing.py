@@ -1,11 +1,18 @@
 """The two review phases: score the last attempt, remember the best, and say where the job goes."""
 
 from workyard.schemas.errors import FatalError
-from workyard.workers.diagram import moves
-from workyard.workers.diagram.context import MAX_REVISIONS, Attempt, Place, ReviewEntry, Revision, Subject
-from workyard.workers.diagram.gateway import review_against_request
-from workyard.workers.diagram.review import Action, Review, review_svg
-from workyard.workers.diagram.visit import Visit, now
+from workyard.workers.kinds.diagram.manifests.gateway import review_against_request
+from workyard.workers.kinds.diagram.review import Action, Review, review_svg
+from workyard.workers.kinds.diagram.workflow import moves
+from workyard.workers.kinds.diagram.workflow.context import (
+    MAX_REVISIONS,
+    Attempt,
+    Place,
+    ReviewEntry,
+    Revision,
+    Subject,
+)
+from workyard.workers.kinds.diagram.workflow.visit import Visit, now
 
 _WORDS = {"manifest": "manifest", "svg": "drawing", "total": "manifest and the drawing"}
 _ADVICE = {

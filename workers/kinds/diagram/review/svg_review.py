@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from workyard.workers.diagram.manifest import Frame, Manifest, Message, Note
-from workyard.workers.diagram.review.appearance import layout_faults, legibility_faults
-from workyard.workers.diagram.review.artifact import Artifact, Cell, Unreadable, read_artifact
-from workyard.workers.diagram.review.lettering import wording
-from workyard.workers.diagram.review.manifest_review import all_steps, broken_references
-from workyard.workers.diagram.review.verdict import BLOCKING, Fault, Review, quoted, verdict
+from workyard.workers.kinds.diagram.manifests.manifest import Frame, Manifest, Message, Note
+from workyard.workers.kinds.diagram.review.appearance import layout_faults, legibility_faults
+from workyard.workers.kinds.diagram.review.artifact import Artifact, Cell, Unreadable, read_artifact
+from workyard.workers.kinds.diagram.review.lettering import wording
+from workyard.workers.kinds.diagram.review.manifest_review import all_steps, broken_references
+from workyard.workers.kinds.diagram.review.verdict import BLOCKING, Fault, Review, quoted, verdict
 
 # draw.io files cells in a plain JavaScript object or array, where these names are taken already.
 _RESERVED_ID = re.compile(r"map|constructor|length|filter|push|join|keys|values|toString|valueOf|__\w+__|")

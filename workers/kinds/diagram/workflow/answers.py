@@ -7,7 +7,7 @@ from typing import Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, PrivateAttr, ValidationError, model_validator
 
 from workyard.schemas.errors import FatalError, RecoverableError, TransientError, WorkyardError, describe_faults
-from workyard.workers.diagram.context import Score
+from workyard.workers.kinds.diagram.workflow.context import Score
 
 NextAction = Literal["proceed", "retry", "fix", "escalate"]
 Data = TypeVar("Data", bound=BaseModel)
@@ -53,6 +53,10 @@ class Answer(BaseModel, Generic[Data]):
     next_action: NextAction
     _cause: WorkyardError | None = PrivateAttr(default=None)
 
+    def caused_by(self, cause: WorkyardError | None) -> Self:
+        self._cause = cause
+        return self
+
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         if not self.success == (self.data is not None) == (self.error is None) == (self.next_action == "proceed"):
@@ -84,8 +88,7 @@ def answer_of(make: Callable[[], Data], tokens: Callable[[], int] = lambda: 0) -
         metrics=Metrics(duration_ms=round(1000 * (time.monotonic() - began)), tokens_used=tokens() - tokens_before),
         next_action=action,
     )
-    answer._cause = cause
-    return answer
+    return answer.caused_by(cause)
 
 
 def _next_action(cause: WorkyardError | None) -> NextAction:

@@ -9,7 +9,7 @@ from jsonschema.exceptions import best_match
 
 from workyard.schemas.errors import FatalError
 from workyard.schemas.values import shorten
-from workyard.workers.diagram.context import WorkflowContext
+from workyard.workers.kinds.diagram.workflow.context import WorkflowContext
 
 SCHEMA_FILE = files("workyard") / "schemas" / "workflow-context-v5.schema.json"
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from pydantic import TypeAdapter
 
 from workyard.schemas.errors import NotFound
-from workyard.workers.diagram.readers.reading import Reading
+from workyard.workers.kinds.diagram.readers.reading import Reading
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
+    from workyard.orchestrator.execution.context import Context
 
 REQUESTED = "drafts/requested.json"
 """What the rules found in the request."""

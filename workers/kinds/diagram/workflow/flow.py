@@ -2,22 +2,24 @@
 
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal
 
-from workyard.orchestrator.definitions import Finish, Goto
-from workyard.orchestrator.policy import verdict_for
-from workyard.schemas.errors import FatalError, WorkyardError
-from workyard.workers.diagram import analysis, drafts, forging, gateway, moves, reviewing
-from workyard.workers.diagram.analysis_cache import AnalysisCache, Findings
-from workyard.workers.diagram.context import Attempt, Phase, Place, WorkflowContext
-from workyard.workers.diagram.contract import check_context
-from workyard.workers.diagram.delivery import deliver, has_draft
-from workyard.workers.diagram.settings import DiagramSettings
-from workyard.workers.diagram.visit import Visit
+from workyard.orchestrator.definitions.workflow import Finish, Goto
+from workyard.schemas.errors import FatalError, PhaseError, WorkyardError
+from workyard.workers.kinds.diagram.analyzing import analysis
+from workyard.workers.kinds.diagram.analyzing.analysis_cache import AnalysisCache, Findings
+from workyard.workers.kinds.diagram.delivering.delivery import deliver, has_draft
+from workyard.workers.kinds.diagram.forge import forging
+from workyard.workers.kinds.diagram.manifests import gateway
+from workyard.workers.kinds.diagram.review import reviewing
+from workyard.workers.kinds.diagram.settings import DiagramSettings
+from workyard.workers.kinds.diagram.workflow import drafts, moves
+from workyard.workers.kinds.diagram.workflow.context import Attempt, Phase, Place, WorkflowContext
+from workyard.workers.kinds.diagram.workflow.contract import check_context
+from workyard.workers.kinds.diagram.workflow.visit import Visit
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
+    from workyard.orchestrator.execution.context import Context
 
 Occasion = Literal["visit", "phase_timeout", "job_timeout"]
 Work = Callable[[Visit], Place]
@@ -55,7 +57,7 @@ def analyzing(visit: Visit) -> Place:
         )
         cache.save(findings, settings.keep_analysis)
     state.workflow_id, state.input_hash = visit.ctx.job_id, sources.input_hash
-    state.created_at = datetime.fromtimestamp(visit.ctx._step.count("created_at") / 1000, UTC)
+    state.created_at = visit.ctx.job().created_at
     state.input = analysis.describe_input(sources, findings.face_shares, findings.user_intent, settings)
     state.analysis = findings.analysis
     visit.pass_milestone()
@@ -99,13 +101,9 @@ def svg_generating(visit: Visit) -> Place:
 
 def _maker_failed(visit: Visit, error: WorkyardError) -> Place:
     """The engine retries or rolls back. Once it would give up, a reviewed attempt is better than nothing."""
-    step = visit.ctx._step
-    verdict = verdict_for(
-        error, retries=step.count("retries"), rollbacks=step.count("rollbacks"), settings=step.settings
-    )
-    if verdict.action != "fail" or visit.number == 1:
+    if visit.ctx.will_retry(error) or visit.number == 1:
         raise error
-    visit.log_error(error.code, error.message, verdict.error.category)
+    visit.log_error(error.code, error.message, error.category if isinstance(error, PhaseError) else "fatal")
     return _stop(visit, error.code, f"A revision failed ({error.code}): {error.message}")
 
 

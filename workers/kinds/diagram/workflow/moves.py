@@ -3,8 +3,15 @@
 from typing import Literal
 
 from workyard.schemas.errors import FatalError
-from workyard.workers.diagram.context import MAX_REVISIONS, Phase, Place, RevisionCount, Subject, WorkflowContext
-from workyard.workers.diagram.review import Action, action_for
+from workyard.workers.kinds.diagram.review import Action, action_for
+from workyard.workers.kinds.diagram.workflow.context import (
+    MAX_REVISIONS,
+    Phase,
+    Place,
+    RevisionCount,
+    Subject,
+    WorkflowContext,
+)
 
 PASSING = 85
 MAX_VISITS = 3

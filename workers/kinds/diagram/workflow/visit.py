@@ -4,17 +4,23 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
-from workyard.orchestrator.records import Records
 from workyard.schemas.errors import Category
-from workyard.workers.diagram.context import Analysis, ErrorEntry, Milestone, Phase, PhaseVisit, WorkflowContext
-from workyard.workers.diagram.drafts import REQUESTED, Drafts
-from workyard.workers.diagram.readers.reading import Reading
-from workyard.workers.diagram.request import DiagramRequest
-from workyard.workers.diagram.settings import DiagramSettings
-from workyard.workers.diagram.sources import Sources
+from workyard.workers.kinds.diagram.inputs.request import DiagramRequest
+from workyard.workers.kinds.diagram.inputs.sources import Sources
+from workyard.workers.kinds.diagram.readers.reading import Reading
+from workyard.workers.kinds.diagram.settings import DiagramSettings
+from workyard.workers.kinds.diagram.workflow.context import (
+    Analysis,
+    ErrorEntry,
+    Milestone,
+    Phase,
+    PhaseVisit,
+    WorkflowContext,
+)
+from workyard.workers.kinds.diagram.workflow.drafts import REQUESTED, Drafts
 
 if TYPE_CHECKING:
-    from workyard.orchestrator.context import Context
+    from workyard.orchestrator.execution.context import Context
 
 MILESTONES: dict[Phase, int] = {
     "analyzing": 1,
@@ -33,7 +39,7 @@ class Visit:
     def __init__(self, state: WorkflowContext, ctx: "Context", settings: DiagramSettings) -> None:
         self.state, self.execution, self.history = state, state.execution, state.history
         self.ctx, self.settings, self.drafts = ctx, settings, Drafts(ctx)
-        self.phase = cast(Phase, ctx._step.phase)
+        self.phase = cast(Phase, ctx.phase)
         self.number = self.history.visits(self.phase) + 1
         self.history.phase_visits.append(PhaseVisit(phase=self.phase, visit_count=self.number, last_visit=now()))
 
@@ -48,7 +54,7 @@ class Visit:
 
     @cached_property
     def sources(self) -> Sources:
-        return Sources(self.request, self.settings, self.ctx._step.settings.max_attachment_megapixels)
+        return Sources(self.request, self.settings, self.ctx.settings.max_attachment_megapixels)
 
     @cached_property
     def requested(self) -> Reading:
@@ -78,12 +84,12 @@ class Visit:
 
     def copy_error_log(self) -> None:
         """A step that fails commits nothing, so its errors reach the history from the engine's log."""
-        records = self.ctx._step.read(lambda: Records(self.ctx._step.store).errors(self.ctx.job_id))
+        records = self.ctx.errors()
         entries = [ErrorEntry.model_validate(record, from_attributes=True) for record in records]
         self.history.errors += [entry for entry in entries if entry not in self.history.errors]
 
     def tokens_used(self) -> int:
         if not self.ctx.model.available:
             return 0
-        usage = self.ctx._step.read(lambda: Records(self.ctx._step.store).job(self.ctx.job_id)).usage
+        usage = self.ctx.job().usage
         return usage.input_tokens + usage.output_tokens if usage else 0

@@ -9,10 +9,11 @@ from pydantic import BaseModel
 
 from tests.apps.agents import app
 from tests.harness.stepped import RealYard
-from workyard.orchestrator.step import Step
+from workyard.orchestrator.execution.step import Step
+from workyard.orchestrator.execution.storage import Scratch
 from workyard.schemas.errors import FatalError
 from workyard.schemas.steps import Stopped
-from workyard.workers.agent.saver import PagedSaver
+from workyard.workers.kinds.agents.langgraph.saver import PagedSaver
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -36,13 +37,13 @@ def step(yard):
 
 def put(step, number, pages, **values):
     step.number = number
-    saver = PagedSaver(step, pages)
+    saver = PagedSaver(Scratch(step), pages)
     saver.put(THREAD, empty_checkpoint() | {"channel_values": values}, {}, {})
     return saver.save()
 
 
 def latest(step, pages):
-    return PagedSaver(step, pages).get_tuple(THREAD).checkpoint["channel_values"]
+    return PagedSaver(Scratch(step), pages).get_tuple(THREAD).checkpoint["channel_values"]
 
 
 def test_the_saver_passes_langgraphs_conformance_suite_through_redis(step):
@@ -93,7 +94,7 @@ def test_the_pages_expire_with_the_job(yard, step):
 
 def test_a_missing_page_is_reported(step):
     with pytest.raises(FatalError, match="missing"):
-        PagedSaver(step, [7])
+        PagedSaver(Scratch(step), [7])
 
 
 def test_what_is_stored_cannot_have_a_class_built(step):

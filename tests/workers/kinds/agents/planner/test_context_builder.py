@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from workyard.orchestrator.model.prompts import estimate_tokens
-from workyard.workers.planner.context_builder import build_context, compress
-from workyard.workers.planner.state import Observation, Plan, PlannerState, PlanStep, now
+from workyard.orchestrator.llm.prompts import estimate_tokens
+from workyard.workers.kinds.agents.planner.context_builder import build_context, compress
+from workyard.workers.kinds.agents.planner.state import Observation, Plan, PlannerState, PlanStep, now
 
 NOW = now()
 

@@ -2,15 +2,15 @@ import hashlib
 
 import pytest
 
-from tests.workers.diagram.studio import SHOP, links
+from tests.workers.kinds.diagram.studio import SHOP, links
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram import analysis
-from workyard.workers.diagram.hashing import input_hash
-from workyard.workers.diagram.manifest import Manifest
-from workyard.workers.diagram.names import base_name
-from workyard.workers.diagram.request import DiagramRequest
-from workyard.workers.diagram.settings import DiagramSettings
-from workyard.workers.diagram.sources import Sources
+from workyard.workers.kinds.diagram.analyzing import analysis
+from workyard.workers.kinds.diagram.delivering.names import base_name
+from workyard.workers.kinds.diagram.inputs.hashing import input_hash
+from workyard.workers.kinds.diagram.inputs.request import DiagramRequest
+from workyard.workers.kinds.diagram.inputs.sources import Sources
+from workyard.workers.kinds.diagram.manifests.manifest import Manifest
+from workyard.workers.kinds.diagram.settings import DiagramSettings
 
 SETTINGS = DiagramSettings()
 

@@ -8,8 +8,8 @@ from typing import get_args
 
 from PIL import Image
 
-from workyard.workers.diagram.forge import draw
-from workyard.workers.diagram.manifest import (
+from workyard.workers.kinds.diagram.forge import draw
+from workyard.workers.kinds.diagram.manifests.manifest import (
     Activation,
     Arrow,
     Edge,
@@ -25,7 +25,7 @@ from workyard.workers.diagram.manifest import (
     Shape,
     Style,
 )
-from workyard.workers.diagram.review.artifact import read_artifact
+from workyard.workers.kinds.diagram.review.artifact import read_artifact
 
 
 def graph(links, groups=None, **fields):

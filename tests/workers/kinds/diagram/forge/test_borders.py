@@ -1,8 +1,8 @@
 import pytest
 
-from tests.workers.diagram.forge.samples import cell, drawn
-from workyard.workers.diagram.forge import best_drawing
-from workyard.workers.diagram.readers import read
+from tests.workers.kinds.diagram.forge.samples import cell, drawn
+from workyard.workers.kinds.diagram.forge import best_drawing
+from workyard.workers.kinds.diagram.readers import read
 
 DOT = """digraph { compound=true
   subgraph cluster_x { label=X; a -> b }

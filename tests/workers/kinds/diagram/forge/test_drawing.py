@@ -1,11 +1,11 @@
 import pytest
 
-from tests.workers.diagram.forge.samples import checkout, drawn, graph, shop, tangle
+from tests.workers.kinds.diagram.forge.samples import checkout, drawn, graph, shop, tangle
 from workyard.schemas.errors import RecoverableError
-from workyard.workers.diagram.forge import best_drawing, draw
-from workyard.workers.diagram.forge.layout.graphviz_process import GRAPHVIZ
-from workyard.workers.diagram.manifest import Edge, Group, Node
-from workyard.workers.diagram.review import review_svg
+from workyard.workers.kinds.diagram.forge import best_drawing, draw
+from workyard.workers.kinds.diagram.forge.layout.graphviz_process import GRAPHVIZ
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Group, Node
+from workyard.workers.kinds.diagram.review import review_svg
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from importlib.metadata import files
 import pytest
 
 from tests.harness.browser import browser  # noqa: F401
-from tests.workers.diagram.forge.samples import bordered, checkout, every_shape, graph, photo, shop
-from workyard.workers.diagram.forge import draw
-from workyard.workers.diagram.manifest import Edge, Manifest, Node
+from tests.workers.kinds.diagram.forge.samples import bordered, checkout, every_shape, graph, photo, shop
+from workyard.workers.kinds.diagram.forge import draw
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Manifest, Node
 
 # Shows the picture and the model from the same origin, and measures each cell in both.
 COMPARE = """svg => {

@@ -3,12 +3,12 @@ from itertools import combinations, pairwise
 import pytest
 from lxml import etree
 
-from tests.workers.diagram.forge.samples import cell, drawn, every_shape, graph, photo, shop, tangle
-from workyard.workers.diagram.forge import draw
-from workyard.workers.diagram.manifest import Edge, Group, Manifest, Node, Style
-from workyard.workers.diagram.review import review_svg
-from workyard.workers.diagram.review.geometry import Box
-from workyard.workers.diagram.review.lettering import contrast
+from tests.workers.kinds.diagram.forge.samples import cell, drawn, every_shape, graph, photo, shop, tangle
+from workyard.workers.kinds.diagram.forge import draw
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Group, Manifest, Node, Style
+from workyard.workers.kinds.diagram.review import review_svg
+from workyard.workers.kinds.diagram.review.geometry import Box
+from workyard.workers.kinds.diagram.review.lettering import contrast
 
 DIRECTIONS = ["TB", "BT", "LR", "RL"]
 

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from tests.workers.diagram.forge.samples import tangle
+from tests.workers.kinds.diagram.forge.samples import tangle
 from workyard.schemas.errors import RecoverableError
-from workyard.workers.diagram.forge import draw
-from workyard.workers.diagram.forge.layout.graphviz_process import Graphviz
+from workyard.workers.kinds.diagram.forge import draw
+from workyard.workers.kinds.diagram.forge.layout.graphviz_process import Graphviz
 
 SMALL = "digraph{a->b}"
 ENDLESS = "digraph{" + ";".join(f"{edge.source}->{edge.target}" for edge in tangle(1500, 6000).edges) + "}"
@@ -102,7 +102,7 @@ def test_a_forked_daemonic_child_draws_with_a_process_of_its_own():
 def test_graphviz_exits_when_its_parent_is_killed_though_a_fork_of_the_parent_lives_on():
     script = (
         "import os, sys\n"
-        "from workyard.workers.diagram import forge\n"
+        "from workyard.workers.kinds.diagram import forge\n"
         "forge.warm()\n"
         "if os.fork() == 0: print(flush=True)\n"
         "sys.stdin.read()"

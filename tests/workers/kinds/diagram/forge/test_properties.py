@@ -4,8 +4,8 @@ from typing import get_args
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from workyard.workers.diagram.forge import best_drawing, draw
-from workyard.workers.diagram.manifest import (
+from workyard.workers.kinds.diagram.forge import best_drawing, draw
+from workyard.workers.kinds.diagram.manifests.manifest import (
     Activation,
     Arrow,
     Direction,
@@ -21,8 +21,8 @@ from workyard.workers.diagram.manifest import (
     Section,
     Shape,
 )
-from workyard.workers.diagram.readers import read
-from workyard.workers.diagram.review import review_svg
+from workyard.workers.kinds.diagram.readers import read
+from workyard.workers.kinds.diagram.review import review_svg
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)

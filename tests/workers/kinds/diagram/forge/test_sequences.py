@@ -1,9 +1,9 @@
 import pytest
 
-from tests.workers.diagram.forge.samples import cell, checkout, drawn, graph
-from workyard.workers.diagram.forge import draw
-from workyard.workers.diagram.manifest import Frame, Message, Note, Section
-from workyard.workers.diagram.review import review_svg
+from tests.workers.kinds.diagram.forge.samples import cell, checkout, drawn, graph
+from workyard.workers.kinds.diagram.forge import draw
+from workyard.workers.kinds.diagram.manifests.manifest import Frame, Message, Note, Section
+from workyard.workers.kinds.diagram.review import review_svg
 
 
 @pytest.fixture(scope="module")

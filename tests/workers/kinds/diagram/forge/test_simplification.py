@@ -1,6 +1,6 @@
-from tests.workers.diagram.forge.samples import checkout, graph, tangle
-from workyard.workers.diagram.forge import draw, simplify
-from workyard.workers.diagram.review import review_manifest, review_svg
+from tests.workers.kinds.diagram.forge.samples import checkout, graph, tangle
+from workyard.workers.kinds.diagram.forge import draw, simplify
+from workyard.workers.kinds.diagram.review import review_manifest, review_svg
 
 
 def test_wrapping_labels_leaves_nothing_out():

@@ -7,14 +7,14 @@ from lxml import etree
 from PIL import Image, PngImagePlugin
 from skimage import data
 
-from tests.workers.diagram.forge.samples import graph
-from tests.workers.diagram.studio import attachment, links
+from tests.workers.kinds.diagram.forge.samples import graph
+from tests.workers.kinds.diagram.studio import attachment, links
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram import analysis
-from workyard.workers.diagram.forge import draw
-from workyard.workers.diagram.request import DiagramRequest
-from workyard.workers.diagram.settings import DiagramSettings
-from workyard.workers.diagram.sources import Sources
+from workyard.workers.kinds.diagram.analyzing import analysis
+from workyard.workers.kinds.diagram.forge import draw
+from workyard.workers.kinds.diagram.inputs.request import DiagramRequest
+from workyard.workers.kinds.diagram.inputs.sources import Sources
+from workyard.workers.kinds.diagram.settings import DiagramSettings
 
 ASTRONAUT = Image.fromarray(data.astronaut())
 CLOSE_UP = ASTRONAUT.crop((165, 55, 285, 175)).resize((360, 360))

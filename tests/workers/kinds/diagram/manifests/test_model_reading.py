@@ -3,7 +3,7 @@ import threading
 from PIL import Image
 
 from tests.harness.model_server import Fault
-from tests.workers.diagram.studio import SHOP, attachment, links
+from tests.workers.kinds.diagram.studio import SHOP, attachment, links
 
 PROSE = "so the sensors all chat to a Pi, you know, and it ends up somewhere"
 

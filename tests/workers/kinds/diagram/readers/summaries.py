@@ -3,7 +3,7 @@
 import pytest
 
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram.readers import read
+from workyard.workers.kinds.diagram.readers import read
 
 
 def understood(text):

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.workers.diagram.readers.summaries import homes, labels, links, refusal, understood
-from workyard.workers.diagram.readers import read
+from tests.workers.kinds.diagram.readers.summaries import homes, labels, links, refusal, understood
+from workyard.workers.kinds.diagram.readers import read
 
 
 def test_clusters_nest_and_other_subgraphs_only_share_attributes():

@@ -7,8 +7,8 @@ from xml.sax.saxutils import quoteattr
 import pytest
 from PIL import Image, PngImagePlugin
 
-from tests.workers.diagram.readers.summaries import homes, labels, links, refusal, understood
-from workyard.workers.diagram.readers import decode, read
+from tests.workers.kinds.diagram.readers.summaries import homes, labels, links, refusal, understood
+from workyard.workers.kinds.diagram.readers import decode, read
 
 
 def shape(name, label="", style="", parent="1", box=(0, 0, 80, 40)):

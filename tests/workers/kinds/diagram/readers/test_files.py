@@ -4,10 +4,10 @@ import unicodedata
 
 import pytest
 
-from tests.workers.diagram.readers.summaries import links, refusal, understood
+from tests.workers.kinds.diagram.readers.summaries import links, refusal, understood
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram.readers import decode, read
-from workyard.workers.diagram.readers.files import fenced
+from workyard.workers.kinds.diagram.readers import decode, read
+from workyard.workers.kinds.diagram.readers.files import fenced
 
 SAMPLES = {
     "flowchart": 'flowchart LR\n  subgraph s["WORD"]\n    A["Pay (now)"] -->|"ok"| B\n  end\n',
@@ -101,7 +101,7 @@ def test_reading_markdown_takes_the_first_diagram_and_reports_the_others():
 
 
 def test_decoding_a_file_loads_no_parser():
-    script = "import sys; from workyard.workers.diagram.readers import decode; print(*sys.modules)"
+    script = "import sys; from workyard.workers.kinds.diagram.readers import decode; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"lark", "lxml", "pydantic", "markdown_it", "PIL", "pygraphviz"} & set(loaded)
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.workers.diagram.readers.summaries import homes, labels, links, refusal, understood
-from workyard.workers.diagram.manifest import Style
-from workyard.workers.diagram.readers import read
+from tests.workers.kinds.diagram.readers.summaries import homes, labels, links, refusal, understood
+from workyard.workers.kinds.diagram.manifests.manifest import Style
+from workyard.workers.kinds.diagram.readers import read
 
 
 def chart(body):

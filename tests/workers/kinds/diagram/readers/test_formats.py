@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.workers.diagram.readers.summaries import links, refusal, understood
+from tests.workers.kinds.diagram.readers.summaries import links, refusal, understood
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram.readers import Limits, decode, read
+from workyard.workers.kinds.diagram.readers import Limits, decode, read
 
 OPENINGS = [
     "",

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.workers.diagram.readers.summaries import refusal, understood
-from workyard.workers.diagram.manifest import (
+from tests.workers.kinds.diagram.readers.summaries import refusal, understood
+from workyard.workers.kinds.diagram.manifests.manifest import (
     Activation,
     Edge,
     Frame,
@@ -16,7 +16,7 @@ from workyard.workers.diagram.manifest import (
     Section,
     Style,
 )
-from workyard.workers.diagram.readers import to_markdown
+from workyard.workers.kinds.diagram.readers import to_markdown
 
 TEXT = st.text(
     st.sampled_from('ab |\\`*<>&#;:,"-\n\r\t\xa0\u2028語') | st.characters(codec="utf-8"), max_size=6

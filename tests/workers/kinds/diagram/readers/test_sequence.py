@@ -1,7 +1,7 @@
 import pytest
 
-from tests.workers.diagram.readers.summaries import homes, links, refusal, understood
-from workyard.workers.diagram.readers import read
+from tests.workers.kinds.diagram.readers.summaries import homes, links, refusal, understood
+from workyard.workers.kinds.diagram.readers import read
 
 
 def sequence(body):

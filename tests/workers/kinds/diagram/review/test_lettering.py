@@ -1,7 +1,7 @@
 import pytest
 
 from tests.harness.browser import browser, page  # noqa: F401
-from workyard.workers.diagram.review.lettering import contrast, text_width
+from workyard.workers.kinds.diagram.review.lettering import contrast, text_width
 
 TEXTS = ["illicit little list", "WWW MAMMOTH @ 100%", "POST /v1/orders?id=42", "Café à côté", "Счета и договоры"]
 

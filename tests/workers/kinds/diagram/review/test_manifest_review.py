@@ -1,8 +1,8 @@
 import pytest
 
-from tests.workers.diagram.forge.samples import checkout, graph, shop
-from workyard.workers.diagram.manifest import Edge, Group, Manifest, Message, Node
-from workyard.workers.diagram.review import review_manifest
+from tests.workers.kinds.diagram.forge.samples import checkout, graph, shop
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Group, Manifest, Message, Node
+from workyard.workers.kinds.diagram.review import review_manifest
 
 STRAY = {"nodes": [Node(id="x", label="x", group="nowhere")]}
 TWIN = {"nodes": [Node(id="Orders", label="Other orders")]}

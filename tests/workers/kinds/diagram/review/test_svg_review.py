@@ -1,10 +1,10 @@
 import pytest
 
-from tests.workers.diagram.forge.samples import checkout, graph, shop
-from tests.workers.diagram.review.damage import BY_ACTION, damaged, drop_edges, modelled, pictured
-from workyard.workers.diagram.forge import draw
-from workyard.workers.diagram.manifest import Edge, Message
-from workyard.workers.diagram.review import review_svg
+from tests.workers.kinds.diagram.forge.samples import checkout, graph, shop
+from tests.workers.kinds.diagram.review.damage import BY_ACTION, damaged, drop_edges, modelled, pictured
+from workyard.workers.kinds.diagram.forge import draw
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Message
+from workyard.workers.kinds.diagram.review import review_svg
 
 
 @pytest.fixture(scope="module")

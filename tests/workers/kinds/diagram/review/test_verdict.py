@@ -1,6 +1,6 @@
 import pytest
 
-from workyard.workers.diagram.review import action_for
+from workyard.workers.kinds.diagram.review import action_for
 
 
 @pytest.mark.parametrize(

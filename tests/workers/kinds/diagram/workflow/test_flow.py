@@ -5,17 +5,20 @@ from typing import get_args
 import pytest
 from jsonschema import Draft7Validator
 
-from tests.workers.diagram.published_schema import schema_of_the_model
-from tests.workers.diagram.review.damage import BY_ACTION
-from tests.workers.diagram.studio import SHOP, links
+from tests.workers.kinds.diagram.published_schema import schema_of_the_model
+from tests.workers.kinds.diagram.review.damage import BY_ACTION
+from tests.workers.kinds.diagram.studio import SHOP, links
 from workyard.schemas.errors import FatalError
-from workyard.workers.diagram import analysis, gateway, readers, reviewing
-from workyard.workers.diagram.answers import Answer
-from workyard.workers.diagram.context import Phase, Place
-from workyard.workers.diagram.contract import SCHEMA_FILE
-from workyard.workers.diagram.forge import drawing
-from workyard.workers.diagram.forge.layout.graphviz_process import LayoutFailure
-from workyard.workers.diagram.moves import check_move
+from workyard.workers.kinds.diagram import readers
+from workyard.workers.kinds.diagram.analyzing import analysis
+from workyard.workers.kinds.diagram.forge import drawing
+from workyard.workers.kinds.diagram.forge.layout.graphviz_process import LayoutFailure
+from workyard.workers.kinds.diagram.manifests import gateway
+from workyard.workers.kinds.diagram.review import reviewing
+from workyard.workers.kinds.diagram.workflow.answers import Answer
+from workyard.workers.kinds.diagram.workflow.context import Phase, Place
+from workyard.workers.kinds.diagram.workflow.contract import SCHEMA_FILE
+from workyard.workers.kinds.diagram.workflow.moves import check_move
 
 SCHEMA = json.loads(SCHEMA_FILE.read_text())
 MINUTE = 60
@@ -43,7 +46,7 @@ def test_a_job_passes_five_phases_and_five_checkpoints_that_fit_the_schema(studi
 
 def test_the_published_schema_is_in_step_with_the_model():
     Draft7Validator.check_schema(SCHEMA)
-    assert schema_of_the_model() == SCHEMA, "Run python -m tests.workers.diagram.published_schema"
+    assert schema_of_the_model() == SCHEMA, "Run python -m tests.workers.kinds.diagram.published_schema"
     assert SCHEMA["required"] == ["workflow_id", "input_hash", "input", "execution"]
     assert SCHEMA["properties"]["execution"]["required"] == ["phase", "checkpoint", "revision_count"]
     counts = SCHEMA["properties"]["execution"]["properties"]["revision_count"]["properties"]

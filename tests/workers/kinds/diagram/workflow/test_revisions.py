@@ -2,13 +2,14 @@
 
 import pytest
 
-from tests.workers.diagram.review.damage import BY_ACTION, drop_background
-from tests.workers.diagram.studio import SHOP, links
+from tests.workers.kinds.diagram.review.damage import BY_ACTION, drop_background
+from tests.workers.kinds.diagram.studio import SHOP, links
 from workyard.cli.diagram import error_log
-from workyard.workers.diagram import drafts, readers
-from workyard.workers.diagram.manifest import Edge, Group, Manifest, Node
-from workyard.workers.diagram.mending import mend
-from workyard.workers.diagram.review import review_manifest
+from workyard.workers.kinds.diagram import readers
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Group, Manifest, Node
+from workyard.workers.kinds.diagram.manifests.mending import mend
+from workyard.workers.kinds.diagram.review import review_manifest
+from workyard.workers.kinds.diagram.workflow import drafts
 
 WHOLE, FAULTY, BAD = [], BY_ACTION["fix_and_retry"], BY_ACTION["auto_simplify"]
 

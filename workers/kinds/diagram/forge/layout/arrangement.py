@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from workyard.workers.diagram.forge.layout.grid import grid
-from workyard.workers.diagram.forge.layout.hierarchy import Hierarchy, Tie
-from workyard.workers.diagram.forge.layout.layered import layered
-from workyard.workers.diagram.forge.layout.packing import packed
-from workyard.workers.diagram.forge.layout.problem import (
+from workyard.workers.kinds.diagram.forge.layout.grid import grid
+from workyard.workers.kinds.diagram.forge.layout.hierarchy import Hierarchy, Tie
+from workyard.workers.kinds.diagram.forge.layout.layered import layered
+from workyard.workers.kinds.diagram.forge.layout.packing import packed
+from workyard.workers.kinds.diagram.forge.layout.problem import (
     GROUP_PADDING,
     TITLE_INSET,
     Cluster,
@@ -22,16 +22,16 @@ from workyard.workers.diagram.forge.layout.problem import (
     Problem,
     title_band,
 )
-from workyard.workers.diagram.forge.layout.routes import (
+from workyard.workers.kinds.diagram.forge.layout.routes import (
     add_loops,
     back_to_border,
     from_border,
     size_with_loops,
     without_straight_bends,
 )
-from workyard.workers.diagram.forge.variants import Variant
-from workyard.workers.diagram.manifest import Direction
-from workyard.workers.diagram.review.geometry import Box, Size
+from workyard.workers.kinds.diagram.forge.variants import Variant
+from workyard.workers.kinds.diagram.manifests.manifest import Direction
+from workyard.workers.kinds.diagram.review.geometry import Box, Size
 
 _TURNED: dict[Direction, Direction] = {"TB": "LR", "LR": "TB", "BT": "RL", "RL": "BT"}
 _PART_GAP = 24

@@ -5,8 +5,8 @@ from collections import defaultdict
 from itertools import pairwise
 from math import ceil, sqrt
 
-from workyard.workers.diagram.forge.layout.problem import TRACK_GAP, Placement
-from workyard.workers.diagram.review.geometry import Box, Point
+from workyard.workers.kinds.diagram.forge.layout.problem import TRACK_GAP, Placement
+from workyard.workers.kinds.diagram.review.geometry import Box, Point
 
 _MOST_LINKS_CUT = 3
 _MARGIN = 24

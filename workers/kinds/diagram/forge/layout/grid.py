@@ -8,7 +8,7 @@ from collections import defaultdict
 from itertools import pairwise
 from math import ceil, sqrt
 
-from workyard.workers.diagram.forge.layout.problem import (
+from workyard.workers.kinds.diagram.forge.layout.problem import (
     GROUP_PADDING,
     TITLE_INSET,
     Item,
@@ -16,7 +16,7 @@ from workyard.workers.diagram.forge.layout.problem import (
     Problem,
     title_band,
 )
-from workyard.workers.diagram.review.geometry import Box, Point
+from workyard.workers.kinds.diagram.review.geometry import Box, Point
 
 _LANE, _GUTTER = 5, 20
 

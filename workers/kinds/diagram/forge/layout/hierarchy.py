@@ -4,8 +4,8 @@ import random
 from collections import defaultdict
 from dataclasses import dataclass
 
-from workyard.workers.diagram.manifest import Edge, Group, Manifest, Node
-from workyard.workers.diagram.review.manifest_review import groups_within_themselves
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Group, Manifest, Node
+from workyard.workers.kinds.diagram.review.manifest_review import groups_within_themselves
 
 
 @dataclass

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from math import ceil
 
-from workyard.workers.diagram.forge.layout.folding import folded
-from workyard.workers.diagram.forge.layout.layers import layers_of
-from workyard.workers.diagram.forge.layout.ports import assign_ports
-from workyard.workers.diagram.forge.layout.problem import (
+from workyard.workers.kinds.diagram.forge.layout.folding import folded
+from workyard.workers.kinds.diagram.forge.layout.layers import layers_of
+from workyard.workers.kinds.diagram.forge.layout.ports import assign_ports
+from workyard.workers.kinds.diagram.forge.layout.problem import (
     GROUP_PADDING,
     TITLE_INSET,
     TRACK_GAP,
@@ -15,10 +15,10 @@ from workyard.workers.diagram.forge.layout.problem import (
     Problem,
     title_band,
 )
-from workyard.workers.diagram.forge.layout.stops import Hop, Layers, Span
-from workyard.workers.diagram.forge.layout.title_room import make_room_across, make_room_beside
-from workyard.workers.diagram.forge.layout.tracks import assign_tracks
-from workyard.workers.diagram.review.geometry import Box, Point
+from workyard.workers.kinds.diagram.forge.layout.stops import Hop, Layers, Span
+from workyard.workers.kinds.diagram.forge.layout.title_room import make_room_across, make_room_beside
+from workyard.workers.kinds.diagram.forge.layout.tracks import assign_tracks
+from workyard.workers.kinds.diagram.review.geometry import Box, Point
 
 _RANK_GAP = 40
 # The straight piece at each end of a run, long enough for a bend and an arrowhead.

@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from math import ceil
 
-from workyard.workers.diagram.forge.layout.graphviz_process import GRAPHVIZ, LayoutFailure
-from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, TITLE_INSET, Link, Problem
-from workyard.workers.diagram.forge.layout.ranking import ranking_of
-from workyard.workers.diagram.forge.layout.stops import Hop, Layers, Span, Stop
-from workyard.workers.diagram.forge.layout.written_order import follow_written_order
+from workyard.workers.kinds.diagram.forge.layout.graphviz_process import GRAPHVIZ, LayoutFailure
+from workyard.workers.kinds.diagram.forge.layout.problem import GROUP_PADDING, TITLE_INSET, Link, Problem
+from workyard.workers.kinds.diagram.forge.layout.ranking import ranking_of
+from workyard.workers.kinds.diagram.forge.layout.stops import Hop, Layers, Span, Stop
+from workyard.workers.kinds.diagram.forge.layout.written_order import follow_written_order
 
 # Past these, Graphviz needs seconds and the picture is no easier to read than a grid.
 _MOST_LINKS, _MOST_STOPS = 1600, 3200

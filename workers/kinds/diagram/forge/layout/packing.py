@@ -2,8 +2,8 @@
 
 from math import sqrt
 
-from workyard.workers.diagram.forge.layout.problem import Placement
-from workyard.workers.diagram.review.geometry import Box
+from workyard.workers.kinds.diagram.forge.layout.problem import Placement
+from workyard.workers.kinds.diagram.review.geometry import Box
 
 # For rows, then for columns: the length that is always allowed, and the shape aimed at beyond it.
 _LIMITS = ((760, 1.5), (420, 0.85))

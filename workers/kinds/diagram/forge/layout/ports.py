@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from statistics import fmean
 
-from workyard.workers.diagram.forge.layout.stops import Hop, Layers, Stop
+from workyard.workers.kinds.diagram.forge.layout.stops import Hop, Layers, Stop
 
 _PORT_GAP = 20
 _CORNER_STUB = 12

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from workyard.workers.diagram.manifest import Direction
-from workyard.workers.diagram.review.geometry import Box, Point, Size
+from workyard.workers.kinds.diagram.manifests.manifest import Direction
+from workyard.workers.kinds.diagram.review.geometry import Box, Point, Size
 
 GROUP_PADDING = 18
 TITLE_INSET, TITLE_TOP = 12, 8

@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from itertools import accumulate
 from typing import NamedTuple
 
-from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, Link, Problem
+from workyard.workers.kinds.diagram.forge.layout.problem import GROUP_PADDING, Link, Problem
 
 _WIDEST_FAN, _FAN_ROW, _WIDEST_TIPS = 1500, 1400, 2400
 _SMALLEST_FAN, _MOST_FAN_ROWS = 4, 8

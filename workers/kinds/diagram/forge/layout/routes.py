@@ -2,9 +2,9 @@
 
 from itertools import pairwise
 
-from workyard.workers.diagram.forge.layout.problem import TITLE_INSET, TITLE_TOP, Placement
-from workyard.workers.diagram.forge.layout.title_room import free_start
-from workyard.workers.diagram.review.geometry import Box, Nearby, Point, Size, toward
+from workyard.workers.kinds.diagram.forge.layout.problem import TITLE_INSET, TITLE_TOP, Placement
+from workyard.workers.kinds.diagram.forge.layout.title_room import free_start
+from workyard.workers.kinds.diagram.review.geometry import Box, Nearby, Point, Size, toward
 
 _LOOP_REACH, _LOOP_SLOT = 26, 26
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from workyard.workers.diagram.forge.layout.problem import Link
-from workyard.workers.diagram.review.geometry import Size
+from workyard.workers.kinds.diagram.forge.layout.problem import Link
+from workyard.workers.kinds.diagram.review.geometry import Size
 
 
 @dataclass(eq=False)

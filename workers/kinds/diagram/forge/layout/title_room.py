@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from workyard.workers.diagram.forge.layout.problem import GROUP_PADDING, TITLE_INSET, title_band
-from workyard.workers.diagram.forge.layout.stops import Layers, Span
+from workyard.workers.kinds.diagram.forge.layout.problem import GROUP_PADDING, TITLE_INSET, title_band
+from workyard.workers.kinds.diagram.forge.layout.stops import Layers, Span
 
 _CLEARANCE = 8
 _NEIGHBOUR_GAP = 14

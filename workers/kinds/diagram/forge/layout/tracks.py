@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from workyard.workers.diagram.forge.layout.stops import Hop
+from workyard.workers.kinds.diagram.forge.layout.stops import Hop
 
 _APART = 6
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import pairwise
 
-from workyard.workers.diagram.forge.layout.stops import Layers, Stop
+from workyard.workers.kinds.diagram.forge.layout.stops import Layers, Stop
 
 
 def follow_written_order(layers: Layers) -> bool:

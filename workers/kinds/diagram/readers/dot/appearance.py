@@ -3,9 +3,9 @@
 import colorsys
 import re
 
-from workyard.workers.diagram.manifest import Arrow, Line, Shape, Style
-from workyard.workers.diagram.readers import labels, styles
-from workyard.workers.diagram.readers.dot.parsing import Element
+from workyard.workers.kinds.diagram.manifests.manifest import Arrow, Line, Shape, Style
+from workyard.workers.kinds.diagram.readers import labels, styles
+from workyard.workers.kinds.diagram.readers.dot.parsing import Element
 
 _SHAPE_NAMES: dict[Shape, str] = {
     "ellipse": "ellipse oval egg",

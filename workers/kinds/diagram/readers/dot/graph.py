@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from typing import get_args
 
-from workyard.workers.diagram.manifest import Direction, Edge, Group, Node, Style
-from workyard.workers.diagram.readers import labels
-from workyard.workers.diagram.readers.dot import appearance
-from workyard.workers.diagram.readers.dot.parsing import Element, Link, Parsed, Subgraph, parse
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.reading import Draft, Reading
-from workyard.workers.diagram.review.lettering import contrast
+from workyard.workers.kinds.diagram.manifests.manifest import Direction, Edge, Group, Node, Style
+from workyard.workers.kinds.diagram.readers import labels
+from workyard.workers.kinds.diagram.readers.dot import appearance
+from workyard.workers.kinds.diagram.readers.dot.parsing import Element, Link, Parsed, Subgraph, parse
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.reading import Draft, Reading
+from workyard.workers.kinds.diagram.review.lettering import contrast
 
 _FAINT = 1.5
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.reading import Draft
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.reading import Draft
 
 _CHILD = Path(__file__).with_name("child.py")
 _TIMEOUT_SECONDS = 20

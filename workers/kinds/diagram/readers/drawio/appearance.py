@@ -2,9 +2,9 @@
 
 import re
 
-from workyard.workers.diagram.manifest import Arrow, Edge, Line, Shape, Style
-from workyard.workers.diagram.readers import styles
-from workyard.workers.diagram.readers.drawio.cells import Cell
+from workyard.workers.kinds.diagram.manifests.manifest import Arrow, Edge, Line, Shape, Style
+from workyard.workers.kinds.diagram.readers import styles
+from workyard.workers.kinds.diagram.readers.drawio.cells import Cell
 
 # The first pattern found in the name of a shape decides. Libraries name theirs like "mxgraph.flowchart.decision".
 _SHAPES: dict[str, Shape] = {

@@ -10,10 +10,10 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from workyard.workers.diagram.readers import labels
-from workyard.workers.diagram.readers.files import inflate
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.reading import Draft
+from workyard.workers.kinds.diagram.readers import labels
+from workyard.workers.kinds.diagram.readers.files import inflate
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.reading import Draft
 
 Point = tuple[float, float]
 

@@ -1,11 +1,11 @@
 """Read the first page of a draw.io file. Its positions only tell us the direction and what encloses what."""
 
-from workyard.workers.diagram.manifest import Direction, Group, Node
-from workyard.workers.diagram.readers.drawio import appearance
-from workyard.workers.diagram.readers.drawio.cells import Cell, first_page
-from workyard.workers.diagram.readers.drawio.lifelines import is_sequence, read_lifelines
-from workyard.workers.diagram.readers.drawio.page import Page
-from workyard.workers.diagram.readers.reading import Draft, Reading
+from workyard.workers.kinds.diagram.manifests.manifest import Direction, Group, Node
+from workyard.workers.kinds.diagram.readers.drawio import appearance
+from workyard.workers.kinds.diagram.readers.drawio.cells import Cell, first_page
+from workyard.workers.kinds.diagram.readers.drawio.lifelines import is_sequence, read_lifelines
+from workyard.workers.kinds.diagram.readers.drawio.page import Page
+from workyard.workers.kinds.diagram.readers.reading import Draft, Reading
 
 _OPPOSITE: dict[Direction, Direction] = {"TB": "BT", "BT": "TB", "LR": "RL", "RL": "LR"}
 # Unconnected members are packed across a group's direction, so the rows of a class or a table need "LR" to stack.

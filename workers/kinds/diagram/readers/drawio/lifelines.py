@@ -3,11 +3,20 @@
 import re
 from typing import get_args
 
-from workyard.workers.diagram.manifest import Activation, Frame, Group, Message, Node, Note, Section, Step
-from workyard.workers.diagram.readers.drawio import appearance
-from workyard.workers.diagram.readers.drawio.cells import Cell
-from workyard.workers.diagram.readers.drawio.page import Box, Page
-from workyard.workers.diagram.readers.reading import Draft
+from workyard.workers.kinds.diagram.manifests.manifest import (
+    Activation,
+    Frame,
+    Group,
+    Message,
+    Node,
+    Note,
+    Section,
+    Step,
+)
+from workyard.workers.kinds.diagram.readers.drawio import appearance
+from workyard.workers.kinds.diagram.readers.drawio.cells import Cell
+from workyard.workers.kinds.diagram.readers.drawio.page import Box, Page
+from workyard.workers.kinds.diagram.readers.reading import Draft
 
 Joint = tuple[Cell, str, str]
 Event = tuple[float, float, Step | Section]

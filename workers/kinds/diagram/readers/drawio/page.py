@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from workyard.workers.diagram.readers.drawio.cells import Cell, Point
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.reading import Draft
+from workyard.workers.kinds.diagram.readers.drawio.cells import Cell, Point
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.reading import Draft
 
 _TOUCHING = 6
 

@@ -7,12 +7,12 @@ from itertools import product
 
 from lark import Token, Tree
 
-from workyard.workers.diagram.manifest import Arrow, Direction, Edge, Group, Line, Node
-from workyard.workers.diagram.readers import labels, styles
-from workyard.workers.diagram.readers.mermaid import flowchart_grammar, shapes, syntax
-from workyard.workers.diagram.readers.mermaid.syntax import Statement, tokens
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.reading import Draft, Reading
+from workyard.workers.kinds.diagram.manifests.manifest import Arrow, Direction, Edge, Group, Line, Node
+from workyard.workers.kinds.diagram.readers import labels, styles
+from workyard.workers.kinds.diagram.readers.mermaid import flowchart_grammar, shapes, syntax
+from workyard.workers.kinds.diagram.readers.mermaid.syntax import Statement, tokens
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.reading import Draft, Reading
 
 _DIRECTIONS: dict[str, Direction] = {"BT": "BT", "^": "BT", "LR": "LR", ">": "LR", "RL": "RL", "<": "RL"}
 _ARROWS: dict[str, Arrow] = {">": "arrow", "<": "arrow", "o": "circle", "x": "cross"}

@@ -9,7 +9,7 @@ from typing import Literal, cast
 from lark import Lark, Token
 
 from workyard.schemas.errors import InvalidInput
-from workyard.workers.diagram.manifest import (
+from workyard.workers.kinds.diagram.manifests.manifest import (
     Activation,
     Arrow,
     Edge,
@@ -24,11 +24,11 @@ from workyard.workers.diagram.manifest import (
     Step,
     Style,
 )
-from workyard.workers.diagram.readers import labels, styles
-from workyard.workers.diagram.readers.mermaid import syntax
-from workyard.workers.diagram.readers.mermaid.syntax import Statement, tokens
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.reading import Draft, Reading
+from workyard.workers.kinds.diagram.readers import labels, styles
+from workyard.workers.kinds.diagram.readers.mermaid import syntax
+from workyard.workers.kinds.diagram.readers.mermaid.syntax import Statement, tokens
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.reading import Draft, Reading
 
 _SPACE = r"[^\S\n]"
 _HALF_HEAD = r"\|[\\\/]|\\\\|\/\/"

@@ -2,7 +2,7 @@
 
 import re
 
-from workyard.workers.diagram.manifest import Shape
+from workyard.workers.kinds.diagram.manifests.manifest import Shape
 
 # The longer brackets come first, as the shorter ones match their start.
 _BRACKETS: list[tuple[str, str, Shape]] = [

@@ -6,8 +6,8 @@ from html.entities import html5
 import yaml
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
-from workyard.workers.diagram.readers import labels
-from workyard.workers.diagram.readers.origin import Origin, excerpt
+from workyard.workers.kinds.diagram.readers import labels
+from workyard.workers.kinds.diagram.readers.origin import Origin, excerpt
 
 Statement = Tree[Token]
 

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from itertools import product
 
-from workyard.workers.diagram.manifest import Edge, Line
-from workyard.workers.diagram.readers import labels
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.plain.sketch import PROTECTED, cut, names_in
-from workyard.workers.diagram.readers.reading import Draft
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Line
+from workyard.workers.kinds.diagram.readers import labels
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.plain.sketch import PROTECTED, cut, names_in
+from workyard.workers.kinds.diagram.readers.reading import Draft
 
 _SHAFT = "[-=–—－＝─−]"
 _RIGHT, _LEFT, _BOTH = "→⇒⟶⟹➡➔➜➝➞⇨⮕⇢↓⇩⬇", "←⇐⟵⟸⬅⇦", "↔⇔⟷⟺⇄⇆⇌"

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from itertools import product
 
-from workyard.workers.diagram.manifest import Edge
-from workyard.workers.diagram.readers.plain.sketch import Sketch
+from workyard.workers.kinds.diagram.manifests.manifest import Edge
+from workyard.workers.kinds.diagram.readers.plain.sketch import Sketch
 
 # The object of these is the other end: "calls the API".
 _DIRECT = (

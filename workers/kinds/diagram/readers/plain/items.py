@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal
 
-from workyard.workers.diagram.readers import labels
-from workyard.workers.diagram.readers.plain import arrows, branches
-from workyard.workers.diagram.readers.reading import Draft
+from workyard.workers.kinds.diagram.readers import labels
+from workyard.workers.kinds.diagram.readers.plain import arrows, branches
+from workyard.workers.kinds.diagram.readers.reading import Draft
 
 Kind = Literal["heading", "text", "step", "bullet", "branch"]
 

@@ -3,12 +3,12 @@
 import re
 from itertools import groupby
 
-from workyard.workers.diagram.readers import labels
-from workyard.workers.diagram.readers.plain import arrows, branches, english, requests
-from workyard.workers.diagram.readers.plain.items import Item, parse_items
-from workyard.workers.diagram.readers.plain.sketch import Sketch, names_in
-from workyard.workers.diagram.readers.plain.steps import read_steps
-from workyard.workers.diagram.readers.reading import Draft, Format, Reading
+from workyard.workers.kinds.diagram.readers import labels
+from workyard.workers.kinds.diagram.readers.plain import arrows, branches, english, requests
+from workyard.workers.kinds.diagram.readers.plain.items import Item, parse_items
+from workyard.workers.kinds.diagram.readers.plain.sketch import Sketch, names_in
+from workyard.workers.kinds.diagram.readers.plain.steps import read_steps
+from workyard.workers.kinds.diagram.readers.reading import Draft, Format, Reading
 
 # These head a part of the text, not a group in the diagram.
 _SECTION = re.compile(

@@ -2,7 +2,7 @@
 
 import re
 
-from workyard.workers.diagram.readers.plain.branches import capitalized
+from workyard.workers.kinds.diagram.readers.plain.branches import capitalized
 
 _ASKING = r"(?:please |(?:can|could) you (?:please )?)?"
 _REQUEST = re.compile(

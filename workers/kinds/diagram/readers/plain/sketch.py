@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 
-from workyard.workers.diagram.manifest import Edge, Group, Message, Node, Shape
-from workyard.workers.diagram.readers import labels
-from workyard.workers.diagram.readers.reading import Draft
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Group, Message, Node, Shape
+from workyard.workers.kinds.diagram.readers import labels
+from workyard.workers.kinds.diagram.readers.reading import Draft
 
 # A name's last word says what it is: "User database" is a database, and "Database user" a person.
 _USUAL_SHAPES: dict[Shape, str] = {

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from workyard.workers.diagram.manifest import Edge, Shape
-from workyard.workers.diagram.readers.origin import excerpt
-from workyard.workers.diagram.readers.plain import arrows, branches
-from workyard.workers.diagram.readers.plain.branches import Path
-from workyard.workers.diagram.readers.plain.items import Item
-from workyard.workers.diagram.readers.plain.sketch import Sketch
+from workyard.workers.kinds.diagram.manifests.manifest import Edge, Shape
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.plain import arrows, branches
+from workyard.workers.kinds.diagram.readers.plain.branches import Path
+from workyard.workers.kinds.diagram.readers.plain.items import Item
+from workyard.workers.kinds.diagram.readers.plain.sketch import Sketch
 
 _QUESTION = re.compile(r"(.+?[?？])(?![\w=\"”])(.*)|(.+?？)(.*)")
 _LEADING_ARROW = re.compile(r"^(?:[-=]{1,2}>|→) ?")

@@ -17,7 +17,7 @@ from tornado.httputil import HTTPServerRequest
 from tornado.options import options
 from tornado.web import ErrorHandler
 
-from workyard.api.access import is_loopback
+from workyard.http.access import is_loopback
 from workyard.schemas.errors import ConfigurationError
 from workyard.schemas.settings import Settings
 

@@ -1,0 +1,1 @@
+"""The Celery messages that wake a step."""

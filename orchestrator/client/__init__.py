@@ -1,0 +1,1 @@
+"""The GeneralManager and its async twin: checking requests, reading jobs and waiting for them."""

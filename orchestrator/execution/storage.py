@@ -1,0 +1,40 @@
+"""What a kind can keep in Redis beside its state and its artifacts."""
+
+from collections.abc import Sequence
+
+from workyard.orchestrator.execution.step import Step
+from workyard.schemas.values import check_seconds, milliseconds
+
+
+class Cache:
+    """Values that all jobs of a namespace share, each for a limited time."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+
+    def get(self, key: str) -> bytes | None:
+        value: bytes | None = self._step.command("GET", self._step.store.key("cache", key))
+        return value
+
+    def set(self, key: str, value: bytes | str, *, ttl: float) -> None:
+        check_seconds(ttl, "A cached value's ttl")
+        self._step.command("SET", self._step.store.key("cache", key), value, "PX", max(1, milliseconds(ttl)))
+
+
+class Scratch:
+    """One page of bytes per step, for a history that is too long for the state. It is kept as long as the job.
+
+    A step that fails may leave a page, so keep the numbers of the pages that count in the state.
+    """
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+
+    def write(self, page: bytes) -> int:
+        """Store this step's page, and return its number."""
+        self._step.run("steps/record", **{f"scratch:{self._step.number}": page})
+        return self._step.number
+
+    def read(self, numbers: Sequence[int]) -> list[bytes | None]:
+        key = self._step.store.key("scratch", self._step.job_id)
+        return list(self._step.command("HMGET", key, *numbers)) if numbers else []

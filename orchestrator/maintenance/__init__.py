@@ -1,0 +1,1 @@
+"""The background duties of a fleet, one to a file."""

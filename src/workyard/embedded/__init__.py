@@ -1,0 +1,1 @@
+"""The server and the processes that `workyard run` and `workyard up` start for themselves."""

@@ -1,0 +1,1 @@
+"""Slots, wait queues, holds and rates: who may use a tool, and when."""

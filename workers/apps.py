@@ -1,0 +1,58 @@
+"""Finds the app that a command was given, or makes one of the built-in kinds."""
+
+import os
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+
+from workyard.orchestrator.definitions.registry import Registry
+from workyard.schemas.errors import ConfigurationError, DefinitionError, WorkyardError
+from workyard.toolbox.builtin import add_builtin_tools
+from workyard.workers.kinds.agents.langgraph import kind as agent
+from workyard.workers.kinds.agents.planner import kind as planner
+from workyard.workers.kinds.diagram import kind as diagram
+from workyard.workers.kinds.start_hooks import START_HOOKS
+from workyard.workers.kinds.tool import kind as tool
+
+BUILTINS = {"diagram": diagram.register, "agent": agent.register, "planner": planner.register, "tool": tool.register}
+
+
+def add_builtins(registry: Registry, kinds: Iterable[str]) -> None:
+    registry.start_hooks = START_HOOKS
+    add_builtin_tools(registry.toolbox)
+    for name in [kinds] if isinstance(kinds, str) else kinds:
+        if name not in BUILTINS:
+            raise DefinitionError(f"There is no built-in kind {name!r}. They are {', '.join(BUILTINS)}.")
+        BUILTINS[name](registry)
+
+
+def load_registry(spec: str | None) -> Registry:
+    """Import `module:attribute` from the current folder, or with no spec make an app of the built-in kinds."""
+    if spec is None:
+        add_builtins(default := Registry(), BUILTINS)
+        return default
+    module_name, _, attribute = spec.partition(":")
+    if (here := os.getcwd()) not in sys.path:  # noqa: PTH109
+        sys.path.insert(0, here)
+    try:
+        module = import_module(module_name)
+    except WorkyardError:
+        raise
+    except Exception as error:
+        raise ConfigurationError(f'Cannot import the app "{spec}": {_cause(error)}') from error
+    registry = getattr(module, attribute or "app", None)
+    if not isinstance(registry, Registry):
+        raise ConfigurationError(f'Module "{module_name}" has no workyard.App named "{attribute or "app"}".')
+    for workflow in registry.workflows.values():
+        workflow.describe(None)
+    return registry
+
+
+def _cause(error: Exception) -> str:
+    where, frame = "", error.__traceback__
+    while frame:
+        file = frame.tb_frame.f_code.co_filename
+        if frame.tb_frame.f_code.co_name == "<module>":
+            where = f" ({file}, line {frame.tb_lineno})"
+        frame = frame.tb_next
+    return f"{type(error).__name__}: {' '.join(str(error).split())}{where}"

@@ -1,0 +1,1 @@
+"""The kinds that let a model use tools."""

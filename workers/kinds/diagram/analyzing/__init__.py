@@ -1,0 +1,1 @@
+"""The first stage: what kind of request this is, and how demanding."""

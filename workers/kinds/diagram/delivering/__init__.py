@@ -1,0 +1,1 @@
+"""The last stage: the job's artifacts and their names."""

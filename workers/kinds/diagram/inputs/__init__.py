@@ -1,0 +1,1 @@
+"""A request as it arrives: its text, its attachments and their hashes."""

@@ -1,0 +1,1 @@
+"""The job's state, and the way from each phase to the next."""
