@@ -1,4 +1,4 @@
-# A fleet on one machine. docs/operations.md shows how to write the .env that it needs.
+# A fleet on one machine. docs/how-to/operations.md shows how to write the .env that it needs.
 name: workyard
 
 x-workyard: &workyard
@@ -9,7 +9,7 @@ x-workyard: &workyard
     - path: .env  # any WORKYARD_* setting
       required: false
   environment: &environment
-    WORKYARD_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env, as docs/operations.md shows}@redis:6379/0
+    WORKYARD_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env, as docs/how-to/operations.md shows}@redis:6379/0
   volumes:
     - ${APP_FOLDER:-./examples}:/app:ro  # WORKYARD_APP is imported from here
   depends_on:
@@ -39,7 +39,7 @@ services:
       - --port
       - "6379"
       - --requirepass
-      - ${REDIS_PASSWORD:?set it in .env, as docs/operations.md shows}
+      - ${REDIS_PASSWORD:?set it in .env, as docs/how-to/operations.md shows}
       - --appendfsync
       - ${REDIS_APPENDFSYNC:-everysec}
       - --maxmemory
@@ -63,7 +63,7 @@ services:
     command: [workyard, serve, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: *environment
-      WORKYARD_API_TOKENS: ${WORKYARD_API_TOKENS:?set it in .env, as docs/operations.md shows}
+      WORKYARD_API_TOKENS: ${WORKYARD_API_TOKENS:?set it in .env, as docs/how-to/operations.md shows}
     ports: ["${PUBLISH_ON:-127.0.0.1}:${API_PORT:-8000}:8000"]
     healthcheck:
       <<: *checks
@@ -83,7 +83,7 @@ services:
     command: [workyard, flower, --host, 0.0.0.0, --port, "5555"]
     environment:
       <<: *environment
-      FLOWER_BASIC_AUTH: ${FLOWER_BASIC_AUTH:?set it in .env, as docs/operations.md shows}
+      FLOWER_BASIC_AUTH: ${FLOWER_BASIC_AUTH:?set it in .env, as docs/how-to/operations.md shows}
     ports: ["${PUBLISH_ON:-127.0.0.1}:${FLOWER_PORT:-5555}:5555"]
     healthcheck:
       <<: *checks

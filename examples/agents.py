@@ -1,4 +1,4 @@
-"""Two agents over a simulated shop's tools. They need a model: see docs/agents.md.
+"""Two agents over a simulated shop's tools. They need a model: see docs/how-to/agents.md.
 
 workyard run support "Where is order 1042?" --app examples.agents:app
 workyard run returns "Refund order 1043, which arrived broken" --app examples.agents:app

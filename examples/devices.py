@@ -2,7 +2,7 @@
 
     workyard run drive Porto --app examples.devices:app
 
-The devices are simulated. See docs/devices.md.
+The devices are simulated. See docs/how-to/devices.md.
 """
 
 from pydantic import BaseModel

@@ -2,7 +2,7 @@
 
     workyard run index examples/sample_documents --app examples.documents:app
 
-See docs/child-jobs.md.
+See docs/how-to/child-jobs.md.
 """
 
 import re

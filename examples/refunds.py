@@ -2,7 +2,7 @@
 
     workyard run refund A-1002 --app examples.refunds:app
 
-The shop and its payment provider are stand-ins, and no money moves. See docs/approvals.md.
+The shop and its payment provider are stand-ins, and no money moves. See docs/how-to/approvals.md.
 """
 
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Settings, read from `WORKYARD_*` environment variables. docs/settings.md explains each. Times are seconds."""
+"""Settings, read from `WORKYARD_*` variables. docs/reference/settings.md explains each. Times are seconds."""
 
 import hashlib
 import os

@@ -14,6 +14,7 @@ from workyard.orchestrator.client.watcher import Watcher
 from workyard.schemas.errors import ResultTimeout
 from workyard.schemas.jobs import Event, Job, JobResult
 from workyard.schemas.middleware import Middleware
+from workyard.schemas.settings import Settings
 from workyard.store.store import Store
 
 P = ParamSpec("P")
@@ -64,6 +65,10 @@ class AsyncGeneralManager:
     counts = _in_thread(GeneralManager.counts)
     submit = _in_thread(GeneralManager.submit)
     resolve = _in_thread(GeneralManager.resolve)
+
+    @property
+    def settings(self) -> Settings:
+        return self._store.settings
 
     async def result(self, job_id: str, *, timeout: float | None = 30) -> JobResult:
         (result,) = [found async for found in self._follow(ResultPoll(self._reader, job_id, timeout))]

@@ -46,7 +46,7 @@ class _SkewedStore(Store):
 class Yard:
     """An app with a manager and a worker that moves only when told to. A phase's limit is checked when it returns.
 
-    `settings` are those of docs/settings.md, in lower case and without the prefix.
+    `settings` are those of docs/reference/settings.md, in lower case and without the prefix.
     """
 
     def __init__(self, app: Registry, **settings: Any) -> None:

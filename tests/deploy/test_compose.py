@@ -90,7 +90,7 @@ def test_ports_are_on_loopback_and_workers_can_be_scaled_and_drained():
 def test_the_image_is_not_root_and_its_context_has_all_that_the_package_links_to():
     last_stage = (ROOT / "deploy/Dockerfile").read_text().rpartition("\nFROM ")[2]
     allowed = set(re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
-    linked = {path.resolve().name for path in (ROOT / "workyard").iterdir() if path.is_symlink()}
+    linked = {path.resolve().name for path in (ROOT / "src/workyard").iterdir() if path.is_symlink()}
 
     assert re.search(r"^USER [1-9]", last_stage, re.MULTILINE)
     assert allowed == linked | {"workyard", "pyproject.toml", "uv.lock", "README.md"}

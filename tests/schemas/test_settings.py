@@ -9,7 +9,7 @@ from workyard.workers.kinds.diagram.settings import DiagramSettings
 
 
 def test_the_docs_list_every_setting_and_no_other():
-    page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/settings.md").read_text()
     classes = (Settings, DiagramSettings)
     defined = {(cls.model_config["env_prefix"] + name).upper() for cls in classes for name in cls.model_fields}
 

@@ -1,4 +1,4 @@
-"""Prometheus metrics, read from Redis at each scrape. docs/http.md lists them."""
+"""Prometheus metrics, read from Redis at each scrape. docs/reference/http.md lists them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from tests.toolbox.bench import LEASE, Bench, Blank
 from workyard.orchestrator.execution.step import Step
 from workyard.schemas.steps import Asking, Wait
-from workyard.toolbox.locks.client import Grant, Loan, Locks
+from workyard.toolbox.locks.client import Grant, Lease, Locks
 
 RESERVATION, QUESTION = 3000, 9000  # so long that real time is lost in the rounding
 SLOTS = ["left", "right"]
@@ -122,7 +122,7 @@ class Lending(RuleBasedStateMachine):
             step.suspend(Wait("question", Asking("confirm", "", 1)))
             request.state, request.due = "confirming", self.model.now + QUESTION
         else:
-            loan = Loan(ticket)
+            loan = Lease(ticket)
             assert isinstance(locks.begin_call(tool, loan, {}, {"tool": tool.name}), Grant)
             request.state, self.runs[request] = "running", (step, loan)
 

@@ -1,4 +1,4 @@
-"""The eight rules of docs/tools.md. The last test breaks the code in many ways, and expects a rule's test to fail."""
+"""The eight rules of the ToolBox. The last test breaks the code in many ways, and expects a rule's test to fail."""
 
 from contextlib import suppress
 

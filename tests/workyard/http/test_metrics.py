@@ -50,7 +50,7 @@ def test_the_buckets_are_those_that_a_commit_counts_in():
 
 
 def test_the_docs_list_every_metric_and_every_route(api):
-    page = (ROOT / "docs/http.md").read_text()
+    page = (ROOT / "docs/reference/http.md").read_text()
     assert set(re.findall(r"`(workyard_\w+)` \|", page)) == set(re.findall(r"# TYPE (\w+)", api.get("/metrics").text))
     paths = api.get("/openapi.json").json()["paths"]
     assert [p for p in paths for method in paths[p] if f"`{method.upper()} {p}`" not in page] == []

@@ -14,7 +14,7 @@ from langchain_core.messages.tool import ToolCall, tool_call
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from workyard.orchestrator.execution.storage import Scratch
+from workyard.orchestrator.execution.context import Context
 from workyard.orchestrator.llm.client import estimate_request
 from workyard.orchestrator.llm.endpoint import Request
 from workyard.orchestrator.llm.prompts import cut, tagged, without_thinking
@@ -45,10 +45,10 @@ REPEATED = "You made the same calls twice and got the same results. If the goal 
 class Conversation:
     """One step's view of the graph. Each public method runs it to its next stop, and adds a page to the state."""
 
-    def __init__(self, state: AgentState, runtime: AgentRuntime, scratch: Scratch, *, calls_left: int) -> None:
+    def __init__(self, state: AgentState, runtime: AgentRuntime, ctx: Context, *, calls_left: int) -> None:
         self._state = state
         self._runtime = runtime
-        self._scratch = scratch
+        self._ctx = ctx
         self._tools = [
             {"type": "function", "function": {"name": name, "description": tool.description, "parameters": tool.params}}
             for name, tool in runtime.tools.items()
@@ -115,7 +115,7 @@ class Conversation:
         for number, call in enumerate([*reply.tool_calls, *reply.invalid_tool_calls]):
             call_id, args = call["id"], call["args"]
             if not call_id or call_id in [earlier["id"] for earlier in made]:
-                call_id = f"call{self._scratch.number}x{number}"
+                call_id = f"call{self._ctx.step}x{number}"
             if number >= len(reply.tool_calls):
                 self._unreadable.add(call_id)
             made.append(
@@ -132,13 +132,13 @@ class Conversation:
         return tagged("summary", cut(summary, room)) + (f"\n{tagged('todos', dump(todos))}" if todos else "")
 
     def _run_through(self, node: str) -> list[AnyMessage]:
-        saver = PagedSaver(self._scratch, self._state.pages)
+        saver = PagedSaver(self._ctx.scratch, self._state.pages)
         values = (
             _graph()
             .copy({"checkpointer": saver})
             .invoke(
                 None if self._state.pages else {"messages": [HumanMessage(self._runtime.goal, id=GOAL)]},
-                {"configurable": {"thread_id": self._scratch.job_id}, "max_concurrency": 1},
+                {"configurable": {"thread_id": self._ctx.job_id}, "max_concurrency": 1},
                 context=self,
                 interrupt_after=[node],
                 durability="sync",

@@ -42,7 +42,7 @@ def define(
         with importing:
             from workyard.workers.kinds.agents.langgraph.graph import Conversation
 
-        return Conversation(state, runtime, ctx.scratch, calls_left=max_model_calls - state.turns)
+        return Conversation(state, runtime, ctx, calls_left=max_model_calls - state.turns)
 
     @workflow.phase(timeout=MODEL_PHASE_TIMEOUT)
     def thinking(state: AgentState, ctx: "Context") -> Goto | Finish:
