@@ -93,9 +93,10 @@ def test_the_image_is_not_root_and_its_context_has_all_that_the_package_links_to
     linked = {path.resolve().name for path in (ROOT / "src/workyard").iterdir() if path.is_symlink()}
 
     assert re.search(r"^USER [1-9]", last_stage, re.MULTILINE)
-    assert allowed == linked | {"workyard", "pyproject.toml", "uv.lock", "README.md"}
+    assert allowed == linked | {"src", "pyproject.toml", "uv.lock", "README.md"}
 
 
+@pytest.mark.slow
 def test_the_services_own_commands_make_a_fleet_that_asks_for_its_secrets_and_survives_a_kill_of_redis(compose):
     server = start_redis(compose)
     assert not any(compose.is_healthy(name) for name in ("api", "worker", "flower"))

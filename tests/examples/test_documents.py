@@ -1,9 +1,12 @@
 import subprocess
 
+import pytest
+
 from examples.documents import app
 from tests.harness.fleet import ROOT, WORKYARD
 
 
+@pytest.mark.slow
 def test_the_documented_command_indexes_the_samples(tmp_path, monkeypatch):
     monkeypatch.setenv("WORKYARD_HOME", str(tmp_path / "home"))
     arguments = ["run", "index", "examples/sample_documents", "--app", "examples.documents:app", "--out", tmp_path]

@@ -27,6 +27,7 @@ def leaf_runs(ledger):
     return sorted(run["name"] for run in ledger.read("run") if run["name"] != "root")
 
 
+@pytest.mark.slow
 def test_a_worker_killed_while_the_parent_starts_children_gives_each_child_once(yard, ledger):
     worker = yard.worker()
     parent = yard.manager.start("node", {"children": leaves(9), "stall_after": 4})
@@ -42,6 +43,7 @@ def test_a_worker_killed_while_the_parent_starts_children_gives_each_child_once(
     assert len(yard.events(parent.id, "phase.interrupted")) == 1
 
 
+@pytest.mark.slow
 def test_a_worker_killed_just_before_the_last_child_commits_wakes_the_parent_once(yard, ledger):
     worker = yard.worker()
     parent = yard.manager.start("node", {"children": [*leaves(2), {"name": "leaf 2", "gate": "last"}]})
@@ -57,6 +59,7 @@ def test_a_worker_killed_just_before_the_last_child_commits_wakes_the_parent_onc
     assert len(ledger.read("run", name="root")) == 2
 
 
+@pytest.mark.slow
 def test_a_worker_killed_between_the_last_childs_commit_and_the_parents_message_wakes_it_once(yard, ledger):
     worker = yard.worker(env={"DIE_BEFORE_WAKING_PARENT": "1"})
     parent = yard.manager.start("node", {"children": leaves(3)})

@@ -51,6 +51,7 @@ def test_a_phase_that_ignores_a_cancel_is_killed_and_no_other_with_it(fleet, led
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])
+@pytest.mark.slow
 def test_each_timeout_action_holds_in_any_pool(fleet, ledger, pool):
     fleet = fleet(APP)
     fleet.worker("--pool", pool, concurrency=6)
@@ -71,6 +72,7 @@ def test_each_timeout_action_holds_in_any_pool(fleet, ledger, pool):
         until(lambda: not any(psutil.pid_exists(entry["pid"]) for entry in ledger.read("hang")))
 
 
+@pytest.mark.slow
 def test_a_finished_job_leaves_no_key_without_a_ttl_and_then_none_at_all(fleet):
     fleet = fleet(APP, keep_completed=5, keep_unsuccessful=5, keep_idempotent=5)
     fleet.worker(concurrency=2)

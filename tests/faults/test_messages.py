@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.harness.ledger import until
 from workyard.orchestrator.broker.messages import Wakeup
 
@@ -13,6 +15,7 @@ def runs(ledger):
     return [entry["what"] for entry in ledger.read() if entry["what"] != "middle done"]
 
 
+@pytest.mark.slow
 def test_a_deleted_message_changes_nothing(fleet, ledger):
     fleet = fleet(APP)
     fleet.publish_catalog()
@@ -45,6 +48,7 @@ def test_a_duplicated_message_changes_nothing(fleet, ledger):
     assert runs(ledger) == ["first", "middle", "last"]
 
 
+@pytest.mark.slow
 def test_a_backlog_of_20_000_jobs_is_not_republished_yet_a_message_lost_in_it_is(fleet, ledger):
     fleet = fleet(APP)
     fleet.publish_catalog()
@@ -64,6 +68,7 @@ def test_a_backlog_of_20_000_jobs_is_not_republished_yet_a_message_lost_in_it_is
     assert len(ledger.read("first")) - len(ledger.read("last")) < 10
 
 
+@pytest.mark.slow
 def test_redis_killed_and_restarted_under_load_loses_no_job_and_no_worker(fleet, ledger):
     fleet = fleet(APP, lease=3)
     workers = fleet.workers(2, concurrency=2)
@@ -88,6 +93,7 @@ def test_redis_killed_and_restarted_under_load_loses_no_job_and_no_worker(fleet,
     ledger.wait_for("middle", 205)
 
 
+@pytest.mark.slow
 def test_a_job_whose_phase_was_removed_fails_clearly_and_can_be_retried(fleet, ledger):
     fleet = fleet(APP)
     fleet.publish_catalog()

@@ -14,6 +14,7 @@ from benchmarks.storm.weather import Storm
 SIZES = {"jobs": 300, "rate": 40, "kills": 6, "freezes": 4, "mishaps": 6, "outages": 1, "freeze": 2.5, "outage": 0.5}
 
 
+@pytest.mark.slow
 def test_a_storm_loses_nothing_and_doubles_nothing():
     with Rig() as rig:
         # `always`, as a slow disk may hold back what `everysec` has not written. So few steps may be hit many times.

@@ -35,6 +35,7 @@ def test_a_worker_killed_mid_phase_is_taken_over_within_8_s_from_its_last_checkp
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])
+@pytest.mark.slow
 def test_a_frozen_worker_that_wakes_cannot_commit(fleet, ledger, pool):
     fleet = fleet(APP, lease=2)
     frozen = fleet.worker("--pool", pool)
@@ -69,6 +70,7 @@ def test_a_frozen_child_loses_its_step_though_its_parent_lives(fleet, ledger):
     assert len(ledger.read("middle")) == 2
 
 
+@pytest.mark.slow
 def test_a_phase_that_runs_for_three_leases_or_holds_the_gil_runs_once(fleet, ledger):
     fleet = fleet(APP, lease=2)
     fleet.worker(concurrency=3)  # one stays free to take a step over
@@ -102,6 +104,7 @@ def test_a_long_phase_keeps_no_other_job_from_an_idle_worker(fleet, ledger):
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to the parent", "to every process"])
+@pytest.mark.slow
 def test_sigterm_lets_a_running_step_finish_and_takes_nothing_new(fleet, ledger, send):
     fleet = fleet(APP, lease=2)
     worker = fleet.worker(concurrency=2)
@@ -118,6 +121,7 @@ def test_sigterm_lets_a_running_step_finish_and_takes_nothing_new(fleet, ledger,
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])
+@pytest.mark.slow
 def test_a_step_that_outlasts_the_grace_is_handed_back_and_is_no_crash(fleet, ledger, pool):
     fleet = fleet(APP, lease=60, max_crashes=1)
     worker = fleet.worker("--grace", "0.5", "--pool", pool)
@@ -133,6 +137,7 @@ def test_a_step_that_outlasts_the_grace_is_handed_back_and_is_no_crash(fleet, le
     assert [event.data["reason"] for event in fleet.events(job.id, "phase.interrupted")] == ["drain"]
 
 
+@pytest.mark.slow
 def test_a_rolling_restart_under_load_runs_every_phase_once(fleet, ledger):
     fleet = fleet(APP)
     old = fleet.workers(2)

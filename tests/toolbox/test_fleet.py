@@ -1,5 +1,7 @@
 """Parked jobs and running slots, with real workers."""
 
+import pytest
+
 from tests.harness.ledger import until
 from tests.toolbox.bench import is_gone, leftovers, messages
 
@@ -14,6 +16,7 @@ def answer(yard, job, choice, **options):
     yard.manager.answer(job, yard.manager.status(job).question.id, choice, **options)
 
 
+@pytest.mark.slow
 def test_a_thousand_parked_jobs_cost_no_worker_and_survive_restarts(fleet):
     yard = fleet(APP)
     worker, client = yard.worker(concurrency=1), yard.server.client
@@ -49,6 +52,7 @@ def test_a_thousand_parked_jobs_cost_no_worker_and_survive_restarts(fleet):
     assert leftovers(yard.server) == []
 
 
+@pytest.mark.slow
 def test_a_slot_is_freed_only_when_the_process_of_a_stubborn_call_has_ended(fleet):
     yard = fleet(APP, cancel_grace=1)
     yard.worker(concurrency=2)

@@ -207,6 +207,7 @@ def test_every_phrase_has_the_same_fields_in_each_language():
         assert fields == [fields[0]] * 3
 
 
+@pytest.mark.slow
 def test_langgraph_is_imported_by_the_first_message_and_not_before():
     code = "import sys, workyard.http.server, workyard.cli.chat; sys.exit('langgraph' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

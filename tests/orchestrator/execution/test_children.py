@@ -173,6 +173,7 @@ def test_progress_counts_every_child_of_a_small_parent(yard):
     assert events(yard, parent.id, "children.progress") == [{"done": n, "total": 3} for n in range(4)]
 
 
+@pytest.mark.slow
 def test_cost_is_linear_in_children_and_progress_is_told_once_a_percent(open_yard, server):
     def commands_per_child(count):
         made = app_with(lambda state, ctx: Finish(len(ctx.wait(weather(ctx) for _ in range(count)))))

@@ -125,6 +125,7 @@ def test_a_parameter_that_the_provider_refuses_is_left_out_from_then_on(model_se
     ]
 
 
+@pytest.mark.slow
 def test_anthropic_gets_a_temperature_alone_and_the_same_error_classes(model_server):
     settings = model_server.settings | {"model": "anthropic:scripted"}
     model = Model.from_settings(load_settings(**settings))

@@ -5,6 +5,8 @@ import random
 import signal
 from collections import Counter
 
+import pytest
+
 from tests.apps.tools import TOOLS
 from tests.harness.ledger import until
 from tests.toolbox.bench import leftovers
@@ -99,6 +101,7 @@ def audit(entries):
     return peaks, cut_short
 
 
+@pytest.mark.slow
 def test_a_storm_of_kills_breaks_no_lock_and_repeats_no_side_effect(fleet):
     yard = fleet("tests.apps.tools:app", max_crashes=10)
     storm = Storm(yard, yard.workers(3, concurrency=3))

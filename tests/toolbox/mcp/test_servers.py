@@ -4,11 +4,13 @@ import json
 import subprocess
 
 import psutil
+import pytest
 
 from tests.harness.ledger import until
 from tests.toolbox.bench import is_gone, leftovers
 
 
+@pytest.mark.slow
 def test_real_servers_work_through_the_adapter_and_end_with_their_worker(fleet, tmp_path):
     repository = tmp_path / "repository"
 

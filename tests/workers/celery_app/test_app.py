@@ -45,6 +45,7 @@ def test_celery_checks_a_tls_certificate_unless_told_not_to():
 @pytest.mark.skipif(
     not (shutil.which("redis-server") and shutil.which("openssl")), reason="needs redis-server and openssl"
 )
+@pytest.mark.slow
 def test_a_worker_runs_on_redis_itself_over_tls(fleet, tmp_path):
     key, certificate, port = tmp_path / "key.pem", tmp_path / "certificate.pem", free_port()
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
@@ -58,6 +59,7 @@ def test_a_worker_runs_on_redis_itself_over_tls(fleet, tmp_path):
     assert completes_a_job(fleet, f"rediss://127.0.0.1:{port}/0?ssl_ca_certs={certificate}")
 
 
+@pytest.mark.slow
 def test_logs_are_json_with_the_job_bound_and_warn_of_a_server_that_evicts(fleet):
     fleet = fleet(APP, log_level="DEBUG")
     fleet.server.client.config_set("maxmemory-policy", "allkeys-lru")

@@ -50,6 +50,7 @@ def test_quick_steps_skip_the_parent_and_keep_their_order(yard, ledger, pool):
     assert len(ledger.read("received")) < 30
 
 
+@pytest.mark.slow
 def test_queues_take_turns_in_a_streak(yard, ledger):
     left, right = start(yard, 40, "left"), start(yard, 40, "right")
 
@@ -60,6 +61,7 @@ def test_queues_take_turns_in_a_streak(yard, ledger):
     assert 15 <= len(set(jobs_in(ledger, "step")[:40]) & set(left)) <= 25
 
 
+@pytest.mark.slow
 def test_a_streak_takes_only_from_the_queues_that_its_worker_serves_now(yard, ledger):
     yard.worker()
     finish(yard, start(yard, 1, "left") + start(yard, 1, "right"))
@@ -74,6 +76,7 @@ def test_a_streak_takes_only_from_the_queues_that_its_worker_serves_now(yard, le
     assert yard.manager.status(*unserved).status == "queued"
 
 
+@pytest.mark.slow
 def test_a_slow_phase_goes_through_the_parent_and_keeps_its_place(yard, ledger):
     slow = start(yard, 3, "right", {"sleep": 0.6})
 
@@ -87,6 +90,7 @@ def test_a_slow_phase_goes_through_the_parent_and_keeps_its_place(yard, ledger):
     ("arguments", "streak"),
     [([], "0"), (["--task-events"], "1"), (["--max-tasks-per-child", "1000"], "1"), (["--soft-time-limit", "60"], "1")],
 )
+@pytest.mark.slow
 def test_there_are_no_streaks_when_they_are_off_or_celery_counts_each_task(yard, ledger, arguments, streak):
     jobs = start(yard, 10, "pair")
 
@@ -97,6 +101,7 @@ def test_there_are_no_streaks_when_they_are_off_or_celery_counts_each_task(yard,
     assert lost_messages(yard) == 0
 
 
+@pytest.mark.slow
 def test_a_streak_ends_on_time_under_a_backlog(yard, ledger):
     jobs = start(yard, 30, state={"sleep": 0.1})
 

@@ -100,6 +100,7 @@ def test_users_text_cannot_steer_the_terminal(served):
     assert ("[red]\\x1b[2J:smile:" in shown, "\x1b" in shown) == (True, False)
 
 
+@pytest.mark.slow
 def test_with_no_worker_on_the_queue_the_job_is_kept_and_the_line_says_what_to_do(fleet):
     fleet = fleet("tests.apps.faults:app")
 

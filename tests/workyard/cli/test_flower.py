@@ -61,6 +61,7 @@ def sends_task_events(fleet):
         return events.get_message(timeout=0.5) is not None
 
 
+@pytest.mark.slow
 def test_each_phase_appears_by_name_with_its_job_and_a_stale_delivery_is_no_failure(client, fleet):
     fleet = fleet(APP)
     fleet.worker()
@@ -90,6 +91,7 @@ def test_each_phase_appears_by_name_with_its_job_and_a_stale_delivery_is_no_fail
     assert flower.get("/api/tasks", headers={"host": "other.invalid"}).status_code == 403
 
 
+@pytest.mark.slow
 def test_celerys_own_commands_work_and_task_events_flow_only_while_flower_asks(client, fleet):
     fleet = fleet(APP)
     fleet.wait_for_worker(fleet.spawn([*CELERY, "worker", "--concurrency", "1"]))
@@ -104,6 +106,7 @@ def test_celerys_own_commands_work_and_task_events_flow_only_while_flower_asks(c
     until(lambda: not sends_task_events(fleet), "task events to stop")
 
 
+@pytest.mark.slow
 def test_the_apis_tokens_also_guard_flower_which_counts_what_waits_in_a_queue(client, fleet):
     fleet = fleet(APP, api_tokens="one,two")
     fleet.publish_catalog()
@@ -120,6 +123,7 @@ def test_the_apis_tokens_also_guard_flower_which_counts_what_waits_in_a_queue(cl
     assert "Traceback" not in process.log.read_text()
 
 
+@pytest.mark.slow
 def test_flower_stops_when_its_supervisor_is_killed(client, fleet):
     fleet = fleet(APP)
     script = (

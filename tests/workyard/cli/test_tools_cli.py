@@ -63,6 +63,7 @@ def result_of(terminal):
     return json.loads(terminal.process.stdout.read())
 
 
+@pytest.mark.slow
 def test_tools_shows_who_holds_and_who_waits_and_answer_moves_them_on(yard):
     holder, waiter = park(yard, "waiting_confirm", "film", risky=True), park(yard, "waiting_lock", "map")
     rows = [line.split() for line in yard.cli("tools").stdout.splitlines()]
@@ -125,6 +126,7 @@ def test_a_typed_reply_reaches_the_phase_as_it_is(yard):
         assert result_of(terminal)["output"] == "cancel  the 東京 order"
 
 
+@pytest.mark.slow
 def test_with_nobody_at_a_terminal_run_says_how_to_answer_and_waits(yard):
     process = yard.spawn([*WORKYARD, "run", "errand", "--input", '{"ask": "Who?"}'])
     advice = until(lambda: process.log.read_text().partition("Answer with: workyard ")[2].partition(" reply|")[0])

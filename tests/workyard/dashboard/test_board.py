@@ -1,7 +1,10 @@
 import re
 import time
 
+import pytest
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
 
 # Records the colour of each row that starts to blink, since a blink may be over before a test looks.
 WATCH_BLINKS = """() => {

@@ -1,8 +1,11 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.harness.ledger import until
+
+pytestmark = pytest.mark.slow
 
 MARKUP = '<img src=x onerror="window.ran = true">'
 

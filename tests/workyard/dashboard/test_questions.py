@@ -3,6 +3,8 @@ from playwright.sync_api import expect
 
 from tests.harness.ledger import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def contest(up, board):

@@ -19,6 +19,8 @@ from workyard.demo.errands import RENTAL, TRIP
 from workyard.demo.ledger import Entry
 from workyard.demo.tally import tally
 
+pytestmark = pytest.mark.slow
+
 
 def hurried(app="workyard.demo.app:app", first=""):
     """The command, with short pauses and leases."""

@@ -26,6 +26,7 @@ def local(tmp_path, ledger):
         yield commands
 
 
+@pytest.mark.slow
 def test_run_shows_each_phase_on_a_real_worker_keeps_the_job_and_leaves_no_process(local, ledger):
     done = local.cli("run", "three", *APP)
 
@@ -37,6 +38,7 @@ def test_run_shows_each_phase_on_a_real_worker_keeps_the_job_and_leaves_no_proce
     assert local.processes() == []
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_server_that_only_their_user_can_open_and_the_last_stops_it(local, ledger):
     early = local.spawn(*GATED, '{"gate": "early"}')
     ledger.wait_for("middle")
@@ -54,6 +56,7 @@ def test_two_runs_share_a_server_that_only_their_user_can_open_and_the_last_stop
     assert local.processes() == []
 
 
+@pytest.mark.slow
 def test_ctrl_c_cancels_the_job_of_run_and_leaves_no_process(local, ledger):
     run = local.spawn(*GATED, '{"heed_cancel": true}')
     ledger.wait_for("middle")
@@ -65,6 +68,7 @@ def test_ctrl_c_cancels_the_job_of_run_and_leaves_no_process(local, ledger):
     assert json.loads(local.cli("list", "--json").stdout)["status"] == "canceled"
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_leaves_no_process_and_its_job_goes_on_in_the_next(local, ledger):
     local.env["WORKYARD_GRACE"] = "0"
     arguments = (*GATED, '{"gate": "go"}', "--idempotency-key", "same")
@@ -79,6 +83,7 @@ def test_a_run_that_is_killed_leaves_no_process_and_its_job_goes_on_in_the_next(
     assert len(ledger.read("first")) == 1
 
 
+@pytest.mark.slow
 def test_up_restarts_what_dies_serves_run_and_leaves_no_process(local, ledger, monkeypatch):
     up = local.spawn("up", *APP, "--concurrency", "1", "--port", str(free_port()))
     until(lambda: "Worker ready" in up.log.read_text())
@@ -113,6 +118,7 @@ def test_up_restarts_what_dies_serves_run_and_leaves_no_process(local, ledger, m
         (["worker", "--queues", "gpu"], {}, 'no queue "gpu"'),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_start_gets_one_line_and_leaves_no_process(local, arguments, env, cause):
     local.env |= env
 

@@ -28,6 +28,7 @@ def http():
         yield client
 
 
+@pytest.mark.slow
 def test_up_runs_a_job_restarts_its_server_and_leaves_nothing(fleet, http, tmp_path):
     env = {"WORKYARD_REDIS_URL": "", "WORKYARD_HOME": str(tmp_path / "home")}
     up = fleet(APP).spawn([*WORKYARD, "up", "--port", "0", "--concurrency", "1"], env)
@@ -54,6 +55,7 @@ def test_up_runs_a_job_restarts_its_server_and_leaves_nothing(fleet, http, tmp_p
 
 
 @pytest.mark.parametrize("name", ["up", "serve"])
+@pytest.mark.slow
 def test_a_taken_port_is_named(fleet, name):
     with closing(socket.create_server(("127.0.0.1", 0))) as taken:
         port = taken.getsockname()[1]
@@ -69,6 +71,7 @@ def test_serve_leaves_loopback_only_with_tokens(monkeypatch):
             command.serve(host=host)
 
 
+@pytest.mark.slow
 def test_serve_publishes_its_app_once_redis_is_there_and_without_one_changes_nothing(fleet, http):
     yard = fleet()
     yard.server.kill()
@@ -83,6 +86,7 @@ def test_serve_publishes_its_app_once_redis_is_there_and_without_one_changes_not
     assert bare.popen.wait(30) == 0
 
 
+@pytest.mark.slow
 def test_chat_replies_to_each_line_of_its_input(fleet):
     yard = fleet("tests.apps.chat:app")
     yard.publish_catalog()

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = os.environ.get("TEST_FUZZ_EXAMPLES", "10")  # per route; set it higher for a long run
 CONFIG = """
 [dictionaries.jobs]
@@ -25,6 +27,7 @@ values = {questions}
 """
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_500_and_no_breach_of_the_document(api_for, tmp_path):
     api = api_for(api_tokens="secret")
     inputs = [("echo", {}), ("echo", {"fail": True}), ("ask", {}), ("tool", {"tool": "show", "args": {"title": "a"}})]

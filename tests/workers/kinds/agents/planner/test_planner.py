@@ -213,6 +213,7 @@ def reader_of(pages):
     return reply
 
 
+@pytest.mark.slow
 def test_finishing_on_the_fiftieth_iteration_is_a_success_inside_the_token_budget_and_a_megabyte(agents):
     agents.model.default = reader_of(49)
     result = agents.run("planner", tools=["read_page"], max_tokens=300_000)
@@ -247,6 +248,7 @@ def test_a_wrong_key_fails_the_job(agents):
     assert agents.run("planner", Fault(401)).error.code == "AUTHENTICATION_FAILURE"
 
 
+@pytest.mark.slow
 def test_run_shows_the_plan_and_the_answer(agents):
     agents.model.script(plan("a"), use("note", text="a"), read(), verdict())
     done = agents.cli("run", "planner", "Take a note")

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 
+import pytest
+
 from tests.harness.agent_fleet import APP
 from tests.harness.model_server import call, calls
 
@@ -32,6 +34,7 @@ def reply_to(request):
     return calls(call("note", text=text), call("read_page", number=number, size=2400))
 
 
+@pytest.mark.slow
 def test_jobs_whose_worker_is_killed_at_any_point_finish_with_nothing_finished_repeated(fleet, ledger, model_server):
     asked = Counter()
 

@@ -10,6 +10,8 @@ from tests.workers.kinds.diagram.forge.samples import bordered, checkout, every_
 from workyard.workers.kinds.diagram.forge import draw
 from workyard.workers.kinds.diagram.manifests.manifest import Edge, Manifest, Node
 
+pytestmark = pytest.mark.slow
+
 # Shows the picture and the model from the same origin, and measures each cell in both.
 COMPARE = """svg => {
   const file = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;

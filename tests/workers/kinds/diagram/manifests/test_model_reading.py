@@ -1,5 +1,6 @@
 import threading
 
+import pytest
 from PIL import Image
 
 from tests.harness.model_server import Fault
@@ -79,6 +80,7 @@ def test_an_outage_is_retried_and_a_malformed_manifest_rolled_back(studio, model
     assert (result.status, errors) == ("completed", ["TEMPORARY_UNAVAILABLE", "INVALID_MANIFEST_FORMAT"])
 
 
+@pytest.mark.slow
 def test_a_real_worker_stuck_on_the_model_is_stopped_and_the_rules_draft_delivered(fleet, model_server):
     released = threading.Event()
     model_server.default = lambda request: released.wait(60) and Fault(503)
