@@ -1,9 +1,11 @@
 """The records that producers read. They have the same fields in JSON."""
 
+import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+from pydantic_core import to_json
 
 from workyard.schemas.errors import Category
 
@@ -23,6 +25,8 @@ def _from_milliseconds(value: Any) -> Any:
 
 
 Time = Annotated[datetime, BeforeValidator(_from_milliseconds)]
+# JSON has no inf or nan, so they are written as "Infinity", "-Infinity" and "NaN".
+Value = Annotated[Any, PlainSerializer(lambda v: json.loads(to_json(v, inf_nan_mode="strings")), when_used="json")]
 
 
 class Record(BaseModel):
@@ -54,7 +58,7 @@ class Question(Record):
     prompt: str
     choices: list[str]
     tool: str | None = None
-    args: dict[str, Any] | None = None
+    args: dict[str, Value] | None = None
     holders: list[Holder] = []
     expires_at: Time | None = None
 
@@ -103,7 +107,7 @@ class JobResult(Record):
     id: str
     kind: str
     status: FinalStatus
-    output: Any = None
+    output: Value = None
     artifacts: list[Artifact] = []
     notes: list[str] = []
     error: JobError | None = None
@@ -114,7 +118,7 @@ class Event(Record):
     job_id: str
     type: str
     at: Time
-    data: dict[str, Any]
+    data: dict[str, Value]
 
 
 class Checkpoint(Record):
@@ -124,7 +128,7 @@ class Checkpoint(Record):
     phase: str | None = None
     next_phase: str | None = None
     at: Time
-    state: Any
+    state: Value
 
 
 class ErrorRecord(Record):
@@ -137,7 +141,7 @@ class ErrorRecord(Record):
     error_message: str
     error_category: Category
     retry_count: int
-    context_snapshot: dict[str, Any]
+    context_snapshot: dict[str, Value]
     stack_trace: str = ""
 
 
