@@ -1,7 +1,8 @@
 # Build from the root of the repository: docker build -f deploy/Dockerfile -t workyard .
 FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir uv
-ENV UV_PROJECT_ENVIRONMENT=/opt/workyard UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1
+# Without bytecode, a read-only install would compile every library at every start.
+ENV UV_PROJECT_ENVIRONMENT=/opt/workyard UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1
 WORKDIR /source
 # The libraries first, so that a change to the code does not install them again.
 COPY pyproject.toml uv.lock ./

@@ -1,16 +1,16 @@
 """Delivers callbacks at least once, signed per Standard Webhooks. Any number of processes may share the work."""
 
-import base64
-import hmac
 import json
 import random
 import threading
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 import structlog
+from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from workyard.orchestrator.client.options import check_callback_url
 from workyard.schemas.errors import ConfigurationError, InvalidInput, RedisUnavailable
@@ -28,20 +28,12 @@ MAX_ATTEMPTS = 90  # about three days
 GONE = 410
 
 
-def signing_key(secret: str) -> bytes:
-    """Read as the Standard Webhooks libraries read it, so that a receiver can be given the same text."""
-    with suppress(ValueError):
-        if key := base64.b64decode(secret.removeprefix("whsec_") + "=="):
-            return key
-    raise ConfigurationError(
-        "WORKYARD_CALLBACK_SECRET must be base64. Make one with: echo whsec_$(openssl rand -base64 32)"
-    )
-
-
-def signed_headers(key: bytes, message_id: str, body: bytes) -> dict[str, str]:
-    timestamp = str(int(time.time()))
-    signature = base64.b64encode(hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")).decode()
-    return {"webhook-id": message_id, "webhook-timestamp": timestamp, "webhook-signature": f"v1,{signature}"}
+def signing_key(secret: str) -> Webhook:
+    try:
+        return Webhook(secret)
+    except (ValueError, EmptyWebhookSecretError):
+        message = "WORKYARD_CALLBACK_SECRET must be base64. Make one with: echo whsec_$(openssl rand -base64 32)"
+        raise ConfigurationError(message) from None
 
 
 def pause_after(attempts: int, retry_after: str = "") -> float:
@@ -56,10 +48,10 @@ class Webhooks:
         self._store = store
         self._key = signing_key(secret)
         # No redirect is followed, since it could lead to a host that is not listed.
-        self._client = httpx.Client(
+        self._client = httpx2.Client(
             timeout=TIMEOUT,
             follow_redirects=False,
-            limits=httpx.Limits(max_keepalive_connections=0),
+            limits=httpx2.Limits(max_keepalive_connections=0),
             headers={"content-type": "application/json", "user-agent": "workyard"},
         )
         self._senders: list[threading.Thread] = []
@@ -89,7 +81,7 @@ class Webhooks:
             response = self._post(url, event)
             status, retry_after = response.status_code, response.headers.get("retry-after", "")
             cause = f"It answered {status}."
-        except (httpx.HTTPError, httpx.InvalidURL, InvalidInput, UnicodeError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, InvalidInput, UnicodeError) as error:
             cause = str(error) or type(error).__name__
         if status and 200 <= status < 300:
             outcome = "delivered"
@@ -102,12 +94,17 @@ class Webhooks:
             pause = milliseconds(pause_after(attempts, retry_after))
             self._store.run("webhooks/settle_webhook", delivery=stored, outcome=outcome, pause=pause)
 
-    def _post(self, url: str, event: Event) -> httpx.Response:
+    def _post(self, url: str, event: Event) -> httpx2.Response:
         check_callback_url(url, self._store.settings)  # the list may have changed since the job began
         body = event.model_dump_json().encode()
-        headers = signed_headers(self._key, f"{event.job_id}_{event.id}", body)
+        message_id, now = f"{event.job_id}_{event.id}", datetime.now(UTC)
+        headers = {
+            "webhook-id": message_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._key.sign(message_id, now, body),
+        }
         # A request of its own carries no cookie from an earlier reply, and the reply's body is never read.
-        request = httpx.Request("POST", url, content=body, headers={**self._client.headers, **headers})
+        request = httpx2.Request("POST", url, content=body, headers={**self._client.headers, **headers})
         response = self._client.send(request, stream=True)
         response.close()
         return response

@@ -50,11 +50,11 @@ def add_search_tool(toolbox: ToolBox, url: str) -> None:
 
 
 def _get(endpoint: str, params: dict[str, str]) -> bytes:
-    import httpx
+    import httpx2
 
     try:
-        response = httpx.get(endpoint, params=params, timeout=TIMEOUT)
-    except httpx.TransportError as error:
+        response = httpx2.get(endpoint, params=params, timeout=TIMEOUT)
+    except httpx2.TransportError as error:
         raise TransientError(f"{_SERVER} cannot be reached: {error!r}.", code="NETWORK_ERROR") from None
     message = f"{_SERVER} replied {response.status_code} {response.reason_phrase}."
     if response.status_code == 429:

@@ -15,6 +15,7 @@ from workyard.cli.output import BAD_USAGE, EXIT_STATUS, FAILED, complain, print_
 from workyard.embedded.server import is_up, redis_for
 from workyard.embedded.supervisor import Supervised
 from workyard.managers import GeneralManager
+from workyard.orchestrator.client.job_reader import JobReader
 from workyard.orchestrator.client.start_request import StartRequest
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas.errors import RedisUnavailable, UnknownKind, WorkyardError
@@ -26,8 +27,8 @@ MAX_LOG_BYTES = 5 * 1024 * 1024
 
 
 @contextmanager
-def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Supervised | None]]:
-    """A manager, and a worker of our own if nobody else's is to be expected."""
+def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Follower]]:
+    """A manager and a follower of its jobs, with a worker of our own if nobody else's is to be expected."""
     settings = load_settings(app=app)
     with ExitStack() as stack:
         stack.enter_context(redis_for(settings))
@@ -49,7 +50,8 @@ def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Su
                 )
             Catalog(store).publish(registry, replace=worker is not None)
             middleware = registry.middleware
-        yield stack.enter_context(GeneralManager(store, middleware=middleware)), worker
+        manager = stack.enter_context(GeneralManager(store, middleware=middleware))
+        yield manager, Follower(manager, JobReader(store), worker.check if worker else None)
 
 
 def report_refusal(source: str | None, error: WorkyardError, as_json: bool) -> int:
@@ -75,7 +77,7 @@ class Batch:
     def __init__(
         self,
         manager: GeneralManager,
-        worker: Supervised | None,
+        follower: Follower,
         out: Path,
         *,
         overwrite: bool,
@@ -83,7 +85,7 @@ class Batch:
         as_json: bool,
     ) -> None:
         self._manager = manager
-        self._follower = Follower(manager, worker.check if worker else None)
+        self._follower = follower
         self._out = out
         self._overwrite = overwrite
         self._named = named

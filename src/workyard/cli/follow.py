@@ -15,7 +15,6 @@ from workyard.managers import GeneralManager
 from workyard.orchestrator.client.job_reader import JobReader
 from workyard.schemas.errors import RedisUnavailable, WorkyardError
 from workyard.schemas.jobs import Event, Job, JobResult, Question
-from workyard.store.store import Store
 
 NO_WORKER_PATIENCE = 3
 
@@ -33,10 +32,10 @@ def unserved(manager: GeneralManager, job: Job) -> str | None:
 
 
 class Follower:
-    def __init__(self, manager: GeneralManager, check_worker: Callable[[], None] | None) -> None:
+    def __init__(self, manager: GeneralManager, reader: JobReader, check_worker: Callable[[], None] | None) -> None:
         """Make it before starting the jobs. `check_worker` is for a worker of our own, which may still be booting."""
         self._manager = manager
-        self._reader = JobReader(Store(manager.settings))
+        self._reader = reader
         self._check_worker = check_worker
         self._position = self._reader.feed_position()
         self._prompts = Prompts(manager)

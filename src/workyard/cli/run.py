@@ -35,7 +35,7 @@ def run(
 
     fields = shared_fields(input_json, attach, name=name, save_manifest=save_manifest, reusable=reusable, fresh=fresh)
     options = {"priority": priority.value, "labels": o.parse_labels(label), "idempotency_key": idempotency_key}
-    with local_fleet(app, kind) as (manager, worker):
-        batch = Batch(manager, worker, out, overwrite=overwrite, named=name is not None, as_json=as_json)
+    with local_fleet(app, kind) as (manager, follower):
+        batch = Batch(manager, follower, out, overwrite=overwrite, named=name is not None, as_json=as_json)
         status = batch.run(kind, requests(manager.kind(kind), text, file, fields), options)
     raise typer.Exit(status)

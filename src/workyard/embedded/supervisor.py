@@ -5,16 +5,13 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Self
 
+from workyard.embedded.watchdog import restarts
 from workyard.schemas.errors import WorkyardError
 from workyard.schemas.settings import SUPERVISOR_PID
-
-QUICK_DEATH = 10
-QUICK_DEATHS = 5
 
 
 class Supervised:
@@ -35,7 +32,8 @@ class Supervised:
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._failure: str | None = None
-        self.process = self._spawn()
+        self._processes = restarts(self._spawn)
+        self.process = next(self._processes)
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
 
@@ -67,18 +65,15 @@ class Supervised:
         )
 
     def _watch(self) -> None:
-        deaths = 0
         while True:
-            started = time.monotonic()
             status = self.process.wait()
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)  # whatever it left
-            deaths = deaths + 1 if status and time.monotonic() - started < QUICK_DEATH else 0
-            if deaths == QUICK_DEATHS:
-                where = f" See {self._log.name}." if self._log else ""
-                self._failure = f"`workyard {self._arguments[0]}` keeps exiting with status {status}.{where}"
-                return
             with self._lock:
                 if self._stopping.is_set():
                     return
-                self.process = self._spawn()
+                if (process := next(self._processes, None)) is None:
+                    where = f" See {self._log.name}." if self._log else ""
+                    self._failure = f"`workyard {self._arguments[0]}` keeps exiting with status {status}.{where}"
+                    return
+                self.process = process

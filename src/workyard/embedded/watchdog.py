@@ -8,12 +8,13 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 GATE, USERS, SERVER = "gate.lock", "users.lock", "server.lock"
 """Held while joining or stopping; shared by every user; held by the watchdog and its server."""
+QUICK_DEATH = 10
 QUICK_DEATHS = 5
 
 
@@ -35,23 +36,29 @@ def is_held(path: Path) -> bool:
         return True
 
 
+def restarts(spawn: Callable[[], subprocess.Popen[bytes]]) -> Iterator[subprocess.Popen[bytes]]:
+    """A process, then a new one each time that the last has ended. It gives up if they keep failing as they start."""
+    deaths = 0
+    while deaths < QUICK_DEATHS:
+        started, process = time.monotonic(), spawn()
+        yield process
+        deaths = deaths + 1 if process.returncode and time.monotonic() - started < QUICK_DEATH else 0
+
+
 def keep(home: Path, command: list[str]) -> None:
     # Standard input is the server lock. The server inherits it, so that it is held while either of us lives.
-    server, started, deaths = subprocess.Popen(command, cwd=home), time.monotonic(), 0
-    try:
-        with suppress(FileNotFoundError):  # the folder was deleted
-            while deaths < QUICK_DEATHS:
-                time.sleep(0.05)
-                with locked(home / GATE, fcntl.LOCK_EX):
-                    if not is_held(home / USERS):
-                        _stop(server)
-                        os.close(0)  # before the gate opens, so that the next user starts a watchdog of its own
-                        return
-                if server.poll() is not None:
-                    deaths = deaths + 1 if server.returncode and time.monotonic() - started < 10 else 0
-                    server, started = subprocess.Popen(command, cwd=home), time.monotonic()
-    finally:
-        _stop(server)
+    with suppress(FileNotFoundError):  # the folder was deleted
+        for server in restarts(lambda: subprocess.Popen(command, cwd=home)):
+            try:
+                while server.poll() is None:
+                    time.sleep(0.05)
+                    with locked(home / GATE, fcntl.LOCK_EX):
+                        if not is_held(home / USERS):
+                            _stop(server)
+                            os.close(0)  # before the gate opens, so that the next user starts a watchdog of its own
+                            return
+            finally:
+                _stop(server)
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:

@@ -1,6 +1,5 @@
 """From a file's bytes to text, and from Markdown to its diagrams. The command line imports this, so it stays light."""
 
-import codecs
 import re
 import struct
 import zlib
@@ -23,21 +22,8 @@ _BINARY_TYPES = {
     rb"PK\x03\x04": "a ZIP archive (such as a Visio or Office file)",
     rb"\x1f\x8b": "a gzip archive",
 }
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-# Short texts defeat statistical detection, so each encoding is judged by how much of the result is its everyday script.
-_LEGACY_SCRIPTS = {
-    "cp949": (("b0a1", "c8fe"), ("a1a1", "a3fe"), ("a8a1", "a9fe")),
-    "cp932": (("8140", "8396"), ("8740", "879c"), ("889f", "9872")),
-}
-_WESTERN_RUN = re.compile("[À-ÿŒœŠšŽž‘’“”„–—…•€£§©®°±«»¿¡·µ²³ºª™\xa0]{1,3}")
-_CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
+# Each further candidate makes a wrong guess on a short text more likely.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp932", "cp949", "cp1251", "cp1252")
 _DIAGRAM_LANGUAGES = {"mermaid", "mmd", "dot", "graphviz", "gv", "drawio", "plantuml", "puml"}
 _PLAIN_LANGUAGES = {"", "text", "txt", "xml"}
 
@@ -60,8 +46,6 @@ def decode(data: bytes, *, source: str) -> str:
         if re.match(signature, data, re.S):
             raise origin.unsupported(f"this is {name}, not text or a draw.io file.")
     text = normalize(_text_of(data, origin))
-    if "\0" in text or 50 * len(_CONTROL.findall(text[:10_000])) > len(text[:10_000]):  # a stray one is only a slip
-        raise origin.unsupported("this is binary data, not text or a draw.io file.")
     if not text.strip():
         raise InvalidInput(f"{source or 'The file'} is empty.")
     return text
@@ -102,54 +86,15 @@ def inflate(data: bytes, origin: Origin, *, raw: bool) -> bytes:
 
 
 def _text_of(data: bytes, origin: Origin) -> str:
-    marked = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), None)
-    if marked:
-        if (text := _attempt(data, marked)) is None:
-            raise origin.unsupported(f"the file begins as {marked.upper().removesuffix('-SIG')} but is damaged.")
-        return text
-    if b"\0" in data:
-        text = _attempt(data, "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be")
-        # A stray NUL in other text would decode too, but to no spaces, line breaks or arrows.
-        if text is None or sum(map(str.isascii, text)) < 2 + len(text) // 20 or not "".join(text.split()).isprintable():
-            raise origin.unsupported("this has NUL bytes, so it is binary data and not text.")
-        return text
-    if (text := _attempt(data, "utf-8")) is not None:
-        return text
-    if (text := _legacy_text(data)) is None:
-        raise origin.unsupported(
-            "the text is not in UTF-8, UTF-16, Shift_JIS, CP949 or Windows-1252. Save it as UTF-8."
-        )
-    return text
+    import chardet
 
-
-def _attempt(data: bytes, encoding: str) -> str | None:
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise origin.unsupported("this has NUL bytes or other control characters, so it is binary data and not text.")
     try:
         return data.decode(encoding)
     except UnicodeError:
-        return None
-
-
-def _looks_western(data: bytes) -> bool:
-    """Western text has its accents and curly quotes one or two at a time. Double-byte text has longer runs."""
-    runs = re.findall(rb"[\x80-\xff]+", data)
-    if not all(_WESTERN_RUN.fullmatch(run.decode("cp1252", "replace")) for run in runs):
-        return False
-    like_hangul = all(len(run) == 2 and run[0] <= 0xC8 for run in runs)
-    like_kanji = re.search(rb"[\x95-\x97][@\\^_`{|}~]", data)
-    return not (like_hangul or like_kanji) or not any(_attempt(data, encoding) for encoding in _LEGACY_SCRIPTS)
-
-
-def _legacy_text(data: bytes) -> str | None:
-    if _looks_western(data):
-        return data.decode("cp1252")
-    for encoding, ranges in _LEGACY_SCRIPTS.items():
-        if text := _attempt(data, encoding):
-            codes = [char.encode(encoding, "replace").hex() for char in text if not char.isascii()]
-            usual = sum(len(code) == 4 and any(low <= code <= high for low, high in ranges) for code in codes)
-            if usual >= 0.8 * len(codes):
-                return text
-    text = _attempt(data, "cp932")
-    return text if text and re.search("[ぁ-んァ-ヶ]", text) else None
+        raise origin.unsupported(f"the file looks like {encoding} but is damaged. Save it as UTF-8.") from None
 
 
 def _embedded_model(png: bytes, origin: Origin) -> str:

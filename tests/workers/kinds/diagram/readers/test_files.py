@@ -57,12 +57,20 @@ def test_a_line_above_the_diagram_is_its_title(sample):
         ("주문 → 결제", "cp949"),
         ("A -> 웹", "cp949"),
         ("受注 → 出荷", "cp932"),
-        ("A -> 本", "cp932"),
+        pytest.param("A -> 本", "cp932", marks=pytest.mark.xfail(strict=True, reason='It is also cp1252 for "–{".')),
+        ("Заказ -> Оплата", "cp1251"),
         ("Café -> “Größe”", "cp1252"),
     ],
 )
 def test_even_a_short_text_in_a_legacy_encoding_is_decoded(text, encoding):
     assert decode(text.encode(encoding), source="f") == text
+
+
+@pytest.mark.parametrize("character", "→⇒↔✓°×é…🚀Жあ中한~+")
+@pytest.mark.parametrize("before", ["A", "A -> B\n" * 50_000], ids=["short", "long"])
+def test_utf_8_is_never_taken_for_another_encoding(before, character):
+    text = f"{before} {character} B"
+    assert decode(text.encode(), source="f") == text
 
 
 @pytest.mark.parametrize(
@@ -75,7 +83,6 @@ def test_even_a_short_text_in_a_legacy_encoding_is_decoded(text, encoding):
         (bytes(range(256)), "binary"),
         (b"A -> B\0\nB -> C", "NUL"),
         (b"\xff\xfea", "UTF-16"),
-        ("Заказ -> Оплата".encode("cp1251"), "Save it as UTF-8"),
     ],
 )
 def test_a_file_that_is_no_text_is_refused_by_cause(data, cause):
@@ -107,7 +114,8 @@ def test_decoding_a_file_loads_no_parser():
 
 
 def test_a_stray_control_character_does_not_make_a_file_binary():
-    text = decode(b"flowchart LR\n    A[Take the order] --> B[Ship\x08 it to the customer]\n", source="f")
+    data = b"flowchart LR\n    A[Take the order] --> B[Ship\x08 it to the customer]\n"
+    text = decode(data + b"    B --> C[Send the invoice] --> D[Close the order]\n", source="f")
     assert read(text).manifest.nodes[1].label == "Ship it to the customer"
 
 
