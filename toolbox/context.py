@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workyard.schemas.steps import ClaimedStep, Stopped
-from workyard.toolbox.execution import is_on_loop
+from workyard.toolbox.event_loop import is_on_loop
 
 CANCEL_POLL = 0.05
 

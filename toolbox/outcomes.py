@@ -12,6 +12,7 @@ from workyard.schemas.errors import (
     WorkyardError,
 )
 from workyard.schemas.values import is_seconds, shorten
+from workyard.toolbox.exits import Exited, describe, message_of
 
 _CLASSES: dict[str, type[PhaseError]] = {
     "transient": TransientError,
@@ -32,12 +33,14 @@ class OutcomeUnknown(TransientError):
 
 def as_phase_error(error: BaseException, tool: str, phases_error: BaseException | None) -> PhaseError:
     """`phases_error` is what the calling phase was handling, which Python chains to the tool's own."""
+    if isinstance(error, Exited):
+        return ToolError(f'Tool "{tool}" raised {error}')
     if isinstance(error, TransientError | RecoverableError | ToolError):
         return error
     if isinstance(error, WorkyardError):
-        return ToolError(error.message, code=error.code)
-    message = f'Tool "{tool}" raised {type(error).__name__}: {error}'
-    if not isinstance(error, Exception):  # such as a coroutine that something canceled
+        return ToolError(message_of(error), code=error.code)
+    message = f'Tool "{tool}" raised {describe(error)}'
+    if not isinstance(error, Exception):  # it was interrupted from outside
         return OutcomeUnknown(message, code="TOOL_FAILED")
     # Even a refused connection proves nothing, since it may not have been the function's first.
     return OutcomeUnknown(message) if _is_network_fault(error, phases_error) else ToolError(message)
@@ -58,7 +61,7 @@ def to_record(error: PhaseError) -> dict[str, Any]:
     record: dict[str, Any] = {
         "class": next(name for name, kind in _CLASSES.items() if isinstance(error, kind)),
         "code": shorten(str(error.code), 100),
-        "message": shorten(str(error), 4000),
+        "message": shorten(message_of(error), 4000),
     }
     if isinstance(error, TransientError) and is_seconds(error.retry_after):
         record["retry_after"] = error.retry_after

@@ -9,6 +9,7 @@ from workyard.schemas.errors import PhaseError, TransientError, WorkyardError
 from workyard.schemas.jobs import JobError
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import is_seconds, shorten
+from workyard.toolbox.exits import describe, message_of
 
 MAX_MESSAGE = 4000
 
@@ -22,10 +23,10 @@ class RetryDecision:
 
 def classify(error: BaseException) -> JobError:
     if isinstance(error, WorkyardError):
-        code, message = error.code, str(error)
+        code, message = error.code, message_of(error)
     else:
         full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        code, message = "FILE_SYSTEM_FULL" if full else "UNEXPECTED_ERROR", f"{type(error).__name__}: {error}"
+        code, message = "FILE_SYSTEM_FULL" if full else "UNEXPECTED_ERROR", describe(error)
     category = error.category if isinstance(error, PhaseError) else "fatal"
     return JobError(code=shorten(str(code), 100), message=shorten(message, MAX_MESSAGE), category=category)
 

@@ -1,5 +1,6 @@
 import asyncio
 import hashlib
+import signal
 import socket
 import threading
 
@@ -190,8 +191,10 @@ def test_an_idempotent_call_runs_again_by_itself(bench):
 
 
 @pytest.mark.parametrize("ending", [SystemExit, KeyboardInterrupt])
-def test_a_call_cut_off_by_the_end_of_its_process_has_an_unknown_outcome(bench, ending):
-    bench.add("pay", raising(ending()), capacity=1)
+def test_a_call_cut_off_by_the_end_of_its_process_has_an_unknown_outcome(bench, ending, monkeypatch):
+    monkeypatch.setattr("workyard.toolbox.exits.shutdown_checks", [lambda: True])
+    signalled = raising(ending()) if ending is SystemExit else lambda tag, ctx: signal.raise_signal(signal.SIGINT)
+    bench.add("pay", signalled, capacity=1)
     job = bench.queue("pay")
     with pytest.raises(ending):
         bench.work()

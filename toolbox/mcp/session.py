@@ -20,7 +20,7 @@ from mcp.types import INTERNAL_ERROR, CallToolResult, Tool
 from workyard.schemas.errors import DefinitionError, ToolError, TransientError
 from workyard.schemas.values import check_defined_name, shorten
 from workyard.toolbox.context import ToolContext
-from workyard.toolbox.execution import on_loop
+from workyard.toolbox.event_loop import on_loop
 from workyard.toolbox.outcomes import OutcomeUnknown
 
 START_TIMEOUT = 60

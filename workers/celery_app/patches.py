@@ -5,12 +5,15 @@ from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
+import billiard.common
 import billiard.pool
 import redis
 from celery.concurrency import asynpool, thread
 from celery.worker.consumer import Consumer
 from kombu.asynchronous import get_event_loop
 from kombu.transport.redis import Channel
+
+from workyard.toolbox.exits import shutdown_checks
 
 POOL_CHECK_INTERVAL = 0.1
 RECONNECT_INTERVALS = {"interval_start": 0.25, "interval_step": 0.25, "interval_max": 1}
@@ -25,6 +28,7 @@ def apply_patches() -> None:
     _let_children_exit_at_once()
     _read_last_results_promptly()
     _fetch_as_soon_as_a_thread_is_free()
+    shutdown_checks.append(billiard.common.terminate_handler_fired)  # tells a signal from a phase's sys.exit
 
 
 def _survive_a_restart_of_redis() -> None:
