@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from workyard.orchestrator.llm.faults import as_phase_error, status_of
 from workyard.schemas.errors import FatalError
+from workyard.schemas.extras import require
 from workyard.schemas.settings import Settings
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ def _broken_call(error: Exception) -> "AIMessage | None":
 def endpoint_for(name: str, settings: Settings) -> Endpoint:
     if not MODEL_NAME.fullmatch(name):
         raise FatalError(f"WORKYARD_MODEL is {name!r}. {HOW_TO_NAME}", code="INVALID_CONFIGURATION")
+    require("A model", "agents")
     provider = name.partition(":")[0]
     url, key = None, None
     if (settings.model or name).partition(":")[0] == provider:  # one provider's key must not go to another

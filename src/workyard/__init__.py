@@ -6,6 +6,8 @@ The public interface is the names here, `workyard.testing` and `workyard.referen
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from workyard.schemas.extras import naming_extras
+
 if TYPE_CHECKING:
     from workyard.app import App
     from workyard.managers import AsyncGeneralManager, GeneralManager
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
     )
     from workyard.schemas.middleware import Middleware
     from workyard.toolbox.context import ToolContext
+
+__version__ = "0.1.0"  # not from the metadata, as two distributions hold this package
 
 # Imported on first use, so that a producer never loads Celery or LangChain.
 _MODULES = {
@@ -132,7 +136,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
-            value = globals()[name] = getattr(import_module(f"workyard.{module}"), name)
+            with naming_extras(f"workyard.{name}"):
+                value = globals()[name] = getattr(import_module(f"workyard.{module}"), name)
             return value
     raise AttributeError(f"module 'workyard' has no attribute {name!r}")
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from workyard.orchestrator.client.start_hooks import Accepted, StartHooks
+from workyard.schemas.extras import is_installed
 
 # These names are stored in the catalog, and producers of the first release import them, so they cannot change.
 DIAGRAM = "workyard.workers.diagram.intake:intake"
@@ -11,6 +12,8 @@ TOOL = "workyard.workers.tool.kind:intake"
 
 
 def _diagram(*arguments: Any) -> Accepted:
+    if not is_installed("diagram"):
+        return Accepted()  # the worker reads the input, and fails the job if it cannot be drawn
     from workyard.workers.kinds.diagram.start_hook import check_start
 
     return check_start(*arguments)

@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
+from workyard import __version__
 from workyard.cli.output import BAD_USAGE, FAILED, complain
 from workyard.schemas.errors import WorkyardError
+from workyard.schemas.extras import naming_extras
 
 COMMANDS = [
     *("run:run", "demo:demo", "up:up", "chat:chat"),
@@ -29,9 +31,7 @@ COMMANDS = [
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(version("workyard"))
+        print(__version__)
         raise typer.Exit
 
 
@@ -56,7 +56,8 @@ def main() -> None:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)  # clean up as for Ctrl-C
     try:
-        build()(prog_name="workyard")
+        with naming_extras("This command"):
+            build()(prog_name="workyard")
     except WorkyardError as error:
         complain(error.message)
         sys.exit(BAD_USAGE)

@@ -19,9 +19,9 @@ from workyard.orchestrator.client.job_reader import JobReader
 from workyard.orchestrator.client.start_request import StartRequest
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas.errors import RedisUnavailable, UnknownKind, WorkyardError
+from workyard.schemas.extras import require
 from workyard.schemas.settings import load_settings
 from workyard.store.store import Store
-from workyard.workers.apps import load_registry
 
 MAX_LOG_BYTES = 5 * 1024 * 1024
 
@@ -30,6 +30,8 @@ MAX_LOG_BYTES = 5 * 1024 * 1024
 def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Follower]]:
     """A manager and a follower of its jobs, with a worker of our own if nobody else's is to be expected."""
     settings = load_settings(app=app)
+    if not settings.redis_url or settings.app:
+        require("`workyard run` with --app or without WORKYARD_REDIS_URL", "worker")
     with ExitStack() as stack:
         stack.enter_context(redis_for(settings))
         store, worker, middleware = stack.enter_context(closing(Store(settings))), None, []
@@ -42,6 +44,8 @@ def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Fo
             env = {"WORKYARD_APP": settings.app or ""}
             worker = stack.enter_context(Supervised(arguments, env=env, log=log, grace=settings.grace))
         if worker or settings.app:
+            from workyard.workers.apps import load_registry
+
             with redirect_stdout(sys.stderr):  # what the user's module prints is not a record
                 registry = load_registry(settings.app)
             if worker and kind not in registry.workflows:

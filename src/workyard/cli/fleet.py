@@ -8,6 +8,7 @@ import typer
 from workyard.cli import options as o
 from workyard.cli.output import print_json, print_table, say
 from workyard.schemas.errors import InvalidInput
+from workyard.schemas.extras import require
 
 if TYPE_CHECKING:
     from workyard.schemas.catalog import Use
@@ -26,6 +27,7 @@ def worker(
     grace: Annotated[float | None, typer.Option(metavar="SECONDS", help="How long steps get after SIGTERM.")] = None,
 ) -> None:
     """Run one worker of a fleet."""
+    require("`workyard worker`", "worker")
     from workyard.embedded.server import redis_for
     from workyard.schemas.settings import load_settings
     from workyard.workers.apps import load_registry

@@ -8,6 +8,7 @@ import typer
 from workyard.cli import options as o
 from workyard.cli.output import say
 from workyard.cli.serve import LOOPBACK
+from workyard.schemas.extras import require
 
 
 def flower(
@@ -16,6 +17,7 @@ def flower(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 5555,
 ) -> None:
     """Run Flower, Celery's monitor, which shows each step as a task."""
+    require("`workyard flower`", "worker", "server")
     from workyard import flower as monitor
     from workyard.embedded.server import redis_for
     from workyard.http.listener import listen, url_of

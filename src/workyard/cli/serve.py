@@ -9,6 +9,7 @@ import typer
 from workyard.cli import options as o
 from workyard.cli.output import say
 from workyard.schemas.errors import ConfigurationError, RedisUnavailable
+from workyard.schemas.extras import require
 
 if TYPE_CHECKING:
     from workyard.orchestrator.definitions.registry import Registry
@@ -24,6 +25,7 @@ def serve(
     port: Port = 8000,
 ) -> None:
     """Serve the HTTP API and the dashboard."""
+    require("`workyard serve`", "server")
     from workyard.embedded.server import redis_for
     from workyard.http.access import is_loopback
     from workyard.http.listener import listen, url_of

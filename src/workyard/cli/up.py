@@ -10,6 +10,7 @@ import typer
 from workyard.cli import options as o
 from workyard.cli.output import say
 from workyard.cli.serve import LOOPBACK, Port
+from workyard.schemas.extras import require
 
 
 def up(
@@ -20,6 +21,7 @@ def up(
     flower_port: Annotated[int, typer.Option(min=0, max=65535, help="For Flower.")] = 5555,
 ) -> None:
     """Run the embedded Redis, workers, the API and the dashboard. What dies is restarted, and Ctrl-C stops it all."""
+    require("`workyard up`", "worker", "server")
     from workyard.embedded.server import marked_up, redis_for
     from workyard.embedded.supervisor import Supervised
     from workyard.orchestrator.definitions.catalog import Catalog

@@ -1,11 +1,11 @@
 """Puts the routes, their guards and their OpenAPI document together."""
 
-from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
+from workyard import __version__
 from workyard.http import chat, dashboard, events, fleet, jobs
 from workyard.http.access import COOKIE, STATIC, Access, is_open
 from workyard.http.backend import Backend
@@ -22,7 +22,7 @@ class Service(FastAPI):
     def __init__(self, backend: Backend) -> None:
         super().__init__(
             title="Workyard",
-            version=version("workyard"),
+            version=__version__,
             description="Statuses, event types and error codes are lists that may grow.",
             # Swagger UI and ReDoc come from a CDN.
             docs_url=None,
