@@ -10,6 +10,7 @@ from typing import Any
 
 from workyard.schemas.steps import ClaimedStep, Stopped
 from workyard.toolbox.event_loop import is_on_loop
+from workyard.toolbox.subprocesses import next_call
 
 CANCEL_POLL = 0.05
 
@@ -46,6 +47,8 @@ class ToolContext:
         self._step = step
         self._tool = tool
         self._stop = stop
+        processes = next_call()
+        processes.canceled, processes.grace = lambda: step.canceled, step.settings.cancel_grace
 
     @property
     def canceled(self) -> bool:

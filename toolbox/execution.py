@@ -1,4 +1,4 @@
-"""Runs a tool's function, and says through a future when it has really stopped."""
+"""Runs a tool's function, and says through a future when it has really stopped, and its processes too."""
 
 import contextvars
 import inspect
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from workyard.toolbox.event_loop import caller, off_loop, on_loop
 from workyard.toolbox.exits import UserCode
+from workyard.toolbox.subprocesses import take_next_call
 
 __all__ = ["Run", "caller", "off_loop", "run"]
 
@@ -23,10 +24,11 @@ class Run(NamedTuple):
 def run(function: Callable[[], Any], timeout: float | None, around: AbstractContextManager[None]) -> Run:
     """Return when the function does, or at its timeout. A coroutine is then canceled; a thread cannot be."""
     stopped: Future[Any] = Future()
+    processes = take_next_call()
 
     def work() -> None:
         try:
-            with UserCode(), around, UserCode():
+            with processes.running(), UserCode(), around, UserCode():
                 value = function()
                 if inspect.isawaitable(value):
                     value = on_loop(value, timeout)
@@ -38,7 +40,7 @@ def run(function: Callable[[], Any], timeout: float | None, around: AbstractCont
     if timeout is None:
         off_loop(work)
         return Run(stopped, overran=False)
-    deadline = time.monotonic() + timeout
+    deadline = processes.deadline = time.monotonic() + timeout
     threading.Thread(target=contextvars.copy_context().run, args=(work,), name="workyard-call", daemon=True).start()
     if off_loop(lambda: wait([stopped], timeout)).not_done:
         return Run(stopped, overran=True)

@@ -22,6 +22,7 @@ from workyard.schemas.values import check_defined_name, shorten
 from workyard.toolbox.context import ToolContext
 from workyard.toolbox.event_loop import on_loop
 from workyard.toolbox.outcomes import OutcomeUnknown
+from workyard.toolbox.subprocesses import start_helpers_here
 
 START_TIMEOUT = 60
 """Generous, since a command such as `npx` may first download its server."""
@@ -169,6 +170,7 @@ class Session:
             del _sessions[self._server]
 
     async def _keep_open(self) -> None:
+        start_helpers_here()
         try:
             # Celery may have put an object with no file descriptor in place of `sys.stderr`.
             async with self._server.client(cast(TextIO, sys.__stderr__)) as client:

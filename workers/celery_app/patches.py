@@ -1,7 +1,9 @@
-"""Every change that we make to Celery 5.7 and kombu 5.7. tests/workers/test_patches.py shows each fault."""
+"""Every change that we make to Celery 5.7 and kombu 5.7. tests/workers/celery_app/test_patches.py shows each fault."""
 
+import multiprocessing
 import time
 from functools import cache, partial
+from multiprocessing.process import AuthenticationString  # type: ignore[attr-defined]
 from types import SimpleNamespace
 from typing import Any
 
@@ -28,6 +30,8 @@ def apply_patches() -> None:
     _let_children_exit_at_once()
     _read_last_results_promptly()
     _fetch_as_soon_as_a_thread_is_free()
+    _let_children_use_multiprocessing()
+    _forget_a_tasks_exit_status()
     shutdown_checks.append(billiard.common.terminate_handler_fired)  # tells a signal from a phase's sys.exit
 
 
@@ -95,3 +99,34 @@ def _fetch_as_soon_as_a_thread_is_free() -> None:
         return result
 
     thread.TaskPool.on_apply = waking
+
+
+def _let_children_use_multiprocessing() -> None:
+    """billiard poses as multiprocessing's current process: a daemon, with a key that `spawn` cannot send."""
+    after_fork = asynpool.Worker.after_fork
+
+    def as_a_parent(worker: Any) -> None:
+        process: Any = multiprocessing.current_process()
+        process._config.update(daemon=False, authkey=AuthenticationString(process.authkey))
+        on_exit = worker.on_exit
+
+        def end_pools(pid: int, status: int) -> None:  # billiard skips `atexit`, where multiprocessing does this
+            for child in multiprocessing.active_children():
+                child.terminate()
+            if on_exit:
+                on_exit(pid, status)
+
+        worker.on_exit = end_pools
+        after_fork(worker)
+
+    asynpool.Worker.after_fork = as_a_parent
+
+
+def _forget_a_tasks_exit_status() -> None:
+    """A child remembers the last argument of `sys.exit` as its own status, and fails to exit if that was a text."""
+    do_exit = asynpool.Worker._do_exit
+
+    def with_a_number(worker: Any, pid: int, status: object, error: Exception | None = None) -> None:
+        do_exit(worker, pid, status if isinstance(status, int) else None, error)
+
+    asynpool.Worker._do_exit = with_a_number

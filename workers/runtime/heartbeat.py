@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 
 import structlog
 
@@ -11,7 +12,9 @@ from workyard.orchestrator.definitions.registry import Registry
 from workyard.schemas.catalog import WorkerInfo
 from workyard.schemas.values import dump
 from workyard.store.store import Store
+from workyard.toolbox.process_tags import Ending, any_of
 from workyard.workers.runtime.process_table import ProcessTable, Work
+from workyard.workers.runtime.watchdog import start_watchdog
 
 INTERVAL = 0.1
 UNWIND = 0.2
@@ -30,6 +33,8 @@ class Heartbeat:
         self._refused: dict[str, float] = {}
         self._lingering: dict[str, float] = {}
         self._grace_ends: float | None = None
+        self._endings: dict[int, Ending] = {}
+        start_watchdog(processes)
 
     def drain(self, *, at_once: bool) -> None:
         ends = time.monotonic() + (0 if at_once else self._store.settings.grace)
@@ -41,19 +46,30 @@ class Heartbeat:
         living = [work for work in everyone if work.state != "dead"]
         # First what needs no Redis, so that an outage does not hold up a shutdown.
         self._stop_overdue(living, now)
-        for work in everyone:
-            if work.state == "dead":
-                self._hand_back(work, work.tickets)
-                self._processes.clear(work)
+        dead = [work for work in everyone if work.state == "dead"]
+        over = [work for work in dead if self._end_processes_of(work)]
+        for work in over:
+            self._hand_back(work, work.tickets)
+            self._processes.clear(work)
+            del self._endings[work.pid]
+        # A dead child keeps its leases for as long as anything that it started is running.
+        living += [replace(work, state="alive") for work in dead if work not in over]
         if now >= self._renew_at:
             self._renew(living)
             self._renew_at = now + min(0.5, self._store.settings.lease / 5)
 
     def leave(self) -> None:
+        give_up_at = time.monotonic() + self._store.settings.lease
         self.tick()
+        while self._endings and time.monotonic() < give_up_at:
+            time.sleep(INTERVAL)
+            self.tick()
         with self._store.redis() as client, client.pipeline() as pipe:
             pipe.hdel(self._store.key("workers"), self._info.name).zrem(self._store.key("heartbeats"), self._info.name)
             pipe.execute()
+
+    def _end_processes_of(self, work: Work) -> bool:
+        return self._endings.setdefault(work.pid, Ending(any_of(work.owners))).poll()
 
     def _renew(self, living: list[Work]) -> None:
         # A frozen child's leases are left to run out. It is killed when its token is refused.

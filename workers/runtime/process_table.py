@@ -10,13 +10,15 @@ import os
 import signal
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
 from pydantic_core import to_json
+
+from workyard.toolbox import subprocesses
 
 ENTRY_SIZE = 64 * 1024
 _TAKEN, _WRITING = 0, 1  # the bytes of an entry that serve as its locks
@@ -32,11 +34,18 @@ class Work:
     state: Literal["alive", "frozen", "dead"] = "alive"
     entry: int | None = None
 
+    @property
+    def owners(self) -> list[str]:
+        """The names under which it has tagged the processes that must not outlive it."""
+        return [*self.steps, *self.tickets, subprocesses.helpers_name(self.pid)]
+
 
 class ProcessTable:
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(prefix="workyard-")  # noqa: SIM115
-        self._fd = self._file.fileno()
+    def __init__(self, shared: Sequence[int] = ()) -> None:
+        """`shared` opens another process's table, from what its `share` returned."""
+        self._files = [] if shared else [tempfile.TemporaryFile(prefix="workyard-") for _ in range(2)]  # noqa: SIM115
+        self._fd, self._parents_fd = shared or [file.fileno() for file in self._files]
+        self._writer: int | None = None
         self._parent = os.getpid()
         self._lock = threading.Lock()
         self._steps: dict[str, str] = {}
@@ -45,7 +54,18 @@ class ProcessTable:
         self._last_seen: dict[int, bytes] = {}
 
     def close(self) -> None:
-        self._file.close()
+        for file in self._files:
+            file.close()
+
+    def share(self) -> tuple[int, int]:
+        """In the parent, for its watchdog. From now on the work of its own threads is written down too."""
+        self._writer = os.getpid()
+        subprocesses.track(one_step_at_a_time=False)
+        return self._fd, self._parents_fd
+
+    def last_work_of_parent(self) -> list[Work]:
+        stored = os.pread(self._parents_fd, os.fstat(self._parents_fd).st_size, 0).partition(b"\n")[0]
+        return [Work(*json.loads(stored))] if stored else []
 
     @property
     def in_child(self) -> bool:
@@ -58,6 +78,8 @@ class ProcessTable:
     def take_entry(self) -> None:
         """Called in a new child. A dead child's entry is passed over until the parent has cleared it."""
         self._lock, self._steps, self._tickets = threading.Lock(), {}, []
+        self._writer = os.getpid()
+        subprocesses.track(one_step_at_a_time=True)
         for entry in count():
             if self._try_lock(entry, _TAKEN):
                 if not self._read(entry):
@@ -74,13 +96,15 @@ class ProcessTable:
 
         claimed("")
         try:
-            yield claimed
+            with subprocesses.Owner(token):
+                yield claimed
         finally:
             self._change(lambda: self._steps.pop(token))
 
     @contextmanager
     def renewing(self, ticket: str) -> Iterator[None]:
         self._change(lambda: self._tickets.append(ticket))
+        subprocesses.next_call().name = ticket  # which stays in the table if the call outlasts its step
         try:
             yield
         finally:
@@ -127,9 +151,12 @@ class ProcessTable:
     def _change(self, change: Callable[[], object]) -> None:
         with self._lock:
             change()
-            if self._entry is None:
+            if self._writer != os.getpid():  # nobody reads it, or this is a fork that a phase made
                 return
-            line = to_json([os.getpid(), self._steps, self._tickets]) if self._steps or self._tickets else b""
+            line = to_json([self._writer, self._steps, self._tickets]) if self._steps or self._tickets else b""
+            if self._entry is None:
+                os.pwrite(self._parents_fd, line + b"\n", 0)
+                return
             fcntl.lockf(self._fd, fcntl.LOCK_EX, 1, self._entry * ENTRY_SIZE + _WRITING)
             try:
                 os.pwrite(self._fd, line + b"\n", self._entry * ENTRY_SIZE)
