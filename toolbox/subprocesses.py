@@ -72,6 +72,7 @@ class CallProcesses(Owner):
         self.canceled: Callable[[], bool] = lambda: False
         self.deadline = math.inf
         self.grace = 0.0
+        self.prepared_by = threading.get_ident()
         self._started: list[subprocess.Popen[Any]] = []
         self._watched = False
         self._cut_off = False
@@ -133,7 +134,7 @@ class CallProcesses(Owner):
 
 def next_call() -> CallProcesses:
     """Those of the call that this thread is preparing."""
-    if (call := _next_call.get()) is None:
+    if (call := _next_call.get()) is None or call.prepared_by != threading.get_ident():
         _next_call.set(call := CallProcesses())
     return call
 
@@ -191,7 +192,7 @@ def _wrap_popen() -> None:
                 _carry()
         return owner.note_start(process) if owner else None
 
-    subprocess.Popen.__init__ = tagged  # type: ignore[method-assign]
+    subprocess.Popen.__init__ = tagged  # type: ignore[method-assign, assignment]
     os.register_at_fork(after_in_parent=_note_fork, after_in_child=_tag_fork)
 
 

@@ -10,7 +10,9 @@ from typing import Any
 import billiard.common
 import billiard.pool
 import redis
+from celery import signals
 from celery.concurrency import asynpool, thread
+from celery.worker import WorkController
 from celery.worker.consumer import Consumer
 from kombu.asynchronous import get_event_loop
 from kombu.transport.redis import Channel
@@ -19,6 +21,9 @@ from workyard.toolbox.exits import shutdown_checks
 
 POOL_CHECK_INTERVAL = 0.1
 RECONNECT_INTERVALS = {"interval_start": 0.25, "interval_step": 0.25, "interval_max": 1}
+
+originals: dict[tuple[Any, str], Any] = {}
+"""What each patch replaced, so that its test can show that the library still needs it."""
 
 
 @cache
@@ -32,7 +37,13 @@ def apply_patches() -> None:
     _fetch_as_soon_as_a_thread_is_free()
     _let_children_use_multiprocessing()
     _forget_a_tasks_exit_status()
+    _announce_a_cold_shutdown_in_time()
     shutdown_checks.append(billiard.common.terminate_handler_fired)  # tells a signal from a phase's sys.exit
+
+
+def _replace(owner: Any, name: str, value: Any) -> None:
+    originals.setdefault((owner, name), getattr(owner, name))  # which fails if the library has dropped it
+    setattr(owner, name, value)
 
 
 def _survive_a_restart_of_redis() -> None:
@@ -44,7 +55,7 @@ def _survive_a_restart_of_redis() -> None:
             raise redis.ConnectionError("The channel is closed.")
         return connparams(channel, *args, **kwargs)
 
-    Channel._connparams = checked
+    _replace(Channel, "_connparams", checked)
 
 
 def _reconnect_promptly() -> None:
@@ -55,17 +66,17 @@ def _reconnect_promptly() -> None:
         connection.ensure_connection = partial(connection.ensure_connection, **RECONNECT_INTERVALS)
         return ensure_connected(consumer, connection)
 
-    Consumer.ensure_connected = promptly
+    _replace(Consumer, "ensure_connected", promptly)
 
 
 def _replace_dead_children_at_once() -> None:
     """A killed child's place can stay empty until the next check, which is every 5 s."""
-    asynpool.AsynPool.timers = property(lambda pool: {pool.maintain_pool: POOL_CHECK_INTERVAL})
+    _replace(asynpool.AsynPool, "timers", property(lambda pool: {pool.maintain_pool: POOL_CHECK_INTERVAL}))
 
 
 def _survive_a_child_dying_at_boot() -> None:
     """Celery ends the whole worker for it, though the pool would replace the child like any other."""
-    asynpool.AsynPool.did_start_ok = lambda pool: True
+    _replace(asynpool.AsynPool, "did_start_ok", lambda pool: True)
 
 
 def _let_children_exit_at_once() -> None:
@@ -76,7 +87,7 @@ def _let_children_exit_at_once() -> None:
         billiard.pool.time = SimpleNamespace(sleep=lambda seconds: None)  # this process has nothing else left to do
         do_exit(worker, *args, **kwargs)
 
-    asynpool.Worker._do_exit = at_once
+    _replace(asynpool.Worker, "_do_exit", at_once)
 
 
 def _read_last_results_promptly() -> None:
@@ -84,8 +95,8 @@ def _read_last_results_promptly() -> None:
 
     A second is enough once the parent no longer pauses for half of one at each child that has nothing to say.
     """
-    billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 10  # of 0.1 s each
-    asynpool.sleep = lambda seconds: time.sleep(min(seconds, 0.01))
+    _replace(billiard.pool, "GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT", 10)  # of 0.1 s each
+    _replace(asynpool, "sleep", lambda seconds: time.sleep(min(seconds, 0.01)))
 
 
 def _fetch_as_soon_as_a_thread_is_free() -> None:
@@ -98,7 +109,7 @@ def _fetch_as_soon_as_a_thread_is_free() -> None:
             result.f.add_done_callback(lambda _: hub.call_soon(lambda: None))
         return result
 
-    thread.TaskPool.on_apply = waking
+    _replace(thread.TaskPool, "on_apply", waking)
 
 
 def _let_children_use_multiprocessing() -> None:
@@ -119,7 +130,7 @@ def _let_children_use_multiprocessing() -> None:
         worker.on_exit = end_pools
         after_fork(worker)
 
-    asynpool.Worker.after_fork = as_a_parent
+    _replace(asynpool.Worker, "after_fork", as_a_parent)
 
 
 def _forget_a_tasks_exit_status() -> None:
@@ -129,4 +140,15 @@ def _forget_a_tasks_exit_status() -> None:
     def with_a_number(worker: Any, pid: int, status: object, error: Exception | None = None) -> None:
         do_exit(worker, pid, status if isinstance(status, int) else None, error)
 
-    asynpool.Worker._do_exit = with_a_number
+    _replace(asynpool.Worker, "_do_exit", with_a_number)
+
+
+def _announce_a_cold_shutdown_in_time() -> None:
+    """On SIGQUIT Celery waits for the running tasks before it sends the signal on which we would stop them."""
+    wait = WorkController.wait_for_soft_shutdown  # the first thing that a cold shutdown does
+
+    def then_announce(worker: Any) -> None:
+        wait(worker)
+        signals.worker_shutting_down.send(sender=worker.hostname, sig="SIGQUIT", how="Cold", exitcode=1)
+
+    _replace(WorkController, "wait_for_soft_shutdown", then_announce)

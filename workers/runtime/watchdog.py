@@ -4,6 +4,7 @@ It has a session of its own, so a signal to the worker's process group misses it
 worker's parent holds open, and then reads the process table. The worker's slots stay taken until their leases run out.
 """
 
+import logging
 import os
 import signal
 import subprocess
@@ -18,16 +19,17 @@ def start_watchdog(processes: ProcessTable) -> None:
     lifeline = [writer]
     os.register_at_fork(after_in_child=lambda: os.close(lifeline.pop()) if lifeline else None)
     files = processes.share()
-    subprocess.run(
+    started = subprocess.run(
         [sys.executable, "-P", "-m", __name__, *map(str, files)],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         stdin=reader,
         stdout=subprocess.DEVNULL,
         pass_fds=files,
         start_new_session=True,
-        check=True,
+        check=False,
     )
     os.close(reader)
+    if started.returncode:
+        logging.getLogger("workyard").warning("The watchdog did not start, so subprocesses may outlive a killed worker")
 
 
 def _watch(files: list[int]) -> None:
