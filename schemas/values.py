@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from workyard.schemas.catalog import NAME_PATTERN
 from workyard.schemas.errors import DefinitionError, InvalidInput, LimitExceeded
@@ -16,14 +18,15 @@ _ARTIFACT_PART = re.compile(r"[^\x00-\x1f\x7f\\/\ud800-\udfff]+")
 
 
 def dump(value: Any, *, sort_keys: bool = False) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False, sort_keys=sort_keys)
+    """JSON to store or compare. It may have `Infinity` and `NaN`, which other programs' parsers refuse."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys)
 
 
 def strict_json(value: Any, what: str, settings: Settings) -> str:
     """Serialise a value that must come back the same, or refuse it by cause."""
     check_depth(value, what, settings)
     try:
-        text = dump(value)
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
         text.encode()
     except UnicodeEncodeError:
         raise InvalidInput(f"{what} holds text that is not valid Unicode.") from None
@@ -34,17 +37,35 @@ def strict_json(value: Any, what: str, settings: Settings) -> str:
 
 def lenient_json(value: Any) -> str:
     """Serialise anything for a person to read, with long text cut. A log line must never fail its job."""
-    return to_json(_readable(value, depth=16), inf_nan_mode="strings", bytes_mode="base64", fallback=repr).decode()
+    return to_json(_readable(value, 16, ()), inf_nan_mode="strings").decode()
 
 
-def _readable(value: Any, depth: int) -> Any:
-    if isinstance(value, str):
-        return shorten(value, MAX_EVENT_TEXT)
-    if isinstance(value, dict):
-        return {shorten(str(k), 200): _readable(v, depth - 1) for k, v in value.items()} if depth else "…"
-    if isinstance(value, list | tuple):
-        return [_readable(item, depth - 1) for item in value] if depth else "…"
-    return value
+def _readable(value: Any, depth: int, within: tuple[int, ...]) -> Any:
+    if value is None or type(value) in (bool, float):
+        return value
+    if id(value) in within:
+        return "…"
+    with suppress(Exception):  # any method of a user's object may raise
+        if isinstance(value, str):
+            return shorten(value, MAX_EVENT_TEXT)
+        if type(value) is int:  # Python parses no more than 4,300 digits
+            return value if value.bit_length() < 14_000 else f"<int of {value.bit_length():,} bits>"
+        if not isinstance(value, dict | list | tuple | set | frozenset):
+            return _readable(to_jsonable_python(value, bytes_mode="base64", fallback=_text), depth, within)
+        if not depth:
+            return "…"
+        within = (*within, id(value))
+        if isinstance(value, dict):
+            return {shorten(_text(k, str), 200): _readable(v, depth - 1, within) for k, v in value.items()}
+        return [_readable(item, depth - 1, within) for item in value]
+    return _text(value)
+
+
+def _text(value: Any, show: Callable[[Any], str] = repr) -> str:
+    try:
+        return shorten(show(value), MAX_EVENT_TEXT)
+    except Exception:
+        return f"<{type(value).__name__}>"
 
 
 def shorten(text: str, length: int) -> str:

@@ -2,21 +2,20 @@
 
 import inspect
 import re
-import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
-from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
-from pydantic.fields import FieldInfo
-from pydantic_core import PydanticSerializationError, to_jsonable_python
+from pydantic import PydanticUserError
 
+from workyard.schemas import codec
 from workyard.schemas.catalog import ToolInfo
-from workyard.schemas.errors import DefinitionError, ToolError, describe_faults
-from workyard.schemas.values import check_defined_name, check_defined_seconds, dump
-from workyard.toolbox.context import ToolContext
+from workyard.schemas.errors import DefinitionError, InvalidInput, ToolError
+from workyard.schemas.values import check_defined_name, check_defined_seconds
+from workyard.toolbox.signature import Arguments as Arguments
+from workyard.toolbox.signature import BoundCall as BoundCall
+from workyard.toolbox.signature import Signature
 
-Arguments = dict[str, Any]
 PERIODS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -36,17 +35,6 @@ class ToolOptions(TypedDict, total=False):
     cache_ttl: float | None
 
 
-@dataclass(frozen=True)
-class BoundCall:
-    """A tool with arguments that have been validated."""
-
-    values: Arguments
-    normalised: Arguments
-    """As JSON, with defaults filled in."""
-    function: Callable[[ToolContext], Any]
-    """May return a coroutine."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class ToolSpec:
     name: str
@@ -60,6 +48,8 @@ class ToolSpec:
     """Runs before the call counts as started, so an error here has had no effect."""
     function: Callable[..., Any] | None = None
     """What was decorated, by which an agent's definition may name the tool."""
+    signature: Signature | None = None
+    """The function's types. A tool without them takes and returns JSON values."""
     timeout_code: str = "TOOL_TIMEOUT"
     server_group: str | None = None
     """A second group, which is an MCP server's own capacity."""
@@ -102,6 +92,28 @@ class ToolSpec:
                 f'rate of tool "{self.name}" must be like "5/s", "60/m" or "100/6h", not {self.rate!r}.'
             )
         return int(match[1]), int(match[2] or 1) * PERIODS[match[3]]
+
+    def encode_arguments(self, args: Mapping[str, Any]) -> codec.Encoded:
+        """The arguments as a journal keeps them. Raises `ToolError` if one has no JSON form."""
+        if not isinstance(args, Mapping):
+            raise ToolError(f'The arguments of tool "{self.name}" must be an object.', code="INVALID_ARGUMENTS")
+        try:
+            document = codec.json_value(dict(args), f'An argument of tool "{self.name}"')
+        except InvalidInput as error:
+            raise ToolError(error.message, code="INVALID_ARGUMENTS") from None
+        return self.signature.encode_arguments(dict(args), document) if self.signature else codec.Encoded(document)
+
+    def bind_encoded(self, args: Arguments, extras: codec.Extras | None) -> BoundCall:
+        """Raises `ToolError` for bad arguments."""
+        return self.signature.bind(args, extras) if self.signature else self.bind(args)
+
+    def encode_result(self, value: Any) -> codec.Encoded:
+        """Its `value` is what `check_result` gives. Its notes apply only to `decode_result`. Raises `ToolError`."""
+        return self.signature.encode_result(value) if self.signature else codec.Encoded(self.check_result(value))
+
+    def decode_result(self, value: Any, extras: codec.Extras | None) -> Any:
+        """What the function returned. Raises `ToolError` if that no longer fits its return hint."""
+        return self.signature.decode_result(value, extras) if self.signature else value
 
     def needs_approval(self, call: BoundCall) -> bool:
         return bool(self._apply(self.confirm, call)) if callable(self.confirm) else self.confirm
@@ -157,66 +169,18 @@ def tool_from_function(function: Callable[..., Any], name: str | None, options: 
     if unknown := options.keys() - ToolOptions.__annotations__.keys():
         raise DefinitionError(f'Tool "{name}" has no option "{min(unknown)}".')
     try:
-        hints = typing.get_type_hints(function, include_extras=True)
-        context_name, fields = _parameters(function, hints, name)
-        # Fields are numbered and the names are aliases, as a parameter may be called `json`, `copy` or `_id`.
-        model = create_model(
-            name, __config__=ConfigDict(extra="forbid"), **{f"p{n}": f for n, f in enumerate(fields.values())}
-        )
-        returns: TypeAdapter[Any] = TypeAdapter(hints.get("return", Any))
-        params, result = model.model_json_schema(), returns.json_schema(mode="serialization")
+        signature = Signature(function, name)
+        params, result = signature.model.model_json_schema(), signature.returns.json_schema(mode="serialization")
     except (NameError, PydanticUserError) as error:
         raise DefinitionError(f'A type hint of tool "{name}" is not JSON: {str(error).splitlines()[0]}') from None
-
-    def bind(args: Arguments) -> BoundCall:
-        try:
-            parsed = model.model_validate_json(dump(args))
-        except ValidationError as error:
-            message = f'Bad arguments for tool "{name}": {describe_faults(error.errors())}.'
-            raise ToolError(message, code="INVALID_ARGUMENTS") from None
-        values = {parameter: getattr(parsed, f"p{n}") for n, parameter in enumerate(fields)}
-        return BoundCall(
-            values,
-            _normalised(parsed.model_dump(by_alias=True, warnings=False)),
-            lambda ctx: function(**values, **({context_name: ctx} if context_name else {})),
-        )
-
-    def check_result(value: Any) -> Any:
-        try:
-            return returns.dump_python(returns.validate_python(value), mode="json")
-        except (ValidationError, PydanticSerializationError, UnicodeError) as error:
-            why = describe_faults(error.errors()) if isinstance(error, ValidationError) else str(error)
-            raise ToolError(f'Tool "{name}" returned a bad result: {why}.', code="INVALID_RESULT") from None
-
     options = {"description": inspect.getdoc(function) or "", **options}
     return ToolSpec(
-        name=name, params=params, result=result, bind=bind, check_result=check_result, function=function, **options
+        name=name,
+        params=params,
+        result=result,
+        bind=signature.bind,
+        check_result=signature.check_result,
+        function=function,
+        signature=signature,
+        **options,
     )
-
-
-def _normalised(value: Any) -> Any:
-    """JSON that is equal just when the values are: pydantic's own masks secrets, and has sets in any order."""
-    if hasattr(value, "get_secret_value"):
-        return _normalised(value.get_secret_value())
-    if isinstance(value, dict):
-        return {str(name): _normalised(item) for name, item in value.items()}
-    if isinstance(value, set | frozenset):
-        return sorted(map(_normalised, value), key=dump)
-    if isinstance(value, list | tuple):
-        return [_normalised(item) for item in value]
-    return to_jsonable_python(value, inf_nan_mode="strings", fallback=repr)
-
-
-def _parameters(function: Callable[..., Any], hints: dict[str, Any], tool: str) -> tuple[str | None, dict[str, Any]]:
-    context_name, fields = None, {}
-    for name, parameter in inspect.signature(function).parameters.items():
-        hint = hints.get(name, Any)
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise DefinitionError(f'Tool "{tool}" must take its arguments by name, which "{parameter}" does not.')
-        if hint in (ToolContext, ToolContext | None) or (name == "ctx" and hint is Any):
-            context_name = name
-        else:
-            default = ... if parameter.default is parameter.empty else parameter.default
-            given = default if isinstance(default, FieldInfo) else Field(default)
-            fields[name] = typing.Annotated[hint, given, Field(alias=name)]
-    return context_name, fields

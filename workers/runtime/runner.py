@@ -66,7 +66,7 @@ class Runner:
             move = self._call(step, workflow, phase, state)
             step.check_not_interrupted()
             following = _following(step, workflow, phase, move)
-            saved = dump_state(state, workflow.state, step.settings, step.notes)
+            saved = dump_state(state, workflow.state, step.settings, step.notes).data
             finish = move if isinstance(move, Finish) else Finish()
             output = None if finish.output is FINAL_STATE else dump_output(finish.output, step.settings, step.notes)
         except BaseException as error:
@@ -128,10 +128,10 @@ def _load_state(step: Step, workflow: Workflow[Any]) -> BaseModel:
     first = step.fields["state"] == "0"
     try:
         if first:
-            state: BaseModel = workflow.first_state(parse_input(step.state, workflow.input))
+            state: BaseModel = workflow.first_state(parse_input(step.state, workflow.input, step.notes))
             step.state = b""  # the input is not a state, so the first checkpoint is always written
             return state
-        return parse_state(step.state, workflow.state)
+        return parse_state(step.state, workflow.state, step.notes)
     except ValidationError as error:
         what = "The input" if first else "The saved state"
         message = f'{what} does not fit "{workflow.name}" as this worker defines it: {describe_faults(error.errors())}.'

@@ -1,47 +1,64 @@
-"""A job's state and output on their way to and from Redis."""
+"""A job's input, state and output on their way to and from Redis."""
 
-import json
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic import BaseModel
+from pydantic_core import to_json
 
-from workyard.schemas.errors import FatalError, describe_faults
+from workyard.schemas import codec
+from workyard.schemas.errors import FatalError, InvalidInput
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import check_depth, check_size
 
 
-def parse_input(saved: bytes, model: type[BaseModel]) -> BaseModel:
-    return model.model_validate_json(saved)
+class SavedState(NamedTuple):
+    data: bytes
+    state: BaseModel
+    """The model as it reads back from `data`."""
 
 
-def parse_state(saved: bytes, model: type[BaseModel]) -> BaseModel:
-    state: BaseModel = model.model_validate_json(saved, by_alias=False, by_name=True)
-    return state
+def parse_input(saved: bytes, model: type[BaseModel], notes: list[str] | None = None) -> BaseModel:
+    if codec.EXTRAS_KEY.encode() not in saved:
+        return model.model_validate_json(saved)
+    document, extras = codec.unpack(saved)
+    extras = extras or {}
+    if notes is not None:
+        notes += extras.get("notes", ())
+    if extras.get("mapping"):  # its values have not been validated yet, so they are restored first
+        return codec.validate_given(model, codec.restore(document, document, extras, Any, notes), document)
+    parsed: BaseModel = codec.restore(model.model_validate_json(to_json(document)), document, extras, model, notes)
+    return parsed
 
 
-def dump_state(state: BaseModel, model: type[BaseModel], settings: Settings, notes: list[str]) -> bytes:
+def parse_state(saved: bytes, model: type[BaseModel], notes: list[str] | None = None) -> BaseModel:
+    return codec.load_model(saved, model, notes)
+
+
+def dump_state(state: BaseModel, model: type[BaseModel], settings: Settings, notes: list[str]) -> SavedState:
     """A checkpoint that could not be read again would strand its job, so it is read again now."""
     try:
-        saved = state.model_dump_json(by_alias=False, round_trip=True, warnings=False).encode()
-        _check_limits(saved, "The state", settings)
-        parse_state(saved, model)
-    except (ValidationError, PydanticSerializationError) as error:
-        why = describe_faults(error.errors()) if isinstance(error, ValidationError) else str(error)
-        raise FatalError(f"The phase left its state invalid: {why}.", code="SCHEMA_VALIDATION_ERROR") from None
-    return saved
+        data, copy, changes = codec.dump_model(state, model, "The state")
+    except InvalidInput as error:
+        raise FatalError(f"The phase left its state invalid: {error}.", code="SCHEMA_VALIDATION_ERROR") from None
+    _check_limits(data, "The state", settings)
+    notes += changes
+    return SavedState(data, copy)
 
 
 def dump_output(output: Any, settings: Settings, notes: list[str]) -> bytes:
-    try:
-        saved = to_json(output, inf_nan_mode="null")
-    except PydanticSerializationError as error:
-        raise FatalError(f"The output is not JSON: {error}.", code="SCHEMA_VALIDATION_ERROR") from None
+    """An output is read as JSON, unless it comes from `codec.encode`, whose extras are then kept with it."""
+    if not isinstance(output, codec.Encoded):
+        try:
+            output = codec.Encoded(codec.json_value(output, "The output"))
+        except InvalidInput as error:
+            raise FatalError(error.message, code="SCHEMA_VALIDATION_ERROR") from None
+    saved = codec.pack(output.value, output.extras)
     _check_limits(saved, "The output", settings)
+    notes += output.notes
     return saved
 
 
 def _check_limits(saved: bytes, what: str, settings: Settings) -> None:
     check_size(len(saved), what, settings, "max_state_bytes")
     if saved.count(b"[") + saved.count(b"{") > settings.max_json_depth:
-        check_depth(json.loads(saved), what, settings)
+        check_depth(codec.plain(saved), what, settings)
