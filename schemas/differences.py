@@ -163,7 +163,8 @@ def _checks(model: type) -> list[tuple[str, Check]]:
 
 def _check_for(hint: Any) -> Check:
     if _is_simple(hint):
-        return operator.eq
+        # A `defaultdict` equals the plain dict that it is read back as.
+        return (lambda a, b: type(a) is type(b) and a == b) if any(map(get_origin, options(hint))) else operator.eq
     if get_origin(hint) is list and all(map(_is_flat_model, get_args(hint))):
         return lambda a, b: [*map(type, a)] == [*map(type, b)] and [*map(vars, a)] == [*map(vars, b)]
     return lambda a, b: surely_same(a, b) or same(a, b)

@@ -54,7 +54,9 @@ def find_patches(
         if type(original) is not type(found) and not matching(hints, original):
             if not (isinstance(original, str | int | float) and original == found):
                 losses.append(_loss(difference, "was converted to its declared type"))
-        elif _is_derived(owner, difference) or _is_settled(path, [document, *later()], parts_of):
+        elif _is_derived(owner, difference) or (
+            _is_read(owner, path) and _is_settled(path, [document, *later()], parts_of)
+        ):
             losses.append(_loss(difference, "was changed by its model's validation"))
         else:
             try:
@@ -151,6 +153,12 @@ def _is_derived(owner: Any, difference: Difference) -> bool:
         return False
     private = owner.__private_attributes__.get(str(difference.path[-1]))
     return private is not None and private.default_factory is None and not same(private.default, difference.copy)
+
+
+def _is_read(owner: Any, path: Path) -> bool:
+    """pydantic writes a dataclass's `init=False` field, and then ignores it."""
+    field = getattr(owner, "__dataclass_fields__", {}).get(path[-1]) if path else None
+    return field is None or bool(field.init)
 
 
 def _later_documents(copy: Any, rewrite: Callable[[Any], Any] | None) -> list[Any]:

@@ -1,10 +1,14 @@
+import json
+import math
 import operator
-from datetime import date
+from datetime import date, datetime
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SecretStr
 
+from tests.schemas.generated_models import BERLIN, Dog, Pet, picture
 from workyard import App, DefinitionError, ToolContext
+from workyard.toolbox.spec import tool_from_function
 
 
 class Parcel(BaseModel):
@@ -80,3 +84,20 @@ def test_a_tool_that_cannot_work_fails_at_import(options, cause):
 def test_a_group_that_cannot_work_fails_at_import(options):
     with pytest.raises(DefinitionError, match='"gpu"'):
         App(builtins=[]).group("gpu", **options)
+
+
+def test_arguments_and_results_come_back_equal_from_their_stored_form():
+    def book(when: datetime, limit: float, pet: Pet, day: date, key: SecretStr) -> tuple[datetime, float, Pet]:
+        return when, limit, pet
+
+    def stored(encoded):
+        assert encoded.notes == ()
+        return json.loads(json.dumps(encoded[:2]))
+
+    spec = tool_from_function(book, None, {})
+    given = {"when": datetime(2026, 3, 28, 9, tzinfo=BERLIN), "limit": math.inf, "pet": Dog(tricks=2)}
+    call = spec.bind_encoded(*stored(spec.encode_arguments(given | {"day": "2030-01-05", "key": SecretStr("k")})))
+    assert picture(call.values) == picture(given | {"day": date(2030, 1, 5), "key": SecretStr("k")})
+    value, extras = stored(spec.encode_result(call.function(None)))
+    assert value == ["2026-03-28T09:00:00+01:00", math.inf, {"name": ""}]
+    assert picture(spec.decode_result(value, extras)) == picture(tuple(given.values()))
