@@ -55,7 +55,9 @@ def find_patches(
             if not (isinstance(original, str | int | float) and original == found):
                 losses.append(_loss(difference, "was converted to its declared type"))
         elif _is_derived(owner, difference) or (
-            _is_read(owner, path) and _is_settled(path, [document, *later()], parts_of)
+            type(original) is type(found)
+            and _is_read(owner, path)
+            and _is_settled(path, [document, *later()], parts_of)
         ):
             losses.append(_loss(difference, "was changed by its model's validation"))
         else:

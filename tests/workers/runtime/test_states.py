@@ -49,6 +49,11 @@ def test_a_defaultdict_in_a_dict_field_keeps_its_factory():
     assert parse_state(dump_state(Counts(), Counts, SETTINGS, []).data, Counts).seen["new"] == 0
 
 
+def test_a_state_that_is_a_subclass_of_its_model_stays_one():
+    saved = dump_state(Dog(tricks=2), Pet, SETTINGS, notes := [])
+    assert (parse_state(saved.data, Pet), notes) == (Dog(tricks=2), [])
+
+
 def test_a_secret_is_kept_and_never_shown():
     saved, _ = save(key=SecretStr("hunter2"))
     assert parse_state(saved.data, State).key.get_secret_value() == "hunter2"
