@@ -151,6 +151,18 @@ def pools(state, ctx):
     return Finish(output=values)
 
 
+@app.workflow("terminates", state=State).phase
+def terminates(state, ctx):
+    statuses = []
+    for _ in range(20):
+        process = multiprocessing.get_context("fork").Process(target=time.sleep, args=(1,))
+        process.start()
+        process.terminate()
+        process.join()
+        statuses.append(process.exitcode)
+    return Finish(output=statuses)
+
+
 @functools.cache
 def client():
     return redis.asyncio.from_url(os.environ["WORKYARD_REDIS_URL"])

@@ -51,6 +51,7 @@ def test_a_canceled_calls_processes_end_before_its_slot_is_lent(yard, pool, how)
 
 @either_pool
 @pytest.mark.parametrize("tool", ["train_briefly", "train_async", None], ids=["tool", "async tool", "phase"])
+@pytest.mark.slow
 def test_the_processes_of_a_call_that_timed_out_end_before_its_slot_is_lent(yard, pool, tool):
     yard.worker("--pool", pool, concurrency=2)
     call(yard, tool, how="wait") if tool else yard.manager.start("fit")
@@ -86,6 +87,7 @@ def test_the_processes_of_a_stopped_worker_end_before_its_slot_is_lent(yard, poo
     assert result(yard, waiter).output == []
 
 
+@pytest.mark.slow
 def test_without_linuxs_limits_processes_are_found_by_their_environment(yard):
     yard.worker(env={"TEST_WITHOUT_LIMITS": "1"})
     call(yard, "train", how="raise")
@@ -143,6 +145,12 @@ def test_a_fork_that_returns_exits_or_raises_does_not_touch_the_job(yard, pool):
     assert len(yard.ledger.read("ran")) == 3 * len(PLACES)
 
 
+@either_pool
+def test_a_fork_can_be_terminated_the_moment_it_has_started(yard, pool):
+    yard.worker("--pool", pool)
+    assert result(yard, yard.manager.start("terminates").id).output == [-signal.SIGTERM] * 20
+
+
 def test_a_real_signal_to_a_child_counts_as_a_crash(yard):
     yard.worker()
     job = yard.manager.start("nap").id
@@ -151,8 +159,9 @@ def test_a_real_signal_to_a_child_counts_as_a_crash(yard):
     assert len(yard.ledger.read("napping")) == 2
 
 
-def test_process_pools_work_in_a_phase_and_end_with_the_worker(yard):
-    worker = yard.worker()
+@either_pool
+def test_process_pools_work_in_a_phase_and_end_with_the_worker(yard, pool):
+    worker = yard.worker("--pool", pool)
     for method in ("fork", "spawn", "forkserver"):
         finished = result(yard, yard.manager.start("pools", {"how": method}).id)
         assert (finished.error, finished.output) == (None, [1, 2])
@@ -170,6 +179,7 @@ def test_async_phases_and_tools_can_share_a_client(yard, pool):
 
 
 @either_pool
+@pytest.mark.slow
 def test_sigquit_stops_a_busy_worker_at_once_and_hands_its_step_back(fleet, pool):
     yard = fleet(APP, grace=60, lease=60)
     worker = yard.worker("--pool", pool)

@@ -13,6 +13,7 @@ from workyard.schemas.catalog import WorkerInfo
 from workyard.schemas.values import dump
 from workyard.store.store import Store
 from workyard.toolbox.process_tags import Ending, any_of
+from workyard.workers.runtime.forks import let_forks_be_terminated
 from workyard.workers.runtime.process_table import ProcessTable, Work
 from workyard.workers.runtime.watchdog import start_watchdog
 
@@ -35,6 +36,7 @@ class Heartbeat:
         self._grace_ends: float | None = None
         self._endings: dict[int, Ending] = {}
         start_watchdog(processes)
+        let_forks_be_terminated()
 
     def drain(self, *, at_once: bool) -> None:
         ends = time.monotonic() + (0 if at_once else self._store.settings.grace)
