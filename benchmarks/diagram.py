@@ -28,6 +28,9 @@ FAST = "Login flow: Open the app -> Sign in -> Home"
 LINES = {
     "Mermaid flowchart": ("flowchart TB\n{}", "n{0}[Step {0}] -->|next| n{1}"),
     "Mermaid sequence": ("sequenceDiagram\n{}", "A->>B: message {0}"),
+    "Mermaid state": ("stateDiagram-v2\n{}", "s{0} --> s{1}: next"),
+    "Mermaid class": ("classDiagram\n{}", "C{0} <|-- C{1}: extends"),
+    "Mermaid ER": ("erDiagram\n{}", "t{0} ||--o{{ t{1}: has"),
     "DOT": ("digraph {{\n{}\n}}", 'n{0} -> n{1} [label="next"]'),
     "Arrows": ("{}", "Service {0} -> Service {1}: next"),
     "Steps": ("{}", "{1}. Pack box {0}"),
@@ -75,6 +78,16 @@ def large_flowchart(nodes):
     return "flowchart TB\n" + "\n".join(f"n{a}[Service {a}] --> n{b}[Service {b}]" for a, b in edges)
 
 
+def schema(entities):
+    """A tree of entities with 20 attributes each."""
+    chance, lines = random.Random(1), ["erDiagram"]
+    for entity in range(entities):
+        lines += [f"table_{entity} {{", "uuid id PK", *(f"text column_{entity}_{n}" for n in range(19)), "}"]
+        if entity:
+            lines.append(f"table_{chance.randrange(max(0, entity - 12), entity)} ||--o{{ table_{entity} : has")
+    return "\n".join(lines)
+
+
 def mermaid_milliseconds(rig, text):
     """One run of `mmdc`, as its users run it. None if it is not installed, or fails."""
     if not shutil.which("mmdc"):
@@ -120,6 +133,7 @@ def main():
         yard, texts = warm_yard(rig, {path: readers.decode(path.read_bytes(), source=path.name) for path in files})
         times = {path: statistics.median(milliseconds(draw, yard, t) for _ in rounds) for path, t in texts.items()}
         large_time = statistics.median(milliseconds(draw, yard, large) for _ in rounds)
+        schemas = [[milliseconds(draw, yard, schema(count)) for count in (30, 300)] for _ in rounds]
         standard, _ = warm_yard(rig, {}, WORKYARD_DIAGRAM_FAST_PATH="false")
         assert [draw(each, FAST)["fast_path"] for each in (yard, standard)] == [True, False]
         pairs = [[milliseconds(draw, each, FAST) for each in (yard, standard)] for _ in range(30 * options.rounds)]
@@ -127,12 +141,14 @@ def main():
         shared = random.Random(1).sample(mermaid, min(len(mermaid), options.mermaid_files))
         theirs = {path: taken for path in shared if (taken := mermaid_milliseconds(rig, texts[path]))}
         their_large = mermaid_milliseconds(rig, large)
-    fast, slow = zip(*pairs, strict=True)
+    (fast, slow), (few, many) = zip(*pairs, strict=True), zip(*schemas, strict=True)
     median, growth = statistics.median(times.values()), parse_growth(options.rounds)
     rows = [
         (f"Median of the {len(times)} of {len(files)} files that complete with no model", median, None),
         ("95th percentile of those", percentile(list(times.values()), 95), None),
         (f"{options.nodes} nodes", large_time, their_large),
+        ("30 entities of 20 attributes", statistics.median(few), None),
+        ("300 entities of 20 attributes", statistics.median(many), None),
         ("Three nodes, fast path", statistics.median(fast), None),
         ("The same, standard path", statistics.median(slow), None),
     ]
@@ -145,6 +161,7 @@ def main():
     targets = [
         ("Median job, ms", median, "<", 100),
         ("500 nodes, ms", large_time if options.nodes == 500 else None, "<", 3000),
+        ("300 entities, times as long as 30", median_ratio(many, few), "<", 10),
         ("Ten times the text, worst ratio", max(row[-1] for row in growth), "<=", 13),
     ]
     return 0 if print_targets(targets) else 1

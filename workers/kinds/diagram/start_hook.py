@@ -25,5 +25,5 @@ def check_start(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, set
             analysis.check_readable_without_a_model(analysis.describe_input(sources, shares, intent, own), reading, own)
     options = [request.name, request.save_manifest, request.reusable, own.portrait_face_share]
     # Trimming a text can change what its first line's indentation meant, so what was read counts as well.
-    key = dump([sources.identity, options, kind.model, digest(reading.manifest.model_dump_json())])
+    key = dump([sources.identity, options, kind.model, digest(reading.manifest.model_dump_json()), *reading.pages])
     return Accepted(reuse_key=key, fresh=request.fresh, title=intent)

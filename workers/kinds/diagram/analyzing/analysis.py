@@ -8,7 +8,7 @@ from workyard.workers.kinds.diagram.inputs.faces import face_share
 from workyard.workers.kinds.diagram.inputs.sources import Sources
 from workyard.workers.kinds.diagram.manifests.templates import template_for
 from workyard.workers.kinds.diagram.readers.origin import excerpt
-from workyard.workers.kinds.diagram.readers.reading import Reading
+from workyard.workers.kinds.diagram.readers.reading import HOW_TO_WRITE, Reading
 from workyard.workers.kinds.diagram.settings import DiagramSettings
 from workyard.workers.kinds.diagram.workflow.context import Analysis, AttachedFile, Complexity, Input, InputType
 
@@ -19,6 +19,7 @@ GRADES: tuple[tuple[int, Complexity, int, int], ...] = (
     (0, "simple", 85, 3),
 )
 FAST_PATH_ENTITIES = 3
+_MOST_QUOTED = 10
 _AZURE = re.compile(
     r"(?i)(?<![a-z])(?:azure|vnets?|virtual networks?|app services?|function apps?|logic apps?|container apps?|aks|nsg"
     r"|cosmos ?db|blob storage|storage accounts?|key ?vault|front door|app(?:lication)? (?:gateway|insights)|entra"
@@ -62,7 +63,7 @@ def user_intent(sources: Sources) -> str:
     reading = sources.reading
     if reading.manifest.title or reading.wants_model:
         return excerpt(reading.manifest.title or sources.prose.strip() or sources.files[0].name, 120)
-    labels = [node.label for node in reading.manifest.nodes] or [group.label for group in reading.manifest.groups]
+    labels = [n.label for n in reading.manifest.nodes if n.label] or [group.label for group in reading.manifest.groups]
     more = f" and {len(labels) - 4} more" if len(labels) > 4 else ""
     kind = "Sequence diagram" if reading.manifest.type == "sequence" else "Diagram"
     return excerpt(f"{kind} of {', '.join(excerpt(label, 24) for label in labels[:4])}{more}", 120)
@@ -86,9 +87,10 @@ def check_readable_without_a_model(given: Input, reading: Reading, settings: Dia
         message = f"{names}: reading an image needs a vision model, and the workers have none. Set WORKYARD_MODEL."
         raise InvalidInput(f"{message} {describe_faces(given.attached_files, settings)}".strip(), code="MODEL_NOT_SET")
     if reading.format != "image" and not (reading.manifest.nodes or reading.manifest.groups):
-        quotation = f" ({reading.unread[0]})" if reading.unread else ""
+        lines = [*reading.unread[:_MOST_QUOTED], *["and more"] * (len(reading.unread) > _MOST_QUOTED)]
+        quotation = f" ({'; '.join(lines)})" if lines else ""
         raise InvalidInput(
             f"This text needs a model to be understood{quotation}, and the workers have none. "
-            'Set WORKYARD_MODEL, or write arrows such as "A -> B", numbered steps or Mermaid.',
+            f"Set WORKYARD_MODEL, or write arrows, numbered steps or Mermaid. {HOW_TO_WRITE}",
             code="MODEL_NOT_SET",
         )

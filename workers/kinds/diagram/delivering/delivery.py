@@ -1,8 +1,15 @@
 """The end of a job: its best attempt becomes its artifacts, and whatever is missing is said."""
 
+from typing import Any
+
 from workyard.orchestrator.definitions.workflow import Finish
-from workyard.workers.kinds.diagram.delivering.names import base_name
+from workyard.workers.kinds.diagram.delivering.names import base_name, page_name
+from workyard.workers.kinds.diagram.manifests.manifest import Manifest
+from workyard.workers.kinds.diagram.readers.origin import excerpt
+from workyard.workers.kinds.diagram.readers.reading import HOW_TO_WRITE, Reading
 from workyard.workers.kinds.diagram.readers.saved import to_markdown
+from workyard.workers.kinds.diagram.review import review_svg
+from workyard.workers.kinds.diagram.workflow import drafts
 from workyard.workers.kinds.diagram.workflow.context import Attempt, Execution
 from workyard.workers.kinds.diagram.workflow.moves import PASSING
 from workyard.workers.kinds.diagram.workflow.visit import Visit
@@ -25,14 +32,15 @@ def deliver(visit: Visit, *, partial: bool) -> Finish:
     name = base_name(request.name, reading.manifest)
     svg_name = f"{name}.drawio.svg" if svg else None
     wanted = request.save_manifest or request.reusable or visit.analysis.complexity == "complex"
-    manifest_name = f"image_manifest/{name}.md" if wanted or not svg else None
     if svg and svg_name:
         ctx.save_artifact(svg_name, visit.drafts.svg(svg.path), media_type="image/svg+xml")
-    if manifest_name:
-        ctx.save_artifact(manifest_name, to_markdown(reading.manifest), media_type="text/markdown; charset=utf-8")
+    manifest_name = _save_manifest(visit, name, reading.manifest) if wanted or not svg else None
 
     missing = [f"Not understood, so not drawn: {quotation}" for quotation in reading.unread]
     missing += [f"Left out: {sentence}" for sentence in reading.left_out]
+    if reading.unread and reading.format in ("arrows", "steps", "list", "prose") and not ctx.model.available:
+        missing.append(HOW_TO_WRITE)
+    pages = _deliver_further_pages(visit, reading, name, missing, with_manifests=manifest_name is not None)
     if not svg:
         missing.append(f"There is no picture. The draft {manifest_name} can be edited, and drawn with -f.")
     if attempt.score is not None and attempt.score < PASSING:
@@ -47,6 +55,7 @@ def deliver(visit: Visit, *, partial: bool) -> Finish:
         "svg": svg_name,
         "manifest": manifest_name,
         "score": attempt.score,
+        "pages": pages,
         "nodes": len(reading.manifest.nodes),
         "edges": len(reading.manifest.edges),
         "groups": len(reading.manifest.groups),
@@ -54,6 +63,36 @@ def deliver(visit: Visit, *, partial: bool) -> Finish:
         "input_hash": visit.state.input_hash,
     }
     return Finish(output, partial=partial or bool(missing))
+
+
+def _deliver_further_pages(
+    visit: Visit, reading: Reading, base: str, missing: list[str], *, with_manifests: bool
+) -> list[dict[str, Any]]:
+    """A file for each, named after the first page's. What falls short is added to `missing`."""
+    pages: dict[str, dict[str, Any]] = {}
+    for index, (title, manifest) in enumerate(reading.pages.items()):
+        name = page_name(base, title)
+        while name in pages:
+            name += f"-{index + 2}"
+        page = pages[name] = {"name": name, "page": title, "svg": None, "manifest": None, "score": None}
+        if visit.drafts.has(path := drafts.page_path(index)):
+            svg, page["svg"] = visit.drafts.svg(path), f"{name}.drawio.svg"
+            visit.ctx.save_artifact(f"{name}.drawio.svg", svg, media_type="image/svg+xml")
+            review = review_svg(svg, manifest)
+            page["score"] = review.score
+            if review.score < PASSING:
+                missing.append(" ".join([f'The page "{excerpt(title)}" scored {review.score} of 100.', *review.issues]))
+        else:
+            missing.append(f'There is no picture of the page "{excerpt(title)}".')
+        if with_manifests or not page["svg"]:
+            page["manifest"] = _save_manifest(visit, name, manifest)
+    return list(pages.values())
+
+
+def _save_manifest(visit: Visit, name: str, manifest: Manifest) -> str:
+    path = f"image_manifest/{name}.md"
+    visit.ctx.save_artifact(path, to_markdown(manifest), media_type="text/markdown; charset=utf-8")
+    return path
 
 
 def _shortcomings(attempt: Attempt, what: str) -> list[str]:

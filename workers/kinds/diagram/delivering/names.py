@@ -20,5 +20,11 @@ def kebab_case(text: str) -> str:
 
 def base_name(given: str | None, manifest: Manifest) -> str:
     chosen = _CAMEL_HUMP.sub(" ", _EXTENSION.sub("", given or ""))
-    first_labels = " ".join(node.label for node in manifest.nodes[:3])
+    first_labels = " ".join([node.label for node in manifest.nodes if node.label][:3])
     return next(filter(None, map(kebab_case, (chosen, manifest.title, first_labels))), "diagram")
+
+
+def page_name(base: str, page: str) -> str:
+    """With "_", a further page sorts after the first, and cannot take the name of another diagram."""
+    name = f"{base}_{kebab_case(page) or 'page'}"
+    return name.encode()[: 4 * _LONGEST + 8].decode(errors="ignore")

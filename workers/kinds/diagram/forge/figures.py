@@ -6,6 +6,7 @@ import io
 from workyard.workers.kinds.diagram.forge.palette import BLUE, SHAPE_TONES, paint
 from workyard.workers.kinds.diagram.forge.scene import NODE_FONT, Figure
 from workyard.workers.kinds.diagram.forge.shapes import FORMS, size_for
+from workyard.workers.kinds.diagram.forge.tables import table_figure
 from workyard.workers.kinds.diagram.forge.text import typeset
 from workyard.workers.kinds.diagram.manifests.manifest import Node
 from workyard.workers.kinds.diagram.review.geometry import Box, Size
@@ -17,7 +18,10 @@ _PHOTO_MARGIN = 7
 
 def node_figure(key: str, node: Node, parent: str | None, wrap: float, backdrop: str) -> Figure:
     """Its box is at the origin."""
-    form = FORMS[node.shape]
+    if node.rows or node.shape == "table":
+        return table_figure(key, node, parent, wrap, backdrop)
+    # The marks of a state diagram have no room for words.
+    form = FORMS["rounded" if node.label and node.shape in ("start", "end", "bar") else node.shape]
     text = typeset(node.label, NODE_FONT, wrap * form.wrap, node.style)
     colors = paint(node.style, SHAPE_TONES.get(node.shape, BLUE), backdrop)
     figure = Figure(key, parent, Box(0, 0, 0, 0), form, colors, text, fields=node.shape == "record")

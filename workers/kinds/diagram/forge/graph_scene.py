@@ -1,6 +1,7 @@
 """The scene of a graph: measure everything, have it arranged, and bring each edge up to the outline of its shape."""
 
 import math
+from dataclasses import replace
 
 from workyard.workers.kinds.diagram.forge.end_labels import add_end_labels
 from workyard.workers.kinds.diagram.forge.figures import node_figure
@@ -9,8 +10,10 @@ from workyard.workers.kinds.diagram.forge.layout.hierarchy import Hierarchy
 from workyard.workers.kinds.diagram.forge.layout.problem import Item
 from workyard.workers.kinds.diagram.forge.layout.routes import title_places
 from workyard.workers.kinds.diagram.forge.palette import GROUP_TONES, PAGE, paint
+from workyard.workers.kinds.diagram.forge.regions import divide_regions
 from workyard.workers.kinds.diagram.forge.scene import EDGE_FONT, GROUP_FONT, Connector, Figure, Scene, edge_paint
 from workyard.workers.kinds.diagram.forge.shapes import FORMS, PANEL, meeting_point
+from workyard.workers.kinds.diagram.forge.tables import placed_rows
 from workyard.workers.kinds.diagram.forge.text import typeset
 from workyard.workers.kinds.diagram.forge.variants import Variant
 from workyard.workers.kinds.diagram.manifests.manifest import Manifest
@@ -27,6 +30,8 @@ def group_figures(tree: Hierarchy, variant: Variant) -> tuple[dict[str, Figure],
         if group := tree.groups.get(key):
             parent = tree.parents[key]
             colors = paint(group.style, GROUP_TONES[backdrops[parent] == GROUP_TONES[0][0]], backdrops[parent])
+            if group.kind == "region":
+                colors = replace(colors, fill="none", dashes=(6, 4))
             title = typeset(group.label, GROUP_FONT, variant.wrap * 1.1, group.style, bold=True)
             figures[key] = Figure(key, parent, Box(0, 0, 0, 0), PANEL, colors, title, align="left", style=_CONTAINER)
             backdrops[key] = colors.over(backdrops[parent])
@@ -63,15 +68,22 @@ def graph_scene(manifest: Manifest, variant: Variant) -> Scene:
         # A route may stop at a group's border, but its cell stays attached to the node that the author named.
         owners = tree.keys[tie.edge.source], tree.keys[tie.edge.target]
         connector = Connector(tie.key, parent, *owners, route, *arrows, colors, labels[tie.key], center)
-        connector.attached = tie.edge.line != "invisible"
+        # These two are no connections of the author's, and would pass for one if both their ends were attached.
+        if tie.edge.line == "invisible":
+            connector.attached = False, False
+        elif tie.edge.line == "anchor":
+            from_note = figures[owners[0]].form is FORMS["note"]
+            connector.attached, connector.parent = (not from_note, from_note), owners[not from_note]
         scene.connectors.append(connector)
+    divide_regions(scene, tree, figures)
     add_end_labels(scene, [tie.edge for tie in tree.ties])
+    scene.figures += [row for figure in figures.values() for row in placed_rows(figure)]
     return scene
 
 
 def _item(figure: Figure) -> Item:
-    size = figure.box[2:]
-    return Item(figure.id, None, size, size, figure.form.reach, pointed=figure.form is FORMS["decision"])
+    size, form = figure.box[2:], figure.form
+    return Item(figure.id, None, size, size, form.reach, pointed=form is FORMS["decision"], bar=form is FORMS["bar"])
 
 
 def _match_neighbours(tree: Hierarchy, figures: dict[str, Figure]) -> None:
@@ -87,7 +99,7 @@ def _match_neighbours(tree: Hierarchy, figures: dict[str, Figure]) -> None:
 
 def _on_outline(figure: Figure, before: Point, end: Point) -> Point:
     """Carry a route's end on from the figure's box to its shape."""
-    if figure.form is PANEL or figure.form is FORMS["box"]:
+    if figure.form is PANEL or figure.form is FORMS["box"] or figure.head:
         return end
     beyond = toward(end, before, -max(figure.box[2:]))
     return meeting_point(figure.form, figure.box, before, beyond) or end

@@ -7,22 +7,14 @@ from itertools import pairwise
 
 from lxml import etree
 
+from workyard.workers.kinds.diagram.forge.markers import MARKERS
 from workyard.workers.kinds.diagram.forge.palette import PAGE, Paint
 from workyard.workers.kinds.diagram.forge.picture import BEND_RADIUS
 from workyard.workers.kinds.diagram.forge.scene import Connector, EndLabel, Figure, Scene, number
 from workyard.workers.kinds.diagram.forge.text import Text
-from workyard.workers.kinds.diagram.manifests.manifest import Arrow
 from workyard.workers.kinds.diagram.review.geometry import Box, Point, between, length
 
 _LAYER = "1"
-_ARROWS: dict[Arrow, str] = {
-    "none": "none",
-    "arrow": "block",
-    "open": "open",
-    "circle": "oval",
-    "cross": "cross",
-    "diamond": "diamond",
-}
 _UNTURN: dict[str, Callable[[float, float], Point]] = {
     "flipH=1": lambda x, y: (1 - x, y),
     "flipV=1": lambda x, y: (x, 1 - y),
@@ -54,8 +46,8 @@ def model(scene: Scene, title: str) -> str:
 def _looks(paint: Paint, text: Text) -> list[str]:
     style = ["html=1", f"strokeColor={paint.stroke}", f"strokeWidth={paint.width:g}"]
     style += [f"fontColor={paint.ink}", f"fontSize={text.font_size:g}"]
-    if text.bold or text.italic:
-        style.append(f"fontStyle={text.bold + 2 * text.italic}")
+    if font := text.bold + 2 * text.italic + 4 * text.underlined:
+        style.append(f"fontStyle={font}")
     if paint.dashes:
         style.append(f"dashed=1;fixDash=1;dashPattern={paint.dashes[0]} {paint.dashes[1]}")
     return style
@@ -65,13 +57,15 @@ def _text_place(figure: Figure) -> list[str]:
     """draw.io adds 2 on every side, and 5 more above a label at the top."""
     text, box, width = figure.text, figure.text_box, figure.box.width
     if figure.text_at is None:
-        drop = 0 if figure.form.drops_by_itself else 2 * box.center[1] - figure.box.height
+        drop = 0 if figure.form.drops_by_itself or figure.head else 2 * box.center[1] - figure.box.height
         style = [f"spacing{'Top' if drop > 0 else 'Bottom'}={number(abs(drop))}"] if abs(drop) > 0.5 else []
     else:
         style = ["verticalAlign=top", f"spacingTop={number(box.y - 7)}"]
     if figure.align == "left":
         style += ["align=left", f"spacingLeft={number(box.x - 2)}"]
-        if text.wrapped:
+        if text.columns:  # they must never wrap under one another
+            style.append("spacingRight=-6")
+        elif text.wrapped:
             style.append(f"spacingRight={number(max(0, width - box.right - _WRAP_SLACK))}")
     else:
         style.append("align=center")
@@ -116,23 +110,22 @@ def _edge(root: etree._Element, connector: Connector, figures: dict[str, Figure]
     route, text = connector.route, connector.text
     routing = "orthogonalEdgeStyle" if connector.orthogonal else "none"
     style = [f"edgeStyle={routing};rounded=1;arcSize={2 * BEND_RADIUS}", *_looks(connector.paint, text)]
-    style += [f"endArrow={_ARROWS[connector.head]};endFill=1;startArrow={_ARROWS[connector.tail]};startFill=1"]
+    style += [MARKERS[connector.head].style("end"), MARKERS[connector.tail].style("start")]
     style += [f"labelBackgroundColor={connector.paint.fill}"]
     if text.wrapped:
         style.append(f"whiteSpace=wrap;labelWidth={number(text.width + _WRAP_SLACK)}")
-    # An invisible link only steers the layout. Attached, it would pass for a connection that the author never drew.
     attached = connector.attached
-    if attached and connector.pinned[0]:
+    if any(attached) and connector.pinned[0]:
         style.append(_pin("exit", route[0], figures[connector.source]))
-    if attached and connector.pinned[1]:
+    if any(attached) and connector.pinned[1]:
         style.append(_pin("entry", route[-1], figures[connector.target]))
-    if not attached:
+    if not all(attached):
         style.append(f"guideSource={connector.source};guideTarget={connector.target}")
     cell = _cell(root, connector.id, connector.parent, text.html(), style)
     cell.set("edge", "1")
     geometry = etree.SubElement(cell, "mxGeometry", {"relative": "1", "as": "geometry"})
     for side, end, (x, y) in (("source", connector.source, route[0]), ("target", connector.target, route[-1])):
-        if attached:
+        if attached[side == "target"]:
             cell.set(side, end)
         else:
             place = {"x": number(x - origin[0]), "y": number(y - origin[1])}

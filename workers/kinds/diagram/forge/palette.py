@@ -33,6 +33,9 @@ SHAPE_TONES: dict[Shape, Tone] = {
     "note": PAPER,
     "text": BARE,
     "point": (LINE, LINE),
+    "start": (SOFT_INK, SOFT_INK),
+    "end": (SOFT_INK, SOFT_INK),
+    "bar": (SOFT_INK, SOFT_INK),
     "photo": (PAGE, "#b4bfce"),
 }
 

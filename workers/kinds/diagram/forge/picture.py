@@ -4,27 +4,15 @@ import math
 
 from lxml import etree
 
+from workyard.workers.kinds.diagram.forge.markers import MARKERS
 from workyard.workers.kinds.diagram.forge.palette import PAGE, Paint
 from workyard.workers.kinds.diagram.forge.scene import FIELD_GAP, Connector, Figure, Scene, number
 from workyard.workers.kinds.diagram.forge.text import Text
-from workyard.workers.kinds.diagram.manifests.manifest import Arrow
 from workyard.workers.kinds.diagram.review.artifact import SVG
 from workyard.workers.kinds.diagram.review.geometry import Box, Point, Size, toward
 
 BEND_RADIUS = 10
 _FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
-# In units of the arrowhead's length, back from its tip and across the line; then where the line stops.
-_MARKERS: dict[Arrow, tuple[list[list[Point]], float]] = {
-    "none": ([], 0),
-    "arrow": ([[(0.1, 0), (1, 0.4), (1, -0.4), (0.1, 0)]], 0.9),
-    "open": ([[(1, 0.5), (0.1, 0), (1, -0.5)]], 0.1),
-    "diamond": ([[(0.1, 0), (0.75, 0.4), (1.4, 0), (0.75, -0.4), (0.1, 0)]], 1.2),
-    "cross": ([[(0.3, 0.5), (1.3, -0.5)], [(0.3, -0.5), (1.3, 0.5)]], 0),
-    "circle": (
-        [[(0.5 - 0.42 * math.cos(n * math.tau / 16), 0.42 * math.sin(n * math.tau / 16)) for n in range(17)]],
-        0.8,
-    ),
-}
 
 
 def picture(scene: Scene, size: Size, title: str, content: str) -> bytes:
@@ -69,10 +57,13 @@ def _figure(root: etree._Element, figure: Figure) -> None:
     group.tail = "\n"
     if figure.opacity < 1:
         group.set("opacity", f"{figure.opacity:g}")
-    _path(group, figure.form.outline(width, height), paint, paint.fill, paint.dashes)
+    if outline := figure.form.outline(width, height):
+        _path(group, outline, paint, paint.fill, paint.dashes)
     if figure.form.overlay:
         overlay = figure.form.overlay(width, height)
-        _path(group, overlay, paint, paint.fill if overlay.endswith("Z") else "none", paint.dashes)
+        _path(
+            group, overlay, paint, (figure.form.inlay or paint.fill) if overlay.endswith("Z") else "none", paint.dashes
+        )
     if figure.form.tail:
         _path(group, figure.form.tail(width, height), paint, "none", (4, 4))
     if figure.image and figure.image_box:
@@ -97,13 +88,17 @@ def _text(
         (centered, "text-anchor", "middle"),
         (text.bold, "font-weight", "bold"),
         (text.italic, "font-style", "italic"),
+        (text.underlined, "text-decoration", "underline"),
     ]
     element.attrib.update({name: value for wanted, name, value in looks if wanted})
     x, baseline = number(box.center[0] if centered else box.x), box.y - 0.3 * text.font_size
-    for lines in text.paragraphs:
+    for index, lines in enumerate(text.paragraphs):
+        if text.columns:
+            x, baseline = number(box.x + text.columns[index].start), box.y - 0.3 * text.font_size
         for line in lines:
             baseline += text.line_height
-            _add(element, "tspan", {"x": x, "y": number(baseline)}).text = line
+            if line:
+                _add(element, "tspan", {"x": x, "y": number(baseline)}).text = line
         baseline += gap
 
 
@@ -113,17 +108,18 @@ def _connector(root: etree._Element, connector: Connector) -> None:
     group.tail = "\n"
     markers = []
     for arrow, tip, before in ((connector.tail, 0, 1), (connector.head, -1, -2)):
-        strokes, stop = _MARKERS[arrow]
-        (x, y), reach = connector.route[tip], min(7 + 1.6 * paint.width, 20)
+        _, strokes, stop, size, hollow = MARKERS[arrow]
+        (x, y), reach = connector.route[tip], min(size + 1 + 1.6 * paint.width, 20)
         back_x, back_y = toward((x, y), connector.route[before], reach)
         dx, dy = back_x - x, back_y - y
         for stroke in strokes:
             points = (_pair((x + back * dx - side * dy, y + back * dy + side * dx)) for back, side in stroke)
-            markers.append("M" + "L".join(points) + ("Z" if len(stroke) > 3 else ""))
+            fill = "none" if len(stroke) <= 3 else PAGE if hollow else paint.stroke
+            markers.append(("M" + "L".join(points) + ("Z" if len(stroke) > 3 else ""), fill))
         route[tip] = toward((x, y), route[before], min(stop * reach, math.dist((x, y), route[before])))
     _path(group, _rounded_route(route), paint, "none", paint.dashes)
-    for marker in markers:
-        _path(group, marker, paint, paint.stroke if marker.endswith("Z") else "none", None)
+    for marker, fill in markers:
+        _path(group, marker, paint, fill, None)
     text_box = Box.centered(connector.text_center, (connector.text.width, connector.text.height))
     _text(group, connector.text, text_box, paint.ink, paint.fill)
     for label in connector.end_labels:

@@ -12,7 +12,7 @@ from workyard.workers.kinds.diagram.review.geometry import Box, Point
 
 NODE_FONT, EDGE_FONT, GROUP_FONT, TITLE_FONT = 14, 12, 13, 20
 FIELD_GAP = 13
-_DASHES: dict[Line, tuple[int, int]] = {"dashed": (7, 4), "dotted": (2, 3)}
+_DASHES: dict[Line, tuple[int, int]] = {"dashed": (7, 4), "dotted": (2, 3), "anchor": (3, 3)}
 
 
 @dataclass
@@ -20,6 +20,7 @@ class Figure:
     """A vertex. `box` is on the page, while `text_at` (the top left of the text) and `image_box` are within `box`.
 
     Text is centered unless `text_at` is given. `plate` is a color to put behind it.
+    A table has its text in a `head` of that height, and its `rows` under that.
     """
 
     id: str
@@ -36,6 +37,8 @@ class Figure:
     image_box: Box | None = None
     style: str = ""
     opacity: float = 1
+    head: float = 0
+    rows: list["Figure"] = field(default_factory=list)
 
     @property
     def text_box(self) -> Box:
@@ -43,7 +46,7 @@ class Figure:
         if self.text_at is not None:
             return Box(*self.text_at, *size)
         _, _, width, height = self.box
-        return Box.centered((width / 2, height / 2 + self.form.drop(width, height)), size)
+        return Box.centered((width / 2, (self.head or height) / 2 + self.form.drop(width, height)), size)
 
 
 @dataclass
@@ -56,7 +59,10 @@ class EndLabel:
 
 @dataclass
 class Connector:
-    """An edge. An end that is not `pinned` slides along its lifeline to the height of the nearest waypoint."""
+    """An edge. An end that is not `pinned` slides along its lifeline to the height of the nearest waypoint.
+
+    An end that is not `attached` is only a point, which moves with the edge's parent.
+    """
 
     id: str
     parent: str | None
@@ -70,7 +76,7 @@ class Connector:
     text_center: Point
     pinned: tuple[bool, bool] = (True, True)
     orthogonal: bool = True
-    attached: bool = True
+    attached: tuple[bool, bool] = (True, True)
     end_labels: list[EndLabel] = field(default_factory=list)
 
 
@@ -83,7 +89,7 @@ class Scene:
 
     @property
     def extent(self) -> Box:
-        points = [corner for figure in self.figures for corner in figure.box.corners]
+        points = [corner for figure in self.figures for corner in figure.box.corners[::2]]
         for connector in self.connectors:
             points += connector.route
             points += Box.centered(connector.text_center, connector.text.padded(2, 0)).corners

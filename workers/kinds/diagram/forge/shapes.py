@@ -51,6 +51,10 @@ def _oval(w: float, h: float) -> str:
     return rounded(Box(0, 0, w, h), w, h)
 
 
+def _pupil(w: float, h: float) -> str:
+    return rounded(Box(0, 0, w, h).grown(-_RING), w, h)
+
+
 def _arc(start: Point, peak: Point, end: Point) -> str:
     """Half of an ellipse."""
     shift = (peak[0] - (start[0] + end[0]) / 2, peak[1] - (start[1] + end[1]) / 2)
@@ -107,7 +111,8 @@ _SNUG = _padded(0)
 class Form:
     """`fit` is the size that holds a text, `drop` how far under the middle the text sits, and `wrap` scales its lines.
 
-    `overlay` is drawn on top of `outline`, and is filled if it is closed. `tail` is a dashed line.
+    `overlay` is drawn on top of `outline`, and is filled if it is closed: with `inlay`, if that is a color of its own.
+    `tail` is a dashed line.
     `reach` is the share of a side that edges may end on. If the text `drops_by_itself`, draw.io needs no telling.
     """
 
@@ -120,6 +125,7 @@ class Form:
     wrap: float = 1
     reach: float = 0.8
     tail: Path | None = None
+    inlay: str | None = None
 
 
 FORMS: dict[Shape, Form] = {
@@ -155,7 +161,7 @@ FORMS: dict[Shape, Form] = {
         f"ellipse;shape=doubleEllipse;aspect=fixed;margin={_RING}",
         _oval,
         _disc(16 + 2 * _RING),
-        lambda w, h: rounded(Box(0, 0, w, h).grown(-_RING), w, h),
+        _pupil,
         wrap=0.55,
         reach=0.55,
     ),
@@ -165,7 +171,7 @@ FORMS: dict[Shape, Form] = {
     "decision": Form(
         "rhombus",
         lambda w, h: polygon((w / 2, 0), (w, h / 2), (w / 2, h), (0, h / 2)),
-        lambda w, h: (max(w + 1.8 * h + 32, 64), max((w + 1.8 * h + 32) / 1.8, 44)),
+        lambda w, h: (max(w + 1.8 * h + 32, 64), max((w + 1.8 * h + 32) / 1.8, 44)) if w else (36, 36),
         wrap=0.65,
         reach=0.55,
     ),
@@ -239,6 +245,10 @@ FORMS: dict[Shape, Form] = {
     ),
     "record": Form("rounded=0", _rectangle, wrap=1.5),
     "photo": Form("shape=label;rounded=1;absoluteArcSize=1;arcSize=20", _corners(10), wrap=1.3),
+    "table": Form("rounded=0", _rectangle, wrap=1.5),
+    "start": Form("ellipse;shape=startState", _pupil, lambda w, h: (26, 26), reach=0.4),
+    "end": Form("ellipse;shape=endState", _pupil, lambda w, h: (26, 26), _oval, reach=0.55, inlay="none"),
+    "bar": Form("points=[];perimeter=orthogonalPerimeter", _rectangle, lambda w, h: (88, 8)),
 }
 PANEL = Form("rounded=1;absoluteArcSize=1;arcSize=16", _corners(8))
 

@@ -38,7 +38,9 @@ def _fold_a_group(manifest: Manifest) -> list[str]:
     foldable = [
         key
         for key in tree.groups
-        if 1 < len(tree.children[key]) <= len(tree.nodes) / 2 and all(m in tree.nodes for m in tree.children[key])
+        if 1 < len(tree.children[key]) <= len(tree.nodes) / 2
+        and all(m in tree.nodes for m in tree.children[key])
+        and tree.groups[key].kind != "region"
     ]
     if len(tree.nodes) < _FOLD_FROM or not foldable:
         return []
@@ -62,7 +64,7 @@ def _merge_parallel_edges(manifest: Manifest) -> list[str]:
     parallel: dict[tuple[str, ...], list[Edge]] = {}
     for edge in manifest.edges:
         parallel.setdefault(
-            (edge.source, edge.target, edge.head, edge.tail, edge.source_label, edge.target_label), []
+            (edge.source, edge.target, edge.line, edge.head, edge.tail, edge.source_label, edge.target_label), []
         ).append(edge)
     merged = [edges for edges in parallel.values() if len(edges) > 1]
     for edges in merged:

@@ -4,6 +4,7 @@ import html
 import re
 from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple
 
 from workyard.workers.kinds.diagram.manifests.manifest import Style
 from workyard.workers.kinds.diagram.review.geometry import Size
@@ -13,20 +14,32 @@ _IDEOGRAPHS = "\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef"
 _OPENERS, _CLOSERS = "（「『【〈《", "、。，．：；！？）」』】〉》ー・ッャュョっゃゅょ,.:;!?)"
 # A line may end after a space or an ideograph, but not between a word and its punctuation.
 _WORD = re.compile(rf"[{_OPENERS}(]*(?:[ァ-ヶー]{{2,10}}|[{_IDEOGRAPHS}]|[^ {_IDEOGRAPHS}]+)[{_CLOSERS}]* ?| ")
+_SPACES = re.compile(r"[ \t]+")
 _WORD_PART = re.compile(r"[^/_.,=&?-]{1,24}[/_.,=&?-]* ?|.")
 # A line this much over the limit reads better whole than with a word left over.
 _LENIENCE = 1.2
 
 
+class Column(NamedTuple):
+    name: str
+    start: int
+    width: int
+
+
 @dataclass(frozen=True)
 class Text:
-    """Each paragraph is one line of the author's, wrapped. A line keeps the space that it was broken at."""
+    """Each paragraph is one line of the author's, wrapped. A line keeps the space that it was broken at.
+
+    With `columns`, the paragraphs stand side by side.
+    """
 
     paragraphs: tuple[tuple[str, ...], ...]
     font_size: float
     width: float
     bold: bool = False
     italic: bool = False
+    underlined: bool = False
+    columns: tuple[Column, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.paragraphs)
@@ -41,7 +54,8 @@ class Text:
 
     @property
     def height(self) -> float:
-        return self.line_height * sum(map(len, self.paragraphs))
+        lines = map(len, self.paragraphs)
+        return self.line_height * (max(lines) if self.columns else sum(lines))
 
     @property
     def wrapped(self) -> bool:
@@ -52,16 +66,22 @@ class Text:
 
     def html(self, separator: str = "<br>") -> str:
         """Our own breaks are only offered to draw.io, so that an edited label flows afresh."""
-        return separator.join(
+        paragraphs = (
             "".join(html.escape(line, quote=False) + ("" if line.endswith(" ") else "<wbr>") for line in lines[:-1])
             + html.escape(lines[-1], quote=False)
             for lines in self.paragraphs
+        )
+        if not self.columns:
+            return separator.join(paragraphs)
+        return "".join(
+            f"<span title='{name}' style='float:left;width:{width}px'>{words or '&nbsp;'} </span>"
+            for (name, _, width), words in zip(self.columns, paragraphs, strict=True)
         )
 
 
 def typeset(label: str, font_size: float, limit: float, style: Style | None = None, *, bold: bool = False) -> Text:
     bold = bold or (style is not None and style.bold)
-    written = [re.sub(r"[ \t]+", " ", line).strip() for line in printable(label).strip().splitlines()]
+    written = [_SPACES.sub(" ", line).strip() for line in printable(label).strip().splitlines()]
     # A long text gets longer lines, or its box would be a tower.
     limit = max(limit, (sum(map(len, written)) * 1.3) ** 0.5 * font_size)
     paragraphs = tuple(_wrap(line, font_size, limit, bold) for line in written)

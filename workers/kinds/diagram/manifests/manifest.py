@@ -35,9 +35,15 @@ Shape = Literal[
     "point",
     "record",
     "photo",
+    "table",
+    "start",
+    "end",
+    "bar",
 ]
-Line = Literal["solid", "dashed", "dotted", "thick", "invisible"]
-Arrow = Literal["none", "arrow", "open", "circle", "cross", "diamond"]
+Line = Literal["solid", "dashed", "dotted", "thick", "invisible", "anchor"]
+CrowsFoot = Literal["one", "many", "exactly_one", "zero_or_one", "one_or_more", "zero_or_more"]
+Arrow = Literal["none", "arrow", "open", "circle", "cross", "diamond", "hollow_diamond", "triangle", "ring", CrowsFoot]
+RowKind = Literal["plain", "abstract", "static", "annotation", "divider"]
 Color = Annotated[str, Field(pattern=r"^(#[0-9a-f]{6}|none)$")]
 
 
@@ -57,8 +63,25 @@ class Style(Part):
     italic: bool = False
 
 
+class Row(Part):
+    """A member of a class, a line about a state, or an attribute of an entity, which alone has the other columns."""
+
+    type: str = ""
+    text: str = ""
+    key: str = ""
+    comment: str = ""
+    kind: RowKind = "plain"
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {"type": self.type, "text": self.text, "key": self.key, "comment": self.comment}
+
+
 class Node(Part):
-    """A box, or in a sequence diagram a participant. Each line of a `record`'s label is one field."""
+    """A box, or in a sequence diagram a participant. Each line of a `record`'s label is one field.
+
+    A `table` is a class or an entity. It lists its `rows` under its label, as does any other node that has some.
+    """
 
     id: str
     label: str
@@ -66,21 +89,27 @@ class Node(Part):
     group: str | None = None
     style: Style = Style()
     image: str | None = Field(default=None, pattern=r"^data:image/(png|jpeg);base64,[A-Za-z0-9+/=]+$")
+    # Left out when empty, so that during a deploy an older worker can still open every manifest that it can draw.
+    rows: list[Row] = Field(default=[], exclude_if=lambda rows: not rows)
 
 
 class Group(Part):
+    """A `region` is one of the concurrent parts of a composite state."""
+
     id: str
     label: str
     parent: str | None = None
     direction: Direction | None = None
     style: Style = Style()
+    kind: Literal["box", "region"] = Field(default="box", exclude_if=lambda kind: kind == "box")
 
 
 class Edge(Part):
     """Either end is a node or a group.
 
     `source_border` and `target_border` name a group around that end. The edge still belongs to the node, but is drawn
-    only as far as that group's border: DOT's `ltail` and `lhead`. An `invisible` edge only guides the layout.
+    only as far as that group's border: DOT's `ltail` and `lhead`. An `invisible` edge only guides the layout,
+    and an `anchor` ties a note to what it is about.
     `source_label` and `target_label` stand at its ends, as the "1" and "*" of a class diagram do.
     """
 

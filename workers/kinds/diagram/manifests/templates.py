@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from workyard.workers.kinds.diagram.manifests.manifest import Edge, Manifest, Message, Node
-from workyard.workers.kinds.diagram.readers.plain.sketch import names_in, usual_shape
+from workyard.workers.kinds.diagram.readers.plain.sketch import is_plain_name, names_in, usual_shape, word_count
 from workyard.workers.kinds.diagram.readers.reading import Reading
 
 _LONGEST_LIST = 400
@@ -106,7 +106,9 @@ def fill(text: str, reading: Reading) -> Reading:
         if len(set(names)) < max(2, len(names)) or not all(map(_is_name, names)):
             continue
         for template in TEMPLATES:
-            if len(names) <= template.most_nodes and re.search(f"{template.keyword}{_DIAGRAM}$", heading):
+            # A step may be a phrase, but a part that could be a sentence may say how the parts are connected.
+            named = template.build is _line or all(is_plain_name(name, text) for name in names)
+            if named and len(names) <= template.most_nodes and re.search(f"{template.keyword}{_DIAGRAM}$", heading):
                 manifest = template.build([Node(id=name, label=name, shape=usual_shape(name)) for name in names])
                 manifest.title = "" if re.fullmatch(template.keyword + _DIAGRAM, heading) else heading
                 return Reading(manifest, "list", [f"The names are connected as in the template {template.name}."])
@@ -114,4 +116,4 @@ def fill(text: str, reading: Reading) -> Reading:
 
 
 def _is_name(text: str) -> bool:
-    return len(text) <= _LONGEST_NAME and len(text.split()) <= 4 and not re.search(r"[.!?] |。", text)
+    return len(text) <= _LONGEST_NAME and word_count(text) <= 4 and not re.search(r"[.!?] |。", text)

@@ -17,7 +17,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _MERMAID_LINK = re.compile(r"-->|==>|-\.->|---")
 _MERMAID_MARK = re.compile(r"\w[\[{]|\w\(\(|>\||^[ \t]*subgraph ", re.M)
 _JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"')
-_READABLE = "Use a Mermaid flowchart or sequence diagram, DOT, draw.io, arrows or numbered steps."
+_READABLE = "Use a Mermaid flowchart or sequence, state, class or ER diagram, DOT, draw.io, arrows or numbered steps."
 
 
 def read(text: str, *, source: str = "", limits: Limits = _DEFAULT_LIMITS) -> Reading:
@@ -58,13 +58,25 @@ def _read_language(text: str, header: Header, draft: Draft) -> Reading:
     body = "\n" * text.count("\n", 0, header.start) + text[header.start :]
     match header.language:
         case "flowchart":
-            from workyard.workers.kinds.diagram.readers.mermaid.flowchart import read_flowchart
+            from workyard.workers.kinds.diagram.readers.mermaid.flowchart import Flowchart
 
-            return read_flowchart(body, draft)
+            return Flowchart(body, draft).read()
         case "sequence":
             from workyard.workers.kinds.diagram.readers.mermaid.sequence import read_sequence
 
             return read_sequence(body, draft)
+        case "state":
+            from workyard.workers.kinds.diagram.readers.mermaid.states import StateChart
+
+            return StateChart(body, draft).read()
+        case "class":
+            from workyard.workers.kinds.diagram.readers.mermaid.classes import ClassChart
+
+            return ClassChart(body, draft).read()
+        case "er":
+            from workyard.workers.kinds.diagram.readers.mermaid.entities import EntityChart
+
+            return EntityChart(body, draft).read()
         case "dot":
             from workyard.workers.kinds.diagram.readers.dot.graph import read_dot
 
@@ -97,10 +109,10 @@ def _take_title(header: Header, draft: Draft) -> None:
 def _read_headless_mermaid(text: str, origin: Origin, limits: Limits) -> Reading | None:
     """People paste a flowchart without its first line. Read as arrows, `A[Start]` and `A` would be two nodes."""
     if _MERMAID_LINK.search(text) and _MERMAID_MARK.search(text):
-        from workyard.workers.kinds.diagram.readers.mermaid.flowchart import read_flowchart
+        from workyard.workers.kinds.diagram.readers.mermaid.flowchart import Flowchart
 
         try:
-            return read_flowchart(f"flowchart TB;{text}", Draft(origin, limits))
+            return Flowchart(f"flowchart TB;{text}", Draft(origin, limits)).read()
         except InvalidInput as error:
             if isinstance(error, LimitExceeded):
                 raise

@@ -3,15 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from workyard.workers.kinds.diagram.manifests.manifest import Direction, Edge, Group, Manifest, Node, Step
+from workyard.workers.kinds.diagram.manifests.manifest import Direction, Edge, Group, Manifest, Node, Row, Step
 from workyard.workers.kinds.diagram.readers.origin import Origin
 
 Format = Literal["mermaid", "dot", "drawio", "arrows", "steps", "list", "prose", "manifest", "image"]
+ROWS_PER_NODE = 20
+HOW_TO_WRITE = (
+    'Write each connection on a line of its own, as "Web -> API: calls", and put a name of several words in quotes.'
+)
 
 
 @dataclass(frozen=True)
 class Limits:
-    """`nodes` also bounds the groups, `edges` the notes and frames of a sequence, and `depth` how frames nest."""
+    """`nodes` also bounds groups and rows, `edges` the notes and frames of a sequence, and `depth` how frames nest."""
 
     nodes: int = 1000
     edges: int = 3000
@@ -23,7 +27,7 @@ class Reading:
     """`notes` only inform. `unread` quotes what was not understood, so the diagram is incomplete if it has any.
 
     With `wants_model` the text is free prose, and `manifest` holds what the rules found in it, possibly nothing.
-    `left_out` lists what a simplification has taken away since.
+    `left_out` lists what a simplification has taken away since. `pages` are a draw.io file's further pages, by name.
     """
 
     manifest: Manifest
@@ -32,6 +36,7 @@ class Reading:
     unread: list[str] = field(default_factory=list)
     wants_model: bool = False
     left_out: list[str] = field(default_factory=list)
+    pages: dict[str, Manifest] = field(default_factory=dict)
 
 
 @dataclass
@@ -49,6 +54,7 @@ class Draft:
     steps: list[Step] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
+    rows: int = 0
 
     def add_node(self, node: Node) -> Node:
         self.nodes[node.id] = node
@@ -59,6 +65,11 @@ class Draft:
         self.groups[group.id] = group
         self.check_count(len(self.groups), self.limits.nodes, "groups")
         return group
+
+    def add_row(self, node: Node, row: Row) -> None:
+        node.rows.append(row)
+        self.rows += 1
+        self.check_count(self.rows, ROWS_PER_NODE * self.limits.nodes, "rows")
 
     def add_edge(self, edge: Edge) -> Edge:
         self.edges.append(edge)
@@ -95,7 +106,9 @@ class Draft:
 
     def check_count(self, count: int, limit: int, what: str) -> None:
         if count > limit:
-            setting = f"WORKYARD_DIAGRAM_MAX_{'NODES' if what in ('nodes', 'groups', 'shapes', 'cells') else 'EDGES'}"
+            setting = (
+                f"WORKYARD_DIAGRAM_MAX_{'NODES' if what in ('nodes', 'groups', 'rows', 'shapes', 'cells') else 'EDGES'}"
+            )
             raise self.origin.too_large(f"the diagram has more than the limit of {limit:,} {what} ({setting}).")
 
     def check_depth(self, depth: int) -> None:

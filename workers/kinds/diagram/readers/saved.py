@@ -17,6 +17,7 @@ from workyard.workers.kinds.diagram.manifests.manifest import (
     Node,
     Note,
     Part,
+    Row,
     Section,
     Step,
     Style,
@@ -32,9 +33,19 @@ _ESCAPE = re.compile(r"<br>|&(amp|lt|#\d{1,7});")
 _NAMED = {"&": "amp", "<": "lt"}
 _SETTING = re.compile(r"[-*] +(type|direction): *(\w+)", re.I)
 _STEP = re.compile(r"[-*] +(\w+):? *(.*)")
-_TABLES: dict[str, type[Node | Group | Edge]] = {"groups": Group, "nodes": Node, "edges": Edge}
 
 _P = TypeVar("_P", bound=Part)
+
+
+class _Owned(Part):
+    node: str
+
+
+class _NodeRow(Row, _Owned):
+    """A row, after the id of its node."""
+
+
+_TABLES: dict[str, type[Part]] = {"groups": Group, "nodes": Node, "rows": _NodeRow, "edges": Edge}
 
 
 def is_saved_manifest(text: str) -> bool:
@@ -44,8 +55,9 @@ def is_saved_manifest(text: str) -> bool:
 def to_markdown(manifest: Manifest) -> str:
     lines = [f"# {_escape(manifest.title)}", ""] if manifest.title else []
     lines += [_MARK, "", f"- Type: {manifest.type}", f"- Direction: {manifest.direction}"]
+    rows = [_NodeRow(node=node.id, **row.columns, kind=row.kind) for node in manifest.nodes for row in node.rows]
     for name, model in _TABLES.items():
-        if parts := getattr(manifest, name):
+        if parts := rows if name == "rows" else getattr(manifest, name):
             lines += ["", f"## {name.title()}", "", *_table(model, parts)]
     if manifest.steps:
         lines += ["", "## Timeline", "", *_timeline(manifest.steps, manifest.edges, "")]
@@ -91,11 +103,12 @@ def _table(model: type[Part], parts: Sequence[Part]) -> Iterator[str]:
 
     def cell(part: Part, name: str) -> str:
         value = getattr(part, name)
-        if value == model.model_fields[name].default:
+        if value == defaults[name]:
             return ""
         return _style_words(value) if isinstance(value, Style) else _escape(value) or _EMPTY
 
-    columns = {name: cells for name in model.model_fields if any(cells := [cell(part, name) for part in parts])}
+    defaults = {name: field.default for name, field in model.model_fields.items() if name != "rows"}
+    columns = {name: cells for name in defaults if any(cells := [cell(part, name) for part in parts])}
     header = [name.replace("_", " ").capitalize() for name in columns]
     for row in (header, ["---"] * len(columns), *zip(*columns.values(), strict=True)):
         yield f"| {' | '.join(row)} |"
@@ -130,6 +143,7 @@ class _Reader:
         self.references: list[tuple[int, str, str]] = []
         self.parents: list[tuple[int, str, str]] = []
         self.messages: list[tuple[int, int]] = []
+        self.rows: list[_NodeRow] = []
 
     def read(self, line: int, source: str) -> None:
         self.line, text = line, source.strip()
@@ -158,6 +172,8 @@ class _Reader:
         for line, kind, name in self.references:
             if name not in known[kind]:
                 raise draft.origin.syntax_error(line, f'there is no {kind} with the id "{excerpt(name)}".')
+        for row in self.rows:
+            draft.add_row(draft.nodes[row.node], Row(**row.columns, kind=row.kind))
         for line, group, parent in self.parents:
             if not draft.place(group, parent):
                 raise draft.origin.syntax_error(line, f'the group "{excerpt(group)}" is inside itself.')
@@ -178,6 +194,10 @@ class _Reader:
             self._refer("node or group", part.source, part.target)
             self._refer("group", part.source_border, part.target_border)
             self.draft.add_edge(part)
+            return
+        if isinstance(part, _NodeRow):
+            self._refer("node", part.node)
+            self.rows.append(part)
             return
         assert isinstance(part, Node | Group)
         taken = part.id in self.draft.nodes or part.id in self.draft.groups

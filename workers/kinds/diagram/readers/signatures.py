@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-Language = Literal["flowchart", "sequence", "dot", "xml", "other"]
+Language = Literal["flowchart", "sequence", "state", "class", "er", "dot", "xml", "other"]
 
 _OTHER_MERMAID = (
-    "classDiagram|stateDiagram|erDiagram|journey|gantt|pie|quadrantChart|requirementDiagram|gitGraph|mindmap|timeline"
+    "journey|gantt|pie|quadrantChart|requirementDiagram|gitGraph|mindmap|timeline"
     "|zenuml|sankey|xychart|block|packet|kanban|architecture|radar|treemap|C4[A-Z][a-z]+|[a-z][A-Za-z]+(?=-beta)"
 )
 _DOT_GAP = r"(?:\s|//[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+"
@@ -22,6 +22,9 @@ _SIGNATURES: dict[Language, re.Pattern[str]] = {
         re.M,
     ),
     "sequence": re.compile(r"(?i:sequenceDiagram)\b"),
+    "state": re.compile(r"(?i:stateDiagram)\b"),
+    "class": re.compile(r"classDiagram\b"),
+    "er": re.compile(r"(?i:erDiagram)\b"),
     "xml": re.compile(r"<(?:\?xml|!DOCTYPE|!--|mxfile|mxGraphModel|svg|html)"),
     "other": re.compile(
         rf"(?P<mermaid>{_OTHER_MERMAID})(?:-beta|-v2)?(?: +(?:title .*|showData.*|horizontal|[A-Z]{{2}}))?:?[ \t;]*$"

@@ -35,9 +35,11 @@ def _visible_edges(artifact: Artifact) -> list[Cell]:
 def legibility_faults(artifact: Artifact, *, structure_only: bool) -> Iterator[Fault]:
     vertices, texts = artifact.vertices, _texts(artifact)
     clipped = [cell.name for box, cell in texts if cell.ends is None and not cell.box.grown(_TOUCH).encloses(box)]
+    shown_rows = ((row, row.shown.text_box) for row in artifact.rows if row.shown and row.shown.text_box)
+    clipped += [row.name for row, box in shown_rows if not row.box.grown(_TOUCH).encloses(box)]
     escaped = [
         cell.name
-        for cell in vertices
+        for cell in vertices + artifact.rows
         if (parent := artifact.cells.get(cell.parent or "")) and not parent.box.grown(1).encloses(cell.box)
     ]
     yield Fault("legibility", "Text does not fit its box", clipped, len(texts), 6)

@@ -13,6 +13,7 @@ from workyard.workers.kinds.diagram.review.verdict import quoted
 
 SVG = "{http://www.w3.org/2000/svg}"
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_TAG = re.compile("<[^>]*>")
 _COLOR = re.compile(r"#[0-9a-fA-F]{6}")
 
 
@@ -59,6 +60,7 @@ class Artifact:
     foreign: list[str]
     cells: dict[str, Cell] = field(default_factory=dict)
     end_labels: list[Cell] = field(default_factory=list)
+    rows: list[Cell] = field(default_factory=list)
     layers: set[str] = field(default_factory=set)
     repeated_ids: list[str] = field(default_factory=list)
 
@@ -102,6 +104,8 @@ def read_artifact(svg: bytes) -> Artifact:
             artifact.repeated_ids.append(cell_id)
         elif (parent := artifact.cells.get(element.get("parent", ""))) and parent.ends:
             artifact.end_labels.append(_cell(element, artifact.cells, pictured.get(cell_id)))
+        elif parent and parent.style.get("childLayout") == "stackLayout":
+            artifact.rows.append(_row(element, parent, pictured.get(cell_id)))
         elif element.get("vertex") or element.get("edge"):
             artifact.cells[cell_id] = _cell(element, artifact.cells, pictured.get(cell_id))
         else:
@@ -137,17 +141,35 @@ def _foreign(root: etree._Element) -> list[str]:
     return tags + [str(link)[:60] for link in links]
 
 
+def _label(element: etree._Element) -> str:
+    label = element.get("value", "")
+    if ";html=1;" not in f";{element.get('style')};":
+        return label
+    return html.unescape(_TAG.sub("", label.replace("<br", "\n<").replace("<hr", "\n<")))
+
+
+def _row(element: etree._Element, table: Cell, pictured: etree._Element | None) -> Cell:
+    """There may be thousands, so only what is checked of a row is read. It goes by its table's name."""
+    box = _box(element[0] if len(element) else None, *table.box[:2])
+    shown = None if pictured is None else _shown(pictured, is_edge=False)
+    return Cell(element.get("id", ""), _label(element), table.id, table.style, box, None, [], shown, table.name)
+
+
+def _box(geometry: etree._Element | None, dx: float, dy: float) -> Box:
+    x, y, width, height = (_number(geometry, name) for name in Box._fields)
+    return Box(x + dx, y + dy, width, height)
+
+
 def _cell(element: etree._Element, earlier: dict[str, Cell], pictured: etree._Element | None) -> Cell:
     style = dict(entry.partition("=")[::2] for entry in element.get("style", "").split(";"))
-    label = element.get("value", "")
-    if style.get("html") == "1":
-        label = html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"<[bh]r\b", "\n<", label)))
+    label = _label(element)
     parent = earlier.get(element.get("parent", ""))
     dx, dy = parent.box[:2] if parent else (0, 0)
-    geometry = element.find("mxGeometry")
-    box = Box(*(_number(geometry, name) for name in Box._fields)).moved(dx, dy)
+    box = _box(element.find("mxGeometry"), dx, dy)
     route = [(_number(p, "x") + dx, _number(p, "y") + dy) for p in element.iterfind("mxGeometry/Array/mxPoint")]
     ends = (element.get("source", ""), element.get("target", "")) if element.get("edge") else None
+    if ends and any(ends) and element.get("parent") in (style.get("guideSource"), style.get("guideTarget")):
+        ends = style.get("guideSource", ""), style.get("guideTarget", "")  # a note's anchor, which is its child
     if ends == ("", "") and style.get("strokeColor") == "none":
         tips = [(_number(p, "x") + dx, _number(p, "y") + dy) for p in element.iterfind("mxGeometry/mxPoint")]
         route = tips[:1] + route + tips[1:2]
@@ -178,22 +200,24 @@ def _attach(edge: Cell, cells: dict[str, Cell]) -> None:
 
 
 def _shown(group: etree._Element, *, is_edge: bool) -> Shown:
-    outline = group.find(f"{SVG}path")
+    # One pass over the children is several times faster than a `find` for each.
+    parts = {child.tag: child for child in reversed(group)}
+    outline, text = parts.get(f"{SVG}path"), parts.get(f"{SVG}text")
     source = group.get("transform", "") if not is_edge else "" if outline is None else outline.get("d", "")
     numbers = [_finite(number) for number in _NUMBER.findall(source)]
     places = [(numbers[0], numbers[1]), (numbers[-2], numbers[-1])][: 1 + is_edge] if len(numbers) > 1 else []
-    shown = Shown(places, _fill(group.find(f"{SVG}rect")) or (None if is_edge else _fill(outline)))
-    text = group.find(f"{SVG}text")
+    shown = Shown(places, _fill(parts.get(f"{SVG}rect")) or (None if is_edge else _fill(outline)))
     if text is None or not len(text):
         return shown
     size, bold = _number(text, "font-size"), text.get("font-weight") == "bold"
-    corners = []
-    for line in text:
-        width = text_width(line.text or "", size, bold=bold)
-        left = _number(line, "x") - (width / 2 if text.get("text-anchor") == "middle" else 0)
-        top = _number(line, "y") - size * (LINE_HEIGHT - 0.3)
-        corners += [(left, top), (left + width, top + size * LINE_HEIGHT)]
-    shown.words = "".join(line.text or "" for line in text)
-    shown.text_box = Box.around(corners).moved(*(places[0] if places and not is_edge else (0, 0)))
+    centered, lines = text.get("text-anchor") == "middle", [(line, words) for line in text if (words := line.text)]
+    dx, dy = places[0] if places and not is_edge else (0, 0)
+    corners: list[Point] = []
+    for line, words in lines:
+        width = text_width(words, size, bold=bold)
+        left, top = _number(line, "x") + dx - centered * width / 2, _number(line, "y") + dy - size * (LINE_HEIGHT - 0.3)
+        corners += (left, top), (left + width, top + size * LINE_HEIGHT)
+    shown.words = "".join(words for _, words in lines)
+    shown.text_box = Box.around(corners) if corners else None
     shown.ink, shown.font_size = _fill(text), size
     return shown

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import repeat
 
 LINE_HEIGHT = 1.25
 # Low enough to keep the white on mid-tones that authors choose on purpose.
@@ -38,8 +39,13 @@ def _advance(char: str, bold: bool) -> float:
     return _ADVANCES[bold].get(unaccented) or (0.76 if char.isupper() else 0.57) + 0.04 * bold
 
 
+_ASCII = [[_advance(chr(code), bold) for code in range(128)] for bold in (False, True)]
+
+
 def text_width(text: str, size: float, *, bold: bool = False) -> float:
-    return size * sum(_advance(char, bold) for char in text)
+    if text.isascii():
+        return size * sum(map(_ASCII[bold].__getitem__, text.encode()))
+    return size * sum(map(_advance, text, repeat(bold)))
 
 
 def printable(text: str) -> str:

@@ -8,6 +8,8 @@ from workyard.workers.kinds.diagram.manifests.manifest import Activation, Frame,
 from workyard.workers.kinds.diagram.review.lettering import printable, wording
 from workyard.workers.kinds.diagram.review.verdict import BLOCKING, Category, Fault, Review, quoted, verdict
 
+_WORDLESS = ("point", "photo", "start", "end", "bar")
+
 
 def review_manifest(manifest: Manifest, requested: Manifest | None) -> Review:
     """`requested` is what the rules found in the request. Whatever is in it counts as the author's own choice."""
@@ -143,7 +145,7 @@ def _untidiness(manifest: Manifest) -> Iterator[Fault]:
     linked = {end for edge in edges for end in (edge.source, edge.target)}
     filled = {node.group for node in nodes} | {group.parent for group in manifest.groups} | linked
     alone = [quoted(node.label) for node in nodes if edges and node.id not in linked and node.group is None]
-    nameless = [quoted(node.id) for node in nodes if not wording(node.label) and node.shape not in ("point", "photo")]
+    nameless = [quoted(node.id) for node in nodes if not wording(node.label) and node.shape not in _WORDLESS]
     hollow = [quoted(group.label) for group in manifest.groups if group.id not in filled]
     wordy = [quoted(node.label) for node in nodes if len(node.label) > 300]
     garbled = [quoted(printable(label)) for label in names.values() if printable(label) != label]

@@ -30,7 +30,9 @@ def review_svg(svg: bytes, manifest: Manifest, *, structure_only: bool = False) 
     required, drawn = _required(manifest), _drawn(artifact)
     missing = list((required - drawn).elements())
     invented = [item for item in (drawn - required).elements() if item[0] == "edge"]
-    labelled = [cell for cell in (*artifact.cells.values(), *artifact.end_labels) if wording(cell.label)]
+    labelled = [
+        cell for cell in (*artifact.cells.values(), *artifact.end_labels, *artifact.rows) if wording(cell.label)
+    ]
     hidden = [quoted(c.label) for c in labelled if not c.shown or wording(c.shown.words) != wording(c.label)]
     faults += [
         Fault("completeness", "Missing from the drawing", [_named(m) for m in missing], required.total(), BLOCKING),
@@ -55,7 +57,11 @@ def _required(manifest: Manifest) -> Counter[Item]:
     """Cells are matched by their words, so that the review does not depend on how ids are made."""
     groups = {group.id: wording(group.label) for group in manifest.groups}
     names = groups | {node.id: wording(node.label) for node in manifest.nodes}
-    parts = [(n.label, n.group) for n in manifest.nodes] + [(g.label, g.parent) for g in manifest.groups]
+    # A concurrent region may be only a line, and then its members belong to its state.
+    regions = {group.id: group.parent for group in manifest.groups if group.kind == "region" and not group.label}
+    parts = [(n.label, n.group) for n in manifest.nodes]
+    parts += [(g.label, g.parent) for g in manifest.groups if g.id not in regions]
+    parts = [(label, regions.get(home or "", home)) for label, home in parts]
     items: list[Item] = [("box", wording(label)) for label, _ in parts]
     items += [("member", wording(label), groups[home]) for label, home in parts if home in groups]
     items += [
@@ -68,6 +74,8 @@ def _required(manifest: Manifest) -> Counter[Item]:
     if manifest.type == "graph":
         ends = (wording(label) for edge in manifest.edges for label in (edge.source_label, edge.target_label))
         items += [("end", label) for label in ends if label]
+        rows = ((node, "".join(row.columns.values())) for node in manifest.nodes for row in node.rows)
+        items += [("row", wording(text), names[node.id]) for node, text in rows]
     captions = [manifest.title]
     for step in all_steps(manifest.steps if manifest.type == "sequence" else []):
         if isinstance(step, Note):
@@ -80,10 +88,13 @@ def _required(manifest: Manifest) -> Counter[Item]:
 
 def _drawn(artifact: Artifact) -> Counter[Item]:
     items: list[Item] = [("end", wording(cell.label)) for cell in artifact.end_labels]
+    items += [("row", wording(row.label), wording(artifact.cells[row.parent or ""].label)) for row in artifact.rows]
     for cell in artifact.vertices:
         items.append(("box", wording(cell.label)))
         if parent := artifact.cells.get(cell.parent or ""):
             items.append(("member", wording(cell.label), wording(parent.label)))
+            if not parent.label and (outer := artifact.cells.get(parent.parent or "")):
+                items.append(("member", wording(cell.label), wording(outer.label)))
     for edge in artifact.edges:
         source, target = (artifact.owner(end) for end in edge.ends or ())
         if edge.is_spacer:
@@ -122,7 +133,7 @@ def _compatibility_faults(artifact: Artifact) -> Iterator[Fault]:
         "Cells have an unknown parent": [c.name for c in cells if c.parent not in known],
         "Edges are not attached at both ends": [c.name for c in artifact.edges if not c.route],
         "Boxes have no size": [c.name for c in artifact.vertices if min(c.box[2:]) <= 0],
-        "The picture and the model disagree on": [c.name for c in cells if not _pictured_in_place(c)],
+        "The picture and the model disagree on": [c.name for c in cells + artifact.rows if not _pictured_in_place(c)],
         "The picture is not plain, self-contained SVG": artifact.foreign,
     }
     for what, cases in checks.items():

@@ -28,6 +28,11 @@ def svg_path(visit: int) -> str:
     return f"drafts/drawing-{visit}.drawio.svg"
 
 
+def page_path(index: int) -> str:
+    """The drawing of one of a reading's further `pages`."""
+    return f"drafts/page-{index + 2}.drawio.svg"
+
+
 class Drafts:
     def __init__(self, ctx: "Context") -> None:
         self._ctx = ctx

@@ -4,6 +4,7 @@ import base64
 import io
 import random
 from itertools import cycle, pairwise
+from pathlib import Path
 from typing import get_args
 
 from PIL import Image
@@ -25,6 +26,7 @@ from workyard.workers.kinds.diagram.manifests.manifest import (
     Shape,
     Style,
 )
+from workyard.workers.kinds.diagram.readers import read
 from workyard.workers.kinds.diagram.review.artifact import read_artifact
 
 
@@ -146,3 +148,7 @@ def bordered(**fields):
     manifest.edges[0].target_border = manifest.edges[1].target_border = "Back"
     manifest.edges[1].source_border = "Front"
     return manifest
+
+
+def example(name):
+    return read((Path(__file__).parents[5] / "examples" / f"{name}.mmd").read_text()).manifest

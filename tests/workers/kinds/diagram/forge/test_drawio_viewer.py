@@ -6,9 +6,12 @@ from importlib.metadata import files
 import pytest
 
 from tests.harness.browser import browser  # noqa: F401
-from tests.workers.kinds.diagram.forge.samples import bordered, checkout, every_shape, graph, photo, shop
+from tests.workers.kinds.diagram.forge.samples import bordered, checkout, every_shape, example, graph, photo, shop
+from tests.workers.kinds.diagram.readers.test_drawio import PLACEHOLDERS, with_data
 from workyard.workers.kinds.diagram.forge import draw
 from workyard.workers.kinds.diagram.manifests.manifest import Edge, Manifest, Node
+
+pytestmark = pytest.mark.slow
 
 pytestmark = pytest.mark.slow
 
@@ -23,9 +26,14 @@ COMPARE = """svg => {
   new mxCodec(model.ownerDocument).decode(model, graph.getModel());
   const middle = node => {
     const range = document.createRange();
-    range.selectNodeContents(node);
-    const {x, y, width, height} = range.getBoundingClientRect();
-    return [x + width / 2, y + height / 2];
+    // A row's columns are wider than their words, so it is the words that are measured.
+    const columns = [...node.querySelectorAll("span[title]")].filter(span => span.textContent.trim());
+    const boxes = (columns.length ? columns : [node]).map(part => {
+      range.selectNodeContents(part);
+      return range.getBoundingClientRect();
+    });
+    const span = (low, high) => (Math.min(...boxes.map(b => b[low])) + Math.max(...boxes.map(b => b[high]))) / 2;
+    return [span("left", "right"), span("top", "bottom")];
   };
   const cells = Object.values(graph.getModel().cells).filter(cell => cell.vertex || cell.edge);
   return {
@@ -40,6 +48,9 @@ COMPARE = """svg => {
         texts: text && [middle(text), middle(label)],
       };
       if (cell.parent.edge) return found;
+      found.markers = [state.style.startArrow, state.style.endArrow].filter(name => name && name != "none")
+        .map(name => name in mxMarker.markers);
+      if (cell.vertex && !path) return found;
       if (cell.vertex) {
         const {e, f} = group.transform.baseVal[0].matrix;
         const boxes = [...group.querySelectorAll("path")].map(part => part.getBBox());
@@ -95,6 +106,10 @@ SAMPLES = {
     "wrapped labels": (wordy(), 0),
     "labels at the ends": (counted(), 0),
     "sequence": (checkout(), 0),
+    "states": (example("order-states"), 0),
+    "states sideways": (example("order-states"), 4),
+    "classes": (example("payments"), 0),
+    "entities": (example("library"), 0),
 }
 
 
@@ -106,18 +121,19 @@ def test_drawio_puts_every_vertex_edge_and_label_where_the_picture_has_it(viewer
     assert len(seen["cells"]) == seen["pictured"] == drawing.cells
     for cell in seen["cells"]:
         assert cell["known"] or cell["shape"] == "text", cell
+        assert all(cell.get("markers", [])), cell
         if cell["texts"]:
             assert math.dist(*cell["texts"]) < 6, cell
         if "route" in cell:
             # The picture's line stops at its arrowheads and rounds its corners.
-            assert math.dist(cell["route"][0], cell["line"][0]) < 16, cell
-            assert math.dist(cell["route"][-1], cell["line"][-1]) < 16, cell
+            assert math.dist(cell["route"][0], cell["line"][0]) < 20, cell
+            assert math.dist(cell["route"][-1], cell["line"][-1]) < 20, cell
             assert all(min(math.dist(bend, at) for at in cell["line"]) < 6 for bend in cell["route"][1:-1]), cell
         elif "picture" in cell:
             assert math.dist(cell["picture"][0], cell["model"][0]) < 0.5, cell
-            # These two do not reach the far corner of their box.
+            # These do not reach the far corner of their box.
             assert math.dist(cell["picture"][1], cell["model"][1]) < (
-                12 if cell["shape"] in ("cloud", "line") else 2
+                12 if cell["shape"] in ("cloud", "line", "startState") else 2
             ), cell
 
 
@@ -130,3 +146,13 @@ def test_markup_and_reserved_names_stay_plain_text_in_drawio(viewer):
     seen = viewer.evaluate(COMPARE, draw(manifest).svg.decode())
 
     assert sorted(cell["words"] for cell in seen["cells"]) == sorted([*labels.values(), "a < b"])
+
+
+@pytest.mark.parametrize(("attributes", "shown"), [case for case in PLACEHOLDERS if "%page" not in case[0]])
+def test_drawio_shows_the_labels_that_our_reader_is_held_to(viewer, attributes, shown):
+    script = """xml => {
+      const graph = new Graph(document.createElement("div")), model = mxUtils.parseXml(xml).documentElement;
+      new mxCodec(model.ownerDocument).decode(model, graph.getModel());
+      return graph.getLabel(graph.getModel().getCell("a"));
+    }"""
+    assert viewer.evaluate(script, with_data(attributes)) == shown

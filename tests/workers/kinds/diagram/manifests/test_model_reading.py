@@ -81,6 +81,7 @@ def test_an_outage_is_retried_and_a_malformed_manifest_rolled_back(studio, model
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_a_real_worker_stuck_on_the_model_is_stopped_and_the_rules_draft_delivered(fleet, model_server):
     released = threading.Event()
     model_server.default = lambda request: released.wait(60) and Fault(503)

@@ -70,10 +70,77 @@ def test_every_way_of_storing_a_page_gives_the_same_diagram(data):
     assert (manifest.nodes[0].style.fill, manifest.nodes[1].shape, manifest.direction) == ("#dae8fc", "database", "LR")
 
 
-def test_other_pages_are_named_in_a_note():
-    reading = read(f'<mxfile><diagram>{MODEL}</diagram><diagram name="Later"/></mxfile>')
-    assert '"Later"' in reading.notes[0]
-    assert reading.unread == []
+def pages(**models):
+    return "<mxfile>" + "".join(f'<diagram name="{name}">{xml}</diagram>' for name, xml in models.items()) + "</mxfile>"
+
+
+def test_every_page_that_shows_anything_is_read():
+    reading = read(pages(Cover="", One=MODEL, Blank=model(), Two=deflated(model(shape("a", "A")).encode())))
+    assert (len(reading.manifest.nodes), {name: labels(page) for name, page in reading.pages.items()}) == (
+        2,
+        {"Two": ["A"]},
+    )
+    assert (reading.notes[1], reading.unread) == ('There is nothing to draw on page "Blank".', [])
+
+
+def test_a_damaged_page_is_reported_and_the_others_are_read():
+    reading = read(pages(One=MODEL, Bad="not deflated", Two=MODEL))
+    assert (list(reading.pages), reading.unread) == (["Two"], ['page "Bad" (The compressed draw.io page is damaged.)'])
+
+
+def with_data(attributes):
+    return (
+        '<mxGraphModel><root><object id="0" site="Oslo" rack="none"><mxCell/></object><mxCell id="1" parent="0"/>'
+        '<object id="g" label="Rack" rack="R7"><mxCell vertex="1" parent="1"/></object>'
+        f'<object id="a" {attributes}><mxCell vertex="1" parent="g"><mxGeometry width="80" height="40" as="geometry"/>'
+        "</mxCell></object></root></mxGraphModel>"
+    )
+
+
+PLACEHOLDERS = [
+    ('placeholders="1" label="%rack% in %site%"', "R7 in Oslo"),
+    ('placeholders="1" label="%rack% %名前%" rack="own" 名前="一"', "own 一"),
+    ('placeholders="1" label="%id% %width%x%height%"', "a 80x40"),
+    ('placeholders="1" label="%%rack% %other% %label%"', "%rack% %other% %label%"),
+    ('placeholders="1" label="ignored" placeholder="site"', "Oslo"),
+    ('placeholders="1" label="%page% %pagenumber + 1%/%pagecount%"', "One 2/1"),
+    ('label="%rack%"', "%rack%"),
+]
+
+
+@pytest.mark.parametrize(("attributes", "shown"), PLACEHOLDERS)
+def test_placeholders_are_filled_from_the_shape_its_containers_and_the_page(attributes, shown):
+    assert labels(understood(page(with_data(attributes)))) == [shown]
+
+
+def test_the_label_of_an_arrow_is_filled_from_the_arrow_and_from_the_files_variables():
+    edge = '<object id="e" port="eth0"><mxCell edge="1" parent="1" source="a" target="a"/></object>'
+    label = '<object id="l" label="%port% %env%" placeholders="1"><mxCell vertex="1" parent="e"/></object>'
+    file = page(model(shape("a", "A"), edge, label)).replace("<mxfile>", """<mxfile vars='{"env": "prod"}'>""")
+    assert links(understood(file)) == ["A > A: eth0 prod"]
+
+
+def test_placeholders_cannot_blow_a_label_up():
+    text = with_data(f'placeholders="1" x="{"x" * 1000}" label="{"%x% " * 30}"')
+    assert "more than 20,000 characters" in refusal(text, "LIMIT_EXCEEDED")
+
+
+def test_a_placeholder_that_changes_with_the_day_is_pointed_out():
+    assert (
+        '"%date{yyyy}%" is shown as it is written' in read(with_data('placeholders="1" label="%date{yyyy}%"')).notes[0]
+    )
+
+
+@pytest.mark.parametrize("style", ["noLabel=1", "textOpacity=0", "fontColor=none"])
+def test_a_label_that_drawio_hides_is_not_shown(style):
+    assert labels(understood(model(shape("a", "A", style), arrow("e", 'source="a" target="a"')))) == [""]
+
+
+def test_a_list_is_a_class_unless_its_rows_have_arrows():
+    cells = shape("c", "C", "swimlane;childLayout=stackLayout;horizontalStack=0"), shape("r", "+ n", "text", "c")
+    (node,) = understood(model(*cells)).nodes
+    assert (node.shape, [row.text for row in node.rows]) == ("table", ["+ n"])
+    assert homes(understood(model(*cells, arrow("e", 'source="r" target="r"')))) == {"+ n": "C"}
 
 
 def test_a_rectangle_drawn_around_shapes_groups_them():

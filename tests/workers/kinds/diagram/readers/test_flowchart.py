@@ -53,9 +53,13 @@ def test_each_link_keeps_its_line_heads_and_words(link, expected):
         ('"a [b] (c); d %% e"', "a [b] (c); d %% e"),
         ("one<br/>two\\nthree", "one\ntwo\nthree"),
         ('"<b>bold</b> <a href=x>link</a>"', "bold link"),
-        ('"List<T> of Map<S>"', "List<T> of Map<S>"),
-        ('"<script>x</script>"', "<script>x</script>"),
-        ('"#quot;a#quot; #9829; &lt;b&gt; ?a=1&copy=2"', '"a" ♥ <b> ?a=1&copy=2'),
+        ('"List<T> of Map#lt;S>"', "List of Map<S>"),
+        ('"a <foo>b</foo> <!-- c --> < d > x<5"', "a b < d > x<5"),
+        ('"one<br two"', "one"),
+        ("\"<span style='display:none'><span>a</span>b</span>c\"", "c"),
+        ('"`<*any*> route`"', "<any> route"),
+        ('"a<script>x</script>b"', "ab"),
+        ('"#quot;a#quot; #9829; &lt;b&gt; ?a=1&copy=2"', '"a" ♥ <b> ?a=1©=2'),
         ('"`**bold** and\n  snake_case_name`"', "bold and\nsnake_case_name"),
         ('"__init__"', "__init__"),
         ("fa:fa-car Drive", "Drive"),
@@ -121,8 +125,10 @@ def test_curly_quotes_are_punctuation_in_chinese():
     assert labels(chart("A[“概念”]")) == ["“概念”"]
 
 
-def test_a_break_tag_that_is_never_closed_is_reported():
-    assert read('graph TD\nA["one<br two"]').unread[0].startswith("line 2:")
+@pytest.mark.parametrize("tag", ["<br two", "<T>"])
+def test_a_note_names_what_mermaid_hides_as_a_tag(tag):
+    (note,) = read(f'graph TD\nA["<b>one</b>{tag}"]').notes
+    assert note.startswith(f'"{tag}" is hidden')
 
 
 @pytest.mark.parametrize(

@@ -69,8 +69,8 @@ def test_any_bytes_give_text_or_our_own_error(opening, data):
 @pytest.mark.parametrize(
     ("text", "name"),
     [
-        ("classDiagram\nA <|-- B", "Mermaid classDiagram"),
-        ("---\ntitle: x\n---\nstateDiagram-v2\nA --> B", "Mermaid stateDiagram"),
+        ("gitGraph\ncommit", "Mermaid gitGraph"),
+        ("---\ntitle: x\n---\nkanban\nTodo", "Mermaid kanban"),
         ('pie title Pets\n"a": 1', "Mermaid pie"),
         ("@startuml\nA -> B\n@enduml", "PlantUML"),
         ('{"nodes": []}', "JSON"),

@@ -202,8 +202,79 @@ def test_sentences_put_things_in_groups():
         "図を描いて。",
         "Web calls the API through Envoy.",
         "Each service writes to its own database.",
+        "The API calls Billing and emails customers.",
+        "The gateway validates tokens.",
+        "The cluster contains Web and exposes Grafana.",
+        "The API uses a worker that polls Redis.",
+        "The app lets users query Postgres.",
+        "The API calls Redis first.",
+        "Every single request goes from the browser -> API -> DB",
+        "リクエストはWeb→API→DBの順に流れます。",
     ],
 )
 def test_a_sentence_beyond_the_rules_is_quoted_and_not_guessed_at(sentence):
     reading = read(sentence)
     assert (reading.manifest.nodes, reading.unread, reading.wants_model) == ([], [f'line 1: "{sentence}"'], True)
+
+
+@pytest.mark.parametrize(
+    "heading", ["", "System:\n", "Order process\n"], ids=["no heading", "under a group", "under a flow"]
+)
+@pytest.mark.parametrize(
+    "item",
+    [
+        "フロントエンドはAPIサーバーを呼び出す",
+        "WebがDB参照",
+        "前端调用后端",
+        "웹이 API를 호출한다",
+        "Frontend ruft Backend",
+        "el cliente llama al servidor",
+        "เว็บเรียกใช้เซิร์ฟเวอร์",
+        "Gateway dispatches Orders",
+        "Web: calls API, reads DB",
+        "Web: APIを呼び出す",
+    ],
+)
+def test_a_sentence_in_a_list_is_never_a_box_in_any_language(heading, item):
+    reading = read(f"{heading}- {item}")
+    assert (reading.manifest.nodes, reading.wants_model) == ([], True)
+    assert [quotation.partition(": ")[2] for quotation in reading.unread] == [f'"{item}"']
+
+
+@pytest.mark.parametrize(
+    ("item", "more"),
+    [
+        ("Azure SQL Database", ""),
+        ("auth service (Go, v2)", ""),
+        ("在庫管理システム", ""),
+        ("問い合わせ", ""),
+        ('"the old billing system"', ""),
+        ("Redis session cache", "\nAPI -> redis session cache"),
+    ],
+)
+def test_an_item_is_a_name_if_it_is_short_capitalised_quoted_or_named_by_an_arrow(item, more):
+    assert [name.lower() for name in homes(understood(f"Cloud\n- {item}{more}"))] == [item.strip('"').lower()]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("WebはAPIを呼び出す\nWeb -> DB\nAPI -> DB", 1),
+        ("- 웹: API 호출\n- API: Postgres", 1),
+        ("Sequence diagram\n1. Client greets the server", 2),
+        ("構成図\n1. WebはAPIを呼び出す", 2),
+        ("1. Test\n2. Als de test faalt, terug naar 1", 2),
+        ("1. Test\n2. Deploy unless it is Friday", 2),
+        ("First we weigh the box. The scale has a battery.", 1),
+    ],
+)
+def test_what_may_hold_a_connection_that_is_not_drawn_is_quoted_and_offered_to_a_model(text, line):
+    reading = read(text)
+    assert ({quotation.split(":")[0] for quotation in reading.unread}, reading.wants_model) == ({f"line {line}"}, True)
+
+
+@pytest.mark.parametrize(
+    "text", ["Release process:\n- Build\n- Run tests", "Steps:\n- Build the image\n- Run the tests"]
+)
+def test_bullets_are_steps_if_they_are_names_or_are_called_steps(text):
+    assert len(understood(text).edges) == 1

@@ -233,7 +233,9 @@ def test_what_was_not_understood_is_quoted_and_keeps_the_job_from_completing(stu
     yard = studio()
     result = yard.draw("The API calls Billing.\nNobody knows why, or whether it should.")
     assert (result.status, links(yard.drawn(result))) == ("partial_success", ["API>Billing"])
-    assert result.notes == ['Not understood, so not drawn: line 2: "Nobody knows why, or whether it should."']
+    quotation, advice = result.notes
+    assert quotation == 'Not understood, so not drawn: line 2: "Nobody knows why, or whether it should."'
+    assert '"Web -> API: calls"' in advice
 
 
 @pytest.mark.parametrize(

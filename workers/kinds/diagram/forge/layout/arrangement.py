@@ -4,8 +4,8 @@ A group that no edge crosses is laid out alone, in its own direction, and is the
 left falls into connected parts: each goes to an engine, and the results are packed together.
 """
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from workyard.workers.kinds.diagram.forge.layout.grid import grid
@@ -29,12 +29,14 @@ from workyard.workers.kinds.diagram.forge.layout.routes import (
     size_with_loops,
     without_straight_bends,
 )
+from workyard.workers.kinds.diagram.forge.markers import MARKERS, USUAL_SIZE
 from workyard.workers.kinds.diagram.forge.variants import Variant
 from workyard.workers.kinds.diagram.manifests.manifest import Direction
 from workyard.workers.kinds.diagram.review.geometry import Box, Size
 
 _TURNED: dict[Direction, Direction] = {"TB": "LR", "LR": "TB", "BT": "RL", "RL": "BT"}
-_PART_GAP = 24
+_PART_GAP, _REGION_GAP = 24, 10
+_LONG_STUB, _MARKER_ROOM = 32, 22
 
 
 @dataclass
@@ -52,7 +54,14 @@ class Arrangement:
 
     def _scope(self, home: str | None, direction: Direction) -> Placement:
         parts = [self._part(home, members, ties, direction) for members, ties in self._connected(home)]
-        return self._packed(parts, direction)
+        if not self.tree.has_regions(home):
+            return self._packed(parts, direction)
+        row, stacked, at = Placement(), direction in ("LR", "RL"), 0.0
+        for part in parts:
+            x, y, width, height = part.extent
+            row.include(part, at * (not stacked) - x, at * stacked - y)
+            at += (height if stacked else width) + _REGION_GAP
+        return row
 
     def _packed(self, parts: list[Placement], direction: Direction) -> Placement:
         gap = _PART_GAP * self.variant.spacing * (1.5 if any(part.routes for part in parts) else 1)
@@ -78,8 +87,11 @@ class Arrangement:
 
     def _item(self, key: str, parent: str | None, direction: Direction) -> Item:
         if key in self.items:
-            self.items[key].parent = parent
-            return self.items[key]
+            item = self.items[key]
+            item.parent = parent
+            if item.bar and direction in ("LR", "RL"):
+                item.size = item.room = min(item.size), max(item.size)
+            return item
         inside = self._scope(key, self.tree.groups[key].direction or direction)
         extent, title = inside.extent, self.texts[key]
         width = max(extent.width + 2 * GROUP_PADDING, title[0] + 2 * TITLE_INSET, 80)
@@ -107,6 +119,8 @@ class Arrangement:
     def _part(self, home: str | None, members: list[str], ties: list[Tie], direction: Direction) -> Placement:
         problem = Problem(direction, self.variant.spacing)
         self._gather(problem, None, members, ties)
+        if any(MARKERS[end].size > USUAL_SIZE for tie in ties for end in (tie.edge.head, tie.edge.tail)):
+            problem.stub = _LONG_STUB
         loops: defaultdict[str, dict[str, Size]] = defaultdict(dict)
         finishers = []
         for tie in ties:
@@ -114,9 +128,10 @@ class Arrangement:
                 loops[tie.ends[0]][tie.key] = self.texts[tie.key]
             else:
                 finishers.append(self._link(problem, tie, None if tie.home == home else tie.home))
+        self._make_room_for_markers(problem)
         for item in problem.items:
             if labels := list(loops.get(item.key, {}).values()):
-                item.size, item.room = size_with_loops(item.size, labels, horizontal=problem.horizontal)
+                item.size, item.room = size_with_loops(item.size, labels, problem)
                 item.pointed = False
         if problem.links or problem.clusters:
             placement = (None if self.variant.grid else layered(problem)) or grid(problem)
@@ -125,13 +140,25 @@ class Arrangement:
         for finish in finishers:
             finish(placement)
         for key, sizes in loops.items():
-            add_loops(placement, key, sizes, horizontal=problem.horizontal)
+            add_loops(placement, key, sizes, problem)
         for item in problem.items:
             if content := self._contents.pop(item.key, None):
                 box = placement.boxes[item.key]
                 placement.include(content, box.x, box.y)
                 placement.boxes[item.key] = box
         return placement
+
+    def _make_room_for_markers(self, problem: Problem) -> None:
+        """Large markers must not overlap. Three or more links that look alike share one."""
+        sides: defaultdict[tuple[str, bool], Counter[Hashable]] = defaultdict(Counter)
+        for link in problem.links:
+            for key, is_head in ((link.tail, False), (link.head, True)):
+                if (item := self.items.get(key)) and (item.bar or problem.stub == _LONG_STUB):
+                    sides[key, is_head][link.look, link.backward] += 1
+        for (key, _), looks in sides.items():
+            needed = _MARKER_ROOM * sum(1 if count > 2 else count for count in looks.values())
+            item, (width, height) = self.items[key], self.items[key].size
+            item.size = item.room = (width, max(height, needed)) if problem.horizontal else (max(width, needed), height)
 
     def _link(self, problem: Problem, tie: Tie, parent: str | None) -> Callable[[Placement], None]:
         """Add an edge to a problem, and return what turns the engine's answer into that edge's route."""
@@ -147,7 +174,9 @@ class Arrangement:
         borders = (None if inward or tail == start else start, None if head == end else end)
         label, edge = self.texts[tie.key], tie.edge
         look = (edge.line, edge.head, edge.tail, edge.style.stroke, edge.style.stroke_width, edge.style.dashed)
-        own = tie.key if edge.source_label or edge.target_label else look  # on a shared trunk, whose label is whose?
+        # On a shared trunk, whose end label is whose? And a fork's bar does a trunk's job itself.
+        barred = any(self.items[end].bar for end in tie.ends if end in self.items)
+        own = tie.key if edge.source_label or edge.target_label or barred else look
         problem.links.append(Link(tie.key, tail, head, parent, label if label[0] else None, own, backward, borders))
 
         def finish(placement: Placement) -> None:

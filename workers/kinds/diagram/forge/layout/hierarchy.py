@@ -79,6 +79,13 @@ class Hierarchy:
             key = outermost[(len(outermost) - 1) // 2]
         return key
 
+    def has_regions(self, key: str | None) -> bool:
+        """Whether a group holds concurrent regions, which have no name and no edge, and nothing else."""
+        members = [self.groups.get(member) for member in self.children.get(key, ())]
+        if key is None or len(members) < 2 or not all(m and m.kind == "region" and not m.label for m in members):
+            return False
+        return not any(self.parents[end] == key for tie in self.ties for end in tie.ends)
+
     def lineage(self, key: str) -> list[str]:
         line = [key]
         while parent := self.parents[line[-1]]:

@@ -21,8 +21,7 @@ from workyard.workers.kinds.diagram.forge.layout.tracks import assign_tracks
 from workyard.workers.kinds.diagram.review.geometry import Box, Point
 
 _RANK_GAP = 40
-# The straight piece at each end of a run, long enough for a bend and an arrowhead.
-_STUB = 20
+_THIN_STUB = 12
 
 
 @dataclass
@@ -120,9 +119,9 @@ def _heights(problem: Problem, layers: Layers) -> _Heights:
                     heights.bottoms[span.parent] = outer
         tracks = assign_tracks(hops)
         bundle = max(0, tracks - 1) * TRACK_GAP
-        stubs = [_STUB * (0.6 if thin[at] else 1) for at in (rank, rank + 1)]
+        stubs = [_THIN_STUB if thin[at] else problem.stub for at in (rank, rank + 1)]
         gap = _RANK_GAP * problem.spacing * (0.55 if thin[rank] or thin[rank + 1] else 1)
-        gap = max(gap, sum(stubs) + bundle if tracks else 0)
+        gap = max(gap, sum(stubs) + bundle if tracks else 0, sum(stubs) - 12)
         heights.middles.append(middle)
         heights.ends.append(y)
         heights.tracks.append(round(y + stubs[0] + (gap - bundle - sum(stubs)) / 2))

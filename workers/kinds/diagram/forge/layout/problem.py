@@ -16,6 +16,7 @@ class Item:
     """`room` is kept free around the middle of the box. `reach` is the share of a side that links may end on.
 
     A `pointed` item may send links from its side corners. One `on_border` stays at the start of its cluster.
+    A `bar` lies across the flow.
     """
 
     key: str
@@ -25,6 +26,7 @@ class Item:
     reach: float = 0.8
     pointed: bool = False
     on_border: bool = False
+    bar: bool = False
 
 
 @dataclass
@@ -53,10 +55,11 @@ class Link:
 
 @dataclass
 class Problem:
-    """A cluster comes after its parent."""
+    """A cluster comes after its parent. `stub` is the straight piece at each end of a link, for a bend and a marker."""
 
     direction: Direction
     spacing: float
+    stub: float = 20
     items: list[Item] = field(default_factory=list)
     clusters: list[Cluster] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)

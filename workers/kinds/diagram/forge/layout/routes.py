@@ -2,39 +2,41 @@
 
 from itertools import pairwise
 
-from workyard.workers.kinds.diagram.forge.layout.problem import TITLE_INSET, TITLE_TOP, Placement
+from workyard.workers.kinds.diagram.forge.layout.problem import TITLE_INSET, TITLE_TOP, Placement, Problem
 from workyard.workers.kinds.diagram.forge.layout.title_room import free_start
 from workyard.workers.kinds.diagram.review.geometry import Box, Nearby, Point, Size, toward
 
-_LOOP_REACH, _LOOP_SLOT = 26, 26
+_LOOP_BEND = 6
 
 
-def _slots(labels: list[Size], *, horizontal: bool) -> list[float]:
-    return [max(_LOOP_SLOT, label[not horizontal] + 6) for label in labels]
+def _slots(labels: list[Size], problem: Problem) -> list[float]:
+    return [max(problem.stub + _LOOP_BEND, label[not problem.horizontal] + 6) for label in labels]
 
 
-def size_with_loops(size: Size, labels: list[Size], *, horizontal: bool) -> tuple[Size, Size]:
+def size_with_loops(size: Size, labels: list[Size], problem: Problem) -> tuple[Size, Size]:
     """The size of a box that has a loop for each label, side by side, and the room that it needs with them."""
+    horizontal, reach = problem.horizontal, problem.stub + _LOOP_BEND
     across, along = (size[1], size[0]) if horizontal else size
-    needed = sum(_slots(labels, horizontal=horizontal))
+    needed = sum(_slots(labels, problem))
     if len(labels) > 1 and needed > along:
         across, along = needed if across == along else across, needed
-    room = across + 2 * (_LOOP_REACH + max(label[horizontal] for label in labels)) + 4, max(along, needed)
+    room = across + 2 * (reach + max(label[horizontal] for label in labels)) + 4, max(along, needed)
     return ((along, across), (room[1], room[0])) if horizontal else ((across, along), room)
 
 
-def add_loops(placement: Placement, key: str, labels: dict[str, Size], *, horizontal: bool) -> None:
+def add_loops(placement: Placement, key: str, labels: dict[str, Size], problem: Problem) -> None:
     """Loops go to the right of a box, or under it when the flow is horizontal."""
+    horizontal, reach = problem.horizontal, problem.stub + _LOOP_BEND
 
     def on_page(across: float, along: float) -> Point:
         return (along, across) if horizontal else (across, along)
 
-    box, slots = placement.boxes[key], _slots(list(labels.values()), horizontal=horizontal)
+    box, slots = placement.boxes[key], _slots(list(labels.values()), problem)
     side, at = (box.bottom, box.center[0]) if horizontal else (box.right, box.center[1])
     at -= sum(slots) / 2
     half = min(9, box[3 - horizontal] / 4)
     for (edge, label), slot in zip(labels.items(), slots, strict=True):
-        middle, far, at = at + slot / 2, side + _LOOP_REACH, at + slot
+        middle, far, at = at + slot / 2, side + reach, at + slot
         corners = [(side, middle - half), (far, middle - half), (far, middle + half), (side, middle + half)]
         placement.routes[edge] = [on_page(*corner) for corner in corners]
         placement.labels[edge] = Box.centered(on_page(far + 2 + label[horizontal] / 2, middle), label)

@@ -28,14 +28,16 @@ _SHAPE_NAMES: dict[Shape, str] = {
 }
 _SHAPES = {name: shape for shape, names in _SHAPE_NAMES.items() for name in names.split()}
 _ARROWS: dict[str, Arrow] = {
+    "odiamond": "hollow_diamond",
+    "ediamond": "hollow_diamond",
     "diamond": "diamond",
     "dot": "circle",
     "box": "diamond",
     "tee": "cross",
     "vee": "open",
     "open": "open",
-    "empty": "open",
-    "onormal": "open",
+    "empty": "triangle",
+    "onormal": "triangle",
     "none": "none",
 }
 _LINES: dict[str, Line] = {"invis": "invisible", "dashed": "dashed", "dotted": "dotted", "bold": "thick"}

@@ -2,7 +2,7 @@
 
 import re
 
-from workyard.workers.kinds.diagram.manifests.manifest import Arrow, Edge, Line, Shape, Style
+from workyard.workers.kinds.diagram.manifests.manifest import Arrow, Edge, Line, Row, RowKind, Shape, Style
 from workyard.workers.kinds.diagram.readers import styles
 from workyard.workers.kinds.diagram.readers.drawio.cells import Cell
 
@@ -11,8 +11,10 @@ _SHAPES: dict[str, Shape] = {
     "direct_data|queue|sqs": "queue",
     "cylinder|database|datastore|stored_data|rds|dynamo": "database",
     "rhombus|decision|gateway2?$(?<!_gateway)": "decision",
-    "doubleellipse|endstate": "double_circle",
-    r"ellipse|start_?\d|startstate|bpmn\.event|on-page": "ellipse",
+    "startstate": "start",
+    "endstate": "end",
+    "doubleellipse": "double_circle",
+    r"ellipse|start_?\d|bpmn\.event|on-page": "ellipse",
     "terminator": "stadium",
     "^process$|predefined": "subroutine",
     "hexagon|preparation": "hexagon",
@@ -35,11 +37,22 @@ _ARROWS: dict[str, Arrow] = {
     "circle": "circle",
     "cross": "cross",
     "diamond": "diamond",
+    "ERoneToMany": "one_or_more",
+    "ERzeroToMany": "zero_or_more",
+    "ERzeroToOne": "zero_or_one",
+    "ERmandOne": "exactly_one",
+    "ERone": "one",
+    "ERmany": "many",
 }
+_HOLLOW: dict[str, Arrow] = {"block": "triangle", "diamond": "hollow_diamond", "oval": "ring", "circle": "ring"}
 
 
 def shape(cell: Cell) -> Shape:
     style = cell.style
+    if cell.rows is not None:
+        return "rounded" if cell.rows and style.get("rounded") == "1" else "table"
+    if not cell.label and style.get("perimeter") == "orthogonalPerimeter":
+        return "bar"
     bare_word = next((key for key, value in style.items() if not value), "")
     name = (style.get("participant") or style.get("resIcon") or style.get("shape") or bare_word).lower()
     found = next((shape for pattern, shape in _SHAPES.items() if re.search(pattern, name)), None)
@@ -64,9 +77,23 @@ def photo(cell: Cell) -> str | None:
     return f"{found[1]};base64,{found[2]}" if found and cell.style.get("shape") == "label" else None
 
 
-def style(cell: Cell) -> Style:
+def row(cell: Cell) -> Row:
+    bits = _font_bits(cell)
+    kind: RowKind = "static" if bits & 4 else "abstract" if bits & 2 else "plain"
+    if "line" in cell.style and not cell.label:
+        kind = "divider"
+    elif re.fullmatch("«.*»|<<.*>>", cell.label):
+        kind = "annotation"
+    return Row(**(cell.columns or {"text": cell.label}), kind=kind)
+
+
+def _font_bits(cell: Cell) -> int:
     font = cell.style.get("fontStyle", "")
-    bits = int(font) if re.fullmatch(r"[0-9]{1,2}", font) else 0
+    return int(font) if re.fullmatch(r"[0-9]{1,2}", font) else 0
+
+
+def style(cell: Cell) -> Style:
+    bits = _font_bits(cell)
     # An icon's colours suit its picture, and its label is outside. On a plain box they would hide the label.
     icon = cell.style.get("verticalLabelPosition") in ("top", "bottom") and shape(cell) != "person"
     if "group" in cell.style:
@@ -88,6 +115,8 @@ def edge(arrow: Cell, source: str, target: str) -> Edge:
         line = "dotted" if re.match(r"[12] ", arrow.style.get("dashPattern", "")) else "dashed"
     if arrow.style.get("strokeColor") == "none" and not (arrow.source and arrow.target):
         line = "invisible"
+    elif "guideSource" in arrow.style and not (arrow.source and arrow.target):
+        line = "anchor"
     return Edge(
         source=source,
         target=target,
@@ -95,14 +124,15 @@ def edge(arrow: Cell, source: str, target: str) -> Edge:
         source_label=arrow.source_label,
         target_label=arrow.target_label,
         line=line,
-        head=_arrow(arrow.style.get("endArrow", "classic")),
-        tail=_arrow(arrow.style.get("startArrow", "none")),
+        head=_arrow(arrow.style.get("endArrow", "classic"), arrow.style.get("endFill")),
+        tail=_arrow(arrow.style.get("startArrow", "none"), arrow.style.get("startFill")),
         style=style(arrow),
     )
 
 
-def _arrow(name: str) -> Arrow:
-    return next((arrow for word, arrow in _ARROWS.items() if (name or "none").startswith(word)), "arrow")
+def _arrow(name: str, fill: str | None) -> Arrow:
+    known = [*(_HOLLOW.items() if fill == "0" else ()), *_ARROWS.items()]
+    return next((arrow for word, arrow in known if (name or "none").startswith(word)), "arrow")
 
 
 def _color(cell: Cell, key: str) -> str | None:

@@ -1,19 +1,51 @@
-"""Read the first page of a draw.io file. Its positions only tell us the direction and what encloses what."""
+"""Read a draw.io file. Its positions only tell us the direction and what encloses what."""
 
+from collections import defaultdict
+
+from workyard.schemas.errors import InvalidInput
 from workyard.workers.kinds.diagram.manifests.manifest import Direction, Group, Node
 from workyard.workers.kinds.diagram.readers.drawio import appearance
-from workyard.workers.kinds.diagram.readers.drawio.cells import Cell, first_page
+from workyard.workers.kinds.diagram.readers.drawio.cells import Cell, File
 from workyard.workers.kinds.diagram.readers.drawio.lifelines import is_sequence, read_lifelines
 from workyard.workers.kinds.diagram.readers.drawio.page import Page
+from workyard.workers.kinds.diagram.readers.origin import Origin, excerpt
 from workyard.workers.kinds.diagram.readers.reading import Draft, Reading
 
+_MOST_PAGES = 100
 _OPPOSITE: dict[Direction, Direction] = {"TB": "BT", "BT": "TB", "LR": "RL", "RL": "LR"}
 # Unconnected members are packed across a group's direction, so the rows of a class or a table need "LR" to stack.
 _LISTING: dict[str, Direction] = {"stackLayout": "LR", "table": "LR", "tableRow": "TB"}
 
 
 def read_drawio(text: str, draft: Draft) -> Reading:
-    page_name, cells = first_page(text, draft)
+    """The first page that shows anything, with the others as its `pages`. One that cannot be read is reported."""
+    file = File(text, draft)
+    reading = _read_page(file.names[0], file.cells(0, draft), draft)
+    for index, name in enumerate(file.names[1:_MOST_PAGES], 1):
+        own, place = Draft(Origin(), draft.limits), f'page "{excerpt(name)}"' if name else f"page {index + 1}"
+        try:
+            page = _read_page(name, file.cells(index, own), own)
+        except InvalidInput as error:
+            reading.unread.append(f"{place} ({error.message})")
+            continue
+        reading.notes += [f"On {place}: {note}" for note in page.notes]
+        reading.unread += [f"on {place}, {quotation}" for quotation in page.unread]
+        if not (page.manifest.nodes or page.manifest.groups):
+            reading.notes.append(f"There is nothing to draw on {place}.")
+        elif not (reading.manifest.nodes or reading.manifest.groups):
+            reading.manifest = page.manifest
+            reading.notes.append(f"The first page with anything to draw is {place}.")
+        else:
+            name = name or f"Page {index + 1}"
+            while name in reading.pages:
+                name = f"{name} {index + 1}"
+            reading.pages[name] = page.manifest
+    if len(file.names) > _MOST_PAGES:
+        reading.unread.append(f"the pages after the first {_MOST_PAGES}")
+    return reading
+
+
+def _read_page(page_name: str, cells: dict[str, Cell], draft: Draft) -> Reading:
     page = Page(cells, draft)
     joints = [(arrow, *ends) for arrow in page.arrows if (ends := page.ends(arrow))]
     joined = {end for _, source, target in joints for end in (source, target)}
@@ -21,10 +53,11 @@ def read_drawio(text: str, draft: Draft) -> Reading:
     if is_sequence(page, joints):
         read_lifelines(page, joints, draft)
         return draft.finish("drawio")
-    content = {name for name, cell in page.shapes.items() if cell.label or name in joined or appearance.photo(cell)}
+    content = {name for name, cell in page.shapes.items() if name in joined or _is_content(cell)}
     parents = _parents(page, content)
     groups = _containers(parents, content, draft)
     groups |= {name for name in content if page.shapes[name].style.get("container") == "1"}
+    groups -= {name for name in groups if page.shapes[name].rows is not None}
     for name, cell in page.shapes.items():
         style, parent = appearance.style(cell), parents.get(name)
         if name in groups:
@@ -33,13 +66,34 @@ def read_drawio(text: str, draft: Draft) -> Reading:
         elif name in content:
             image = appearance.photo(cell)
             shape = "photo" if image else appearance.shape(cell)
-            draft.add_node(Node(id=name, label=cell.label, shape=shape, group=parent, style=style, image=image))
-    if decorations := len(page.shapes.keys() - content - groups):
+            node = draft.add_node(Node(id=name, label=cell.label, shape=shape, group=parent, style=style, image=image))
+            for row in cell.rows or ():
+                draft.add_row(node, appearance.row(row))
+    dividers = {name: cell for name, cell in page.shapes.items() if "divides" in cell.style and cell.parent in groups}
+    _add_regions(page, list(dividers.values()), draft)
+    if decorations := len(page.shapes.keys() - content - groups - dividers.keys()):
         draft.note(f"Shapes with no label and no arrow are left out: {decorations}.")
     for arrow, source, target in joints:
         draft.add_edge(appearance.edge(arrow, source, target))
     draft.direction = _direction(page, joints)
     return draft.finish("drawio")
+
+
+def _add_regions(page: Page, dividers: list[Cell], draft: Draft) -> None:
+    """A member of a composite state is in the concurrent region between the lines on either side of it."""
+    lines: defaultdict[str, list[tuple[bool, float]]] = defaultdict(list)
+    for cell in dividers[: draft.limits.nodes]:
+        lines[cell.parent].append((axis := cell.width > cell.height, page.boxes[cell.id].middle[axis]))
+    for name in [*draft.nodes, *draft.groups]:
+        member = draft.nodes.get(name) or draft.groups[name]
+        field = "group" if isinstance(member, Node) else "parent"
+        if (state := getattr(member, field)) in lines:
+            region = f"{state} region {1 + sum(at < page.boxes[name].middle[axis] for axis, at in lines[state])}"
+            setattr(member, field, draft.add_group(Group(id=region, label="", parent=state, kind="region")).id)
+
+
+def _is_content(cell: Cell) -> bool:
+    return bool(cell.label or cell.rows or appearance.photo(cell)) or appearance.shape(cell) in ("start", "end")
 
 
 def _take_title(page: Page, page_name: str, joined: set[str]) -> None:
@@ -72,7 +126,11 @@ def _parents(page: Page, content: set[str]) -> dict[str, str]:
 
 
 def _can_frame(cell: Cell) -> bool:
-    return "group" not in cell.style and appearance.shape(cell) in ("box", "rounded", "folder", "cloud")
+    return (
+        "group" not in cell.style
+        and cell.rows is None
+        and appearance.shape(cell) in ("box", "rounded", "folder", "cloud")
+    )
 
 
 def _containers(parents: dict[str, str], content: set[str], draft: Draft) -> set[str]:

@@ -108,10 +108,11 @@ def _events(page: Page, cell: Cell, draft: Draft) -> list[Event]:
         return [(box.top, box.bottom, Frame.model_validate({"operator": operator.lower(), "sections": sections}))]
     if "line" in cell.style and not cell.label:
         return [(box.top, box.top, Section())]
-    if not cell.label:
+    text = "\n".join(filter(None, (each.label for each in (cell, *(cell.rows or ())))))
+    if not text:
         draft.note("Shapes with no label and no arrow are left out.")
         return []
-    return [(box.top, box.bottom, Note(text=cell.label, side="over", participants=_below(page, box, draft)))]
+    return [(box.top, box.bottom, Note(text=text, side="over", participants=_below(page, box, draft)))]
 
 
 def _below(page: Page, box: Box, draft: Draft) -> list[str]:

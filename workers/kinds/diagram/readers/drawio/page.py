@@ -1,8 +1,9 @@
 """What is where on a draw.io page: which cells show, how they nest, and what each arrow touches."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
-from workyard.workers.kinds.diagram.readers.drawio.cells import Cell, Point
+from workyard.workers.kinds.diagram.readers.drawio.cells import Cell, Point, around
 from workyard.workers.kinds.diagram.readers.origin import excerpt
 from workyard.workers.kinds.diagram.readers.reading import Draft
 
@@ -44,6 +45,21 @@ def _take_label(arrow: Cell, child: Cell) -> None:
         arrow.label = f"{arrow.label}\n{child.label}".strip()
 
 
+def _take_rows(cells: dict[str, Cell]) -> dict[str, Cell]:
+    """The cells without the rows of classes and entities. A list whose rows have arrows stays a group."""
+    children: defaultdict[str, list[Cell]] = defaultdict(list)
+    for cell in cells.values():
+        children[cell.parent].append(cell)
+    busy = {end for cell in cells.values() for end in (cell.source, cell.target, cell.parent)}
+    for cell in cells.values():
+        if cell.style.get("childLayout") == "stackLayout" and cell.style.get("horizontalStack") == "0":
+            rows = [child for child in children[cell.id] if child.is_vertex]
+            if all(row.style.keys() & {"text", "line"} and row.visible and row.id not in busy for row in rows):
+                cell.rows = rows
+    taken = {row.id for cell in cells.values() for row in cell.rows or ()}
+    return {name: cell for name, cell in cells.items() if name not in taken}
+
+
 class Page:
     """`shapes` and `arrows` are the cells that show. An arrow's label has taken in those of its children."""
 
@@ -52,7 +68,7 @@ class Page:
         self.shapes: dict[str, Cell] = {}
         self.arrows: list[Cell] = []
         self.boxes: dict[str, Box] = {}
-        for cell in cells.values():
+        for cell in _take_rows(cells).values():
             around = self.around(cell)
             if not all(each.visible for each in (cell, *around)):
                 if cell.is_vertex or cell.is_edge:
@@ -71,14 +87,7 @@ class Page:
         draft.check_count(sum(bool(cell.label) for cell in self.shapes.values()), 2 * draft.limits.nodes + 1, "shapes")
 
     def around(self, cell: Cell) -> list[Cell]:
-        """The cell's parent, and so on out to the root."""
-        chain: list[Cell] = []
-        while parent := self.cells.get((chain[-1] if chain else cell).parent):
-            if parent is cell:
-                raise self.draft.origin.syntax_error(None, f'the cell "{excerpt(cell.id)}" is inside itself.')
-            chain.append(parent)
-            self.draft.check_depth(len(chain) - 3)  # the root, a layer, and the arrow that a label is on
-        return chain
+        return around(cell, self.cells, self.draft)
 
     def on_page(self, cell: Cell, point: Point) -> Point:
         around = [each for each in self.around(cell) if each.is_vertex]
@@ -86,14 +95,12 @@ class Page:
 
     def ends(self, arrow: Cell) -> tuple[str, str] | None:
         """The shapes that an arrow joins. If it joins none, that is reported."""
-        guided = arrow.style.get("guideSource", ""), arrow.style.get("guideTarget", "")
-        if not (arrow.source or arrow.target) and all(end in self.shapes for end in guided):
-            return guided  # an invisible link of ours
+        guided = arrow.source or arrow.style.get("guideSource", ""), arrow.target or arrow.style.get("guideTarget", "")
+        if all(end in self.shapes for end in guided):
+            return guided  # attached, or else an invisible link or an anchor of ours
         source, target = self._end(arrow, arrow.source, "sourcePoint"), self._end(arrow, arrow.target, "targetPoint")
-        attached = arrow.source in self.shapes and arrow.target in self.shapes
-        if source and target and (attached or source != target):
-            if not attached:
-                self.draft.note("Arrows that only touched a shape are now attached to it.")
+        if source and target and source != target:
+            self.draft.note("Arrows that only touched a shape are now attached to it.")
             return source, target
         has_head = "none" not in (arrow.style.get("endArrow"), arrow.style.get("strokeColor"))
         if any(

@@ -1,1 +1,1 @@
-"""Mermaid flowcharts and sequence diagrams."""
+"""Mermaid flowcharts, and sequence, state, class and ER diagrams."""

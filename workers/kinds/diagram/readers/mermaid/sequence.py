@@ -3,10 +3,9 @@
 import re
 from collections import Counter
 from decimal import Decimal
-from functools import cache
 from typing import Literal, cast
 
-from lark import Lark, Token
+from lark import Token
 
 from workyard.schemas.errors import InvalidInput
 from workyard.workers.kinds.diagram.manifests.manifest import (
@@ -26,7 +25,7 @@ from workyard.workers.kinds.diagram.manifests.manifest import (
 )
 from workyard.workers.kinds.diagram.readers import labels, styles
 from workyard.workers.kinds.diagram.readers.mermaid import syntax
-from workyard.workers.kinds.diagram.readers.mermaid.syntax import Statement, tokens
+from workyard.workers.kinds.diagram.readers.mermaid.syntax import Statement, part, tokens
 from workyard.workers.kinds.diagram.readers.origin import excerpt
 from workyard.workers.kinds.diagram.readers.reading import Draft, Reading
 
@@ -107,21 +106,12 @@ _COMMENT = re.compile(r"#(?!\w+;).*")
 _BOX_COLOR = re.compile(r"((?:rgb|hsl)a?\s*\([^()]*\)|#?\w*)(.*)")
 
 
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr")
-
-
 def read_sequence(text: str, draft: Draft) -> Reading:
     draft.type = "sequence"
     sequence = _Sequence(draft)
-    for statement in syntax.parse(_parser(), text, draft.origin):
+    for statement in syntax.parse(_GRAMMAR, text, draft.origin):
         getattr(sequence, statement.data)(statement)
     return sequence.finish()
-
-
-def _part(statement: Statement, kind: str) -> str:
-    return next((token.strip() for token in tokens(statement) if token.type == kind), "")
 
 
 class _Sequence:
@@ -136,12 +126,12 @@ class _Sequence:
 
     def participant(self, statement: Statement) -> None:
         first = tokens(statement)[0]
-        data = syntax.settings(_part(statement, "DATA")[1:].replace('":', '": '))
+        data = syntax.settings(part(statement, "DATA")[1:].replace('":', '": '))
         if data is None:
-            raise self._error(first, f"`{excerpt(_part(statement, 'DATA'))}` is not a list of `name: value`.")
-        node = self._actor(_part(statement, "NAME"))
-        node.label = self._words(_part(statement, "TEXT") or data.get("alias", "")) or node.label
-        node.shape = _SHAPES.get(data.get("type") or _part(statement, "KIND").lower(), "box")
+            raise self._error(first, f"`{excerpt(part(statement, 'DATA'))}` is not a list of `name: value`.")
+        node = self._actor(part(statement, "NAME"))
+        node.label = self._words(part(statement, "TEXT") or data.get("alias", "")) or node.label
+        node.shape = _SHAPES.get(data.get("type") or part(statement, "KIND").lower(), "box")
         if self.open and isinstance(box := self.open[-1][1], Group):
             self.draft.place(node.id, box.id)
         if first.type == "CREATE":
@@ -149,7 +139,7 @@ class _Sequence:
 
     def message(self, statement: Statement) -> None:
         source, target = self._actors(statement)
-        arrow, words = _part(statement, "ARROW").lower(), self._words(_part(statement, "TEXT"))
+        arrow, words = part(statement, "ARROW").lower(), self._words(part(statement, "TEXT"))
         if self.numbering:
             words = f"{self.number}. {words}".strip()
         self.number += self.increment
@@ -160,13 +150,13 @@ class _Sequence:
         self.draft.add_edge(
             Edge(source=source, target=target, label=words, line=line, head=_HEADS.get(end, "open"), tail=tail)
         )
-        if sign := _part(statement, "SIGN"):
+        if sign := part(statement, "SIGN"):
             self._activate(target if sign == "+" else source, tokens(statement)[0], on=sign == "+")
 
     def note(self, statement: Statement) -> None:
-        side = cast(Literal["left", "right", "over"], _part(statement, "SIDE").split()[0].lower())
+        side = cast(Literal["left", "right", "over"], part(statement, "SIDE").split()[0].lower())
         participants = list(dict.fromkeys(self._actors(statement)))
-        self._add(Note(text=self._words(_part(statement, "TEXT")), side=side, participants=participants))
+        self._add(Note(text=self._words(part(statement, "TEXT")), side=side, participants=participants))
 
     def activation(self, statement: Statement) -> None:
         keyword = tokens(statement)[0]
@@ -182,7 +172,7 @@ class _Sequence:
             self.number, self.increment = (Decimal(option) for option in [*options, "1"][:2])
 
     def box(self, statement: Statement) -> None:
-        heading = _part(statement, "TEXT")
+        heading = part(statement, "TEXT")
         parts = _BOX_COLOR.match(heading)
         fill = styles.color(parts[1].replace(" (", "(")) if parts else None
         title = self._words(parts[2].strip() if parts and fill else heading)
@@ -191,7 +181,7 @@ class _Sequence:
         self._open(tokens(statement)[0], self.draft.add_group(group))
 
     def frame(self, statement: Statement) -> None:
-        keyword, heading = tokens(statement)[0], _part(statement, "TEXT")
+        keyword, heading = tokens(statement)[0], part(statement, "TEXT")
         operator = keyword.lower().removesuffix("_over")
         tinted = operator == "rect"
         frame = Frame.model_validate(
@@ -211,7 +201,7 @@ class _Sequence:
         if not isinstance(frame, Frame) or frame.operator != operator:
             raise self._error(keyword, f'"{keyword}" belongs directly inside "{operator}".')
         self._count_extra()
-        frame.sections.append(Section(label=self._words(_part(statement, "TEXT"))))
+        frame.sections.append(Section(label=self._words(part(statement, "TEXT"))))
 
     def end(self, statement: Statement) -> None:
         if not self.open:
@@ -219,7 +209,7 @@ class _Sequence:
         self.open.pop()
 
     def title(self, statement: Statement) -> None:
-        self.draft.title = self._words(_part(statement, "TEXT"))
+        self.draft.title = self._words(part(statement, "TEXT"))
 
     def omitted(self, _: Statement) -> None:
         self.draft.note("Participants' menus and the accessible title and description are left out of the picture.")
@@ -237,7 +227,7 @@ class _Sequence:
         # Mermaid has no HTML here, so a tag that is never closed is a placeholder: "?code=<code>".
         closed = {"br", *re.findall(r"</(\w+)>", text.lower())}
         text = re.sub(r"<(\w+)>", lambda tag: tag[0] if tag[1].lower() in closed else f"&lt;{tag[1]}>", text)
-        return syntax.label(re.sub(r"^:?(?:no)?wrap:", "", text))
+        return labels.from_mixed(syntax.markup(re.sub(r"^:?(?:no)?wrap:", "", text)))
 
     def _actors(self, statement: Statement) -> list[str]:
         return [self._actor(token).id for token in tokens(statement) if token.type in ("ACTOR", "RECEIVER")]

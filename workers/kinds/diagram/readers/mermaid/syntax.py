@@ -1,6 +1,7 @@
 """What Mermaid's diagram types share: comments, labels, YAML, and syntax errors that name their line."""
 
 import re
+from functools import cache
 from html.entities import html5
 
 import yaml
@@ -14,13 +15,21 @@ Statement = Tree[Token]
 _COMMENT = re.compile(r"%%\{(?:(?!\}%%|%%\{).)*+\}%%|^[^\S\n]*+%%[^\n]*+", re.S | re.M)
 _ENTITY_CODE = re.compile(r"(?<!&)#(\w{1,32});")
 ICON = re.compile(r"\bfa[bklrs]?:fa-[\w-]+")
+_BARE = re.compile(r"[\w()]*")
+_TILDE = re.compile(r"(?<=.)~(?=([\w(?*])?)")
+_BREAK = re.compile(r"<br ?/?>", re.I)
 _CLOSERS = {"[": "]", "(": ")", "{": "}", "|": "|"}
 
 
-def parse(parser: Lark, text: str, origin: Origin) -> list[Statement]:
+@cache
+def _parser(grammar: str) -> Lark:
+    return Lark(grammar, parser="lalr")
+
+
+def parse(grammar: str, text: str, origin: Origin) -> list[Statement]:
     text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text).rstrip()
     try:
-        return [child for child in parser.parse(text + "\n").children if isinstance(child, Tree)]
+        return [child for child in _parser(grammar).parse(text + "\n").children if isinstance(child, Tree)]
     except UnexpectedInput as error:
         ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         position = len(text) if ended else min(error.pos_in_stream or 0, len(text))
@@ -45,12 +54,39 @@ def tokens(statement: Statement) -> list[Token]:
     return [child for child in statement.children if isinstance(child, Token)]
 
 
-def label(text: str, *, markdown: bool = False) -> str:
-    """The words of a label, without its quotes, markup and icons."""
+def branches(statement: Statement) -> list[Statement]:
+    return [child for child in statement.children if isinstance(child, Tree)]
+
+
+def part(statement: Statement, kind: str) -> str:
+    return next((token.strip() for token in tokens(statement) if token.type == kind), "")
+
+
+def markup(text: str, *, markdown: bool = False) -> str:
+    """A label as HTML, without its icons."""
     if len(text) > 1 and text[0] == text[-1] == "`":
         text, markdown = text[1:-1], True
     text = ICON.sub("", _ENTITY_CODE.sub(_as_html_entity, text)).replace("\\n", "\n")
-    return labels.from_mixed(labels.without_emphasis(text) if markdown else text)
+    return labels.emphasis_as_html(text) if markdown else text
+
+
+def code(text: str) -> str:
+    """A member or a type as it is written, but with `List~int~` as `List<int>`."""
+    if _BARE.fullmatch(text):
+        return text
+    left, depth = text.count("~", 1), 0
+
+    def bracket(tilde: re.Match[str]) -> str:
+        nonlocal left, depth
+        left -= 1
+        opens = left > depth and (not depth or bool(tilde[1]))
+        if not (opens or depth):
+            return "~"
+        depth += 1 if opens else -1
+        return "<" if opens else ">"
+
+    text = _TILDE.sub(bracket, text)
+    return labels.tidy(labels.unescape(_BREAK.sub("\n", _ENTITY_CODE.sub(_as_html_entity, text))))
 
 
 def _as_html_entity(code: re.Match[str]) -> str:

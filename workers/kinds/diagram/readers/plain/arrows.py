@@ -7,7 +7,7 @@ from itertools import product
 from workyard.workers.kinds.diagram.manifests.manifest import Edge, Line
 from workyard.workers.kinds.diagram.readers import labels
 from workyard.workers.kinds.diagram.readers.origin import excerpt
-from workyard.workers.kinds.diagram.readers.plain.sketch import PROTECTED, cut, names_in
+from workyard.workers.kinds.diagram.readers.plain.sketch import PROTECTED, cut, is_plain_name, names_in, word_count
 from workyard.workers.kinds.diagram.readers.reading import Draft
 
 _SHAFT = "[-=–—－＝─−]"
@@ -65,7 +65,7 @@ def read_chain(text: str, line: int, draft: Draft) -> Chain | None:
     chain = Chain()
     statements = list(filter(None, cut(text, _STATEMENTS)))
     for statement in statements if all(map(has_arrow, statements)) else [text]:
-        if not _read_statement(re.sub(r"(?<!\.)[.。]$", "", statement), chain, line, draft):
+        if not _read_statement(statement, chain, line, draft):
             return None
     return chain
 
@@ -78,7 +78,15 @@ def _find(text: str) -> list[re.Match[str]]:
     return lines if lines and len(split_at_colon(text)[0].split()) <= 3 * len(lines) + 2 else []
 
 
+def _is_sentence(stages: list[list[str]], text: str, *, full_stop: bool) -> bool:
+    """In "The request goes from Web -> API -> DB." the words at either end are more than names."""
+    inner = max((word_count(name, text) for stage in stages[1:-1] for name in stage), default=_LONGEST_NAME)
+    ends = (name for name in (stages[0][0], stages[-1][-1]) if not is_plain_name(name, text))
+    return any(full_stop or word_count(name, text) >= 4 * inner + 2 for name in ends)
+
+
 def _read_statement(text: str, chain: Chain, line: int, draft: Draft) -> bool:
+    text, stops = re.subn(r"(?<!\.)[.。]$", "", text)
     arrows = _find(text)
     if not arrows:
         return False
@@ -88,12 +96,14 @@ def _read_statement(text: str, chain: Chain, line: int, draft: Draft) -> bool:
         chain.caption = labels.title(first[0])
     segments = [(first[1] or first[0], ""), *others]
     stages = [names_in(names) for names, _ in segments]
-    if any(len(name.split()) > _LONGEST_NAME for stage in stages for name in stage):
+    if any(word_count(name, text) > _LONGEST_NAME for stage in stages for name in stage):
         return False
     if any(_PROSE.search(names) and labels.unquote(names) == names for names, _ in segments):
         return False
     if not all(stages):
         raise draft.origin.syntax_error(line, f"an arrow needs a name at each end in `{excerpt(text)}`.")
+    if _is_sentence(stages, text, full_stop=bool(stops) and not segments[-1][1]):
+        return False
     sources, seen = stages[0], set[str]().union(*map(_spellings, stages[0]))
     chain.names += sources
     in_pairs = len(arrows) > 2 and [len(stage) for stage in stages] == [1, *[2] * (len(arrows) - 1), 1]

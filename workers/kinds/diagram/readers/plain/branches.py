@@ -83,6 +83,10 @@ _MENTION = re.compile(
     r"|[\d①-⑳]番?(?:へ|に[戻進])|[に へ]戻[るりっ]|\d ?(?:번|단계)(?:으?로|부터)|로 되?돌아[가간갑감]",
     re.I,
 )
+_CONDITIONAL = re.compile(
+    r"(?i)(?<!check )(?<!see )(?<!ask )\b(?:if|unless|otherwise|depending on|meanwhile|in parallel|repeat|wenn|falls"
+    r"|sonst|sinon|если|иначе)\b|(?:^|[,;.] )(?:si|se|caso) |場合|なければ|並行|경우|아니면|如果|否则"
+)
 _POINTER = re.compile(rf"(?:\b(?:{STEP_WORD}|to|goto|from|at)|[:>→]|\b(?:{_WORD}),) ?$", re.I)
 _REFUSAL = re.compile(
     r"\b(?:abort|cancel|reject|decline|deny|denie|denial|discard)(?:s|e?d|ion)?\b|中止|却下|不合格|중단|반려|거절|거부|불합격|拒绝",
@@ -130,6 +134,10 @@ def points_at_a_number(text: str) -> bool:
 
 def mentions_a_jump(text: str) -> bool:
     return bool(_MENTION.search(text))
+
+
+def mentions_a_condition(text: str) -> bool:
+    return bool(_CONDITIONAL.search(text))
 
 
 def is_ending(text: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from workyard.workers.kinds.diagram.manifests.manifest import Edge
-from workyard.workers.kinds.diagram.readers.plain.sketch import Sketch
+from workyard.workers.kinds.diagram.readers.plain.sketch import Sketch, usual_shape
 
 # The object of these is the other end: "calls the API".
 _DIRECT = (
@@ -42,7 +42,8 @@ _NOT_IN_A_NAME = {
         " these those there here is are was were be been has have had do does did can cannot could may might must"
         " shall should will would also only all some any everything nothing nobody none neither either other itself"
         " by at as of than each own"
-        " who what where how except without instead between inside within behind under up back again always sometimes",
+        " who what where how except without instead between inside within behind under up back again always sometimes"
+        " once twice too later now today well",
     ),
 }
 _OPENING = re.compile(r"(?i)^(?:first|then|next|finally|also|and|after that|in turn|(?:on|in) \w+(?=:))\b[,:]? ")
@@ -144,7 +145,7 @@ class _Sentence:
     def _clause(self, subjects: list[str], verb: str, words: list[str], shared: list[str]) -> list[str]:
         kind, phrase = _verb_kind(verb), " ".join(words)
         if kind == _HOLDING:
-            objects = self._names(words[1:] if words[:1] == ["of"] else words)
+            objects = self._names(words[1:] if words[:1] == ["of"] else words, objects=True)
             if len(subjects) > 1 or shared:
                 raise _NotUnderstood
             self.facts.members += product(objects, subjects)
@@ -173,11 +174,14 @@ class _Sentence:
         manner = rest[end:]
         if len(carried) > 5 or len(manner) > 6 or _JOINERS & set(manner):
             raise _NotUnderstood
-        if "through" in manner or ("via" in manner and _ARTICLES & set(manner)):  # a third party, not a protocol
+        # These bring in a third party or a clause, and not a protocol, a purpose or a message.
+        message = manner[:1] == ["that"] and verb.startswith(("tell", "notif", "alert"))
+        named = _ARTICLES & set(manner) and manner[0] not in ("for", "about")
+        if not message and (named or {"through", "that"} & set(manner)):
             raise _NotUnderstood
         if {word.lower() for word in carried} & (_NOT_IN_A_NAME - _ARTICLES - {"and", "it", "them", "back", "all"}):
             raise _NotUnderstood
-        return self._names(rest[:end]), carried, manner, preposition
+        return self._names(rest[:end], objects=True), carried, manner, preposition
 
     def _being(self, subjects: list[str], phrase: str) -> list[str]:
         found = re.fullmatch(
@@ -188,7 +192,7 @@ class _Sentence:
         )
         if not found:
             raise _NotUnderstood
-        objects = self._names(found["rest"].split())
+        objects = self._names(found["rest"].split(), objects=True)
         if found["front"] or found["linked"]:
             self._connect(subjects, objects, "")
         elif found["behind"] or found["done"]:
@@ -202,18 +206,27 @@ class _Sentence:
     def _connect(self, sources: list[str], targets: list[str], label: str) -> None:
         self.facts.edges += [Edge(source=s, target=t, label=label) for s, t in product(sources, targets)]
 
-    def _names(self, words: list[str]) -> list[str]:
+    def _names(self, words: list[str], *, objects: bool = False) -> list[str]:
         phrases: list[list[str]] = [[]]
         for word in words:
             if word in (",", "and"):
                 phrases.append([])
             else:
                 phrases[-1].append(word)
+        if objects and not all(map(self._is_a_part, filter(None, phrases))):
+            raise _NotUnderstood
         names = [self._name(phrase) for phrase in phrases if phrase]
         if not names:
             raise _NotUnderstood
         self.facts.names += names
         return names
+
+    def _is_a_part(self, words: list[str]) -> bool:
+        """Bare words may be what is handled ("validates tokens"), or a verb that we lack ("and emails Sam")."""
+        first, name = words[0], " ".join(words)
+        if first in _ARTICLES or not (first.isalpha() and first.islower()) or self.sketch.knows(name):
+            return True
+        return usual_shape(name) != "box" if len(words) == 1 and first.endswith("s") else len(words) == 1
 
     def _name(self, words: list[str]) -> str:
         definite = False
@@ -222,7 +235,8 @@ class _Sentence:
         for at, word in enumerate(words):
             # A capital letter alone is a name: "service A".
             functional = word.lower() in _NOT_IN_A_NAME and not word.isupper()
-            hidden_verb = 0 < at < len(words) - 1 and word in _SINGULAR
+            hidden_verb = 0 < at < len(words) - 1 and re.fullmatch(r"[a-z]+(?:(?<![sui])s|ing|ed)", word)
+            functional |= at > 0 and word in ("first", "next", "last")
             if functional or hidden_verb or re.fullmatch(r"[a-z]{4,}ly|.*n['’]t|.*:|\W+", word) or at == 5:
                 raise _NotUnderstood
         name = " ".join(word.strip('"“”') for word in words).strip()

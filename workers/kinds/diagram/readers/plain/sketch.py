@@ -28,6 +28,30 @@ _ACTION = re.compile(
 PROTECTED = r'"[^"]*+"|“[^“”]*+”|「[^「」]*+」|\([^()]*+\)|（[^（）]*+）|\[[^\[\]]*+\]'
 _WRAPPED = re.compile(r"^(?:\*\*(.+)\*\*|`(.+)`|\[([^\[\]]+)\]|「([^「」]+)」|【([^【】]+)】)$")
 _LIST_SEPARATOR = re.compile(rf"{PROTECTED}|(?<=\d),(?=\d{{3}})|(?P<cut>[,，、](?: *+and )?)")
+_KANA = re.compile("[ぁ-ヿ]")
+_JAPANESE_WORD = re.compile(r"[一-鿿々]+[ぁ-ん]*|(?!の)[ぁ-ん]+|[ァ-ヿ]+|[^\sぁ-ヿ一-鿿々]+")
+# Scripts with no spaces, and the share of a word that a character of each stands for.
+_UNSPACED = {re.compile("[一-鿿]"): 0.6, re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]"): 0.2}
+
+
+def word_count(text: str, context: str = "") -> float:
+    """About how many words a text has, in any script. `context` tells Japanese from Chinese."""
+    if re.search("[ぁ-ん]", text):
+        return len(_JAPANESE_WORD.findall(text))
+    count = 0.0
+    for script, share in () if text.isascii() or _KANA.search(text + context[:1000]) else _UNSPACED.items():
+        text, characters = script.subn(" ", text)
+        count += share * characters
+    return count + sum(any(map(str.isalnum, word)) for word in text.split())
+
+
+def is_plain_name(name: str, context: str = "") -> bool:
+    """Whether `name` can be nothing but a name. It takes three words to say that one thing acts on another."""
+    if any(f"{opener}{name}{closer}" in context for opener, closer in ('""', "“”", "「」", "``")):
+        return True
+    bare = re.sub(r"[(（][^()（）]*+[)）]", "", name)
+    proper = bare.isascii() and not bare.isupper() and not re.search(r"(?:^| )[a-z]", bare)
+    return proper or (word_count(bare, context) < 3 and not re.match(r"[a-z]+ [A-Z]", bare))  # as in "calls API"
 
 
 def usual_shape(name: str) -> Shape:

@@ -12,6 +12,7 @@ from workyard.workers.kinds.diagram.readers.plain.items import Item
 from workyard.workers.kinds.diagram.readers.plain.sketch import Sketch
 
 _QUESTION = re.compile(r"(.+?[?？])(?![\w=\"”])(.*)|(.+?？)(.*)")
+_LAST_NUMBER = re.compile(r"[,;?，；？][^,;?，；？\d]{1,60}+(?<![\w.])([0-9]{1,3})(?=$|[,;.)](?!\d))")
 _LEADING_ARROW = re.compile(r"^(?:[-=]{1,2}>|→) ?")
 
 
@@ -72,7 +73,8 @@ def _parse(item: Item, group: str | None, sketch: Sketch) -> list[_Step]:
     step = steps[-1]
     steps[0].rejoins = branches.without_rejoining(item.text) != item.text
     _read_children(step, sketch)
-    if any(branches.mentions_a_jump(words) for each in steps for words in each.wording()):
+    undrawn = any(branches.mentions_a_condition(each.label) for each in steps if not each.decides)
+    if undrawn or any(branches.mentions_a_jump(words) for each in steps for words in each.wording()):
         sketch.draft.skip(item.line, item.text)
     return steps
 
@@ -155,6 +157,9 @@ class _Procedure:
             if step.label:
                 step.node = self._node(step, step.label, "decision" if step.decides else "box")
         for index, step in enumerate(self.steps):
+            # In any language, a clause that ends in the number of a step may be a jump to it.
+            if any(int(n) in self.positions for words in step.wording() for n in _LAST_NUMBER.findall(words)):
+                self.sketch.draft.skip(step.item.line, step.item.text)
             if step.node:
                 self._leave(index, step)
 
