@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from benchmarks.report import median_ratio, parser_for, positive, print_machine, print_table, print_targets
 from benchmarks.rig import Rig, Yard, cpu_seconds, prepare_process
 from workyard import App, Context, Finish
-from workyard.orchestrator.maintenance.reconciler import Reconciler
+from workyard.orchestrator.maintenance.retention import follow_parents
 
 LINEAR = 1.25
 """Linear cost gives a ratio of 1 per child, and quadratic cost a ratio of 10."""
@@ -38,7 +38,7 @@ def cost_per_child(yard: Yard, pids: list[int], children: int) -> tuple[float, f
     yard.server.client.config_resetstat()
     began, cpu_before = time.perf_counter(), cpu_seconds(*pids)
     result = yard.manager.result(yard.manager.start("parent", {"n": children}).id, timeout=900)
-    Reconciler(yard.store).cascade()  # the children's expiry, which would otherwise be charged to the next parent
+    follow_parents(yard.store)  # the children's expiry, which would otherwise be charged to the next parent
     seconds, cpu = time.perf_counter() - began, cpu_seconds(*pids) - cpu_before
     if result.output != [2 * n for n in range(children)]:
         raise SystemExit(f"The parent of {children} children gave a wrong result: {result.error}")

@@ -6,6 +6,8 @@ from workyard.schemas.jobs import Holder, Record, Time
 
 NAME_PATTERN = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
 """Names of kinds, phases, queues, tools and groups. They become parts of keys, task names and models' requests."""
+KIND_ATTRIBUTE = "workyard_kind"
+"""Where `app.function` leaves the kind's name on a function, so that the function can stand for its kind."""
 
 
 class PhaseInfo(Record):
@@ -22,8 +24,33 @@ class KindInfo(Record):
     """The input field that plain text goes to."""
     model: str | None = None
     """The model that the kind's workers have, if any."""
+    version: int = 1
     intake: str | None = None
     """The name of a built-in kind's start hook."""
+
+
+class Definition(Record):
+    """One definition of a kind, as the catalog keeps it under its fingerprint for as long as jobs may have it."""
+
+    phases: list[str]
+    fields: list[str] | None = None
+    """The names of its input's fields at every depth, if they are known."""
+    info: str = ""
+    routes: dict[str, str] = {}
+    """With `info`, what the catalog holds while this is the kind's newest definition."""
+
+
+class Profile(Record):
+    """What some workers have in common. A step that only they can run is sent to the queue "@ID"."""
+
+    id: str = ""
+    queues: list[str]
+    definitions: dict[str, str]
+    knows: dict[str, list[str]]
+    """Each kind's phases, under their earlier names too."""
+    serves: dict[str, list[str]]
+    """Those whose queue these workers take steps from."""
+    tools: list[str]
 
 
 class ToolInfo(Record):

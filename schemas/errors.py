@@ -1,6 +1,6 @@
 """Every error that Workyard raises on purpose. Each has a stable `code`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 Category = Literal["transient", "recoverable", "fatal"]
@@ -22,6 +22,10 @@ class PhaseError(WorkyardError):
     """An error raised in a phase or a tool. Its class tells the engine what to do next."""
 
     category: ClassVar[Category] = "fatal"
+    raised: type[BaseException] | None = None
+    """The class of the exception that a tool's function raised, if this stands for one."""
+    exhausted = False
+    """Whether a tool's own retry policy has had the last word on it."""
 
 
 class TransientError(PhaseError):
@@ -64,6 +68,14 @@ class SlotLost(FatalError):
     """A `ctx.hold` lapsed, so the slot may have been lent to another job since."""
 
     code = "SLOT_LOST"
+
+
+class WaitTimeout(FatalError, TimeoutError):
+    """`ctx.receive` or `ctx.wait` reached its timeout."""
+
+    code = "WAIT_TIMEOUT"
+    results: Sequence[Any] = ()
+    """From `ctx.wait`: the results of the children that were final by then."""
 
 
 class DefinitionError(WorkyardError):

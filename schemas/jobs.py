@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from workyard.schemas.errors import Category
 
-OpenStatus = Literal["queued", "running", "waiting_lock", "waiting_confirm", "waiting_input", "waiting"]
+OpenStatus = Literal["queued", "running", "waiting_lock", "waiting_confirm", "waiting_input", "waiting", "compensating"]
 FinalStatus = Literal["completed", "partial_success", "failed", "canceled"]
 Status = Literal[OpenStatus, FinalStatus]
 Priority = Literal["high", "normal", "low"]
@@ -17,6 +17,8 @@ Priority = Literal["high", "normal", "low"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 FINAL_STATUSES: tuple[Status, ...] = get_args(FinalStatus)
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+DURATION_BOUNDS = (5, 25, 100, 500, 2500, 10_000, 60_000, 600_000)
+"""The milliseconds under which a step's duration is counted for metrics."""
 
 
 def _from_milliseconds(value: Any) -> Any:
@@ -72,6 +74,23 @@ class Usage(Record):
     model_ms: int = 0
 
 
+class Progress(Record):
+    """What a phase last told `ctx.progress`."""
+
+    done: int | float
+    total: int | float | None = None
+    message: str | None = None
+
+
+class Waiting(Record):
+    """What a parked job waits for, and when it is woken at the latest."""
+
+    reason: str
+    """delay, timer, sleep, backoff, signal, children, held, full, rate, lock or question. The list may grow."""
+    until: Time | None = None
+    signal: str | None = None
+
+
 class Job(Record):
     id: str
     kind: str
@@ -91,6 +110,10 @@ class Job(Record):
     queue: str
     cancel_requested: bool = False
     usage: Usage | None = None
+    version: int = 1
+    """The version of the kind's definition under which its state was last saved."""
+    progress: Progress | None = None
+    waiting: Waiting | None = None
 
     @property
     def final(self) -> bool:

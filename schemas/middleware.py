@@ -48,11 +48,16 @@ def _unswallowed(item: Middleware, hook: Iterator[None]) -> Generator[None]:
     if not isgenerator(hook):
         raise DefinitionError(f"Each hook of {type(item).__name__} must be a plain generator that yields once.")
     failure = None
-    with contextmanager(lambda: hook)():
-        try:
-            yield
-        except BaseException as error:
-            failure = error
+    try:
+        with contextmanager(lambda: hook)():
+            try:
+                yield
+            except BaseException as error:
+                failure = error
+                raise
+    except RuntimeError as error:
+        if error is failure or not str(error).startswith("generator didn't"):
             raise
-    if failure:  # or a phase that failed half way would be committed
+        raise DefinitionError(f"{hook.__qualname__} must yield exactly once.") from failure
+    if failure is not None:  # or a phase that failed half way would be committed
         raise failure

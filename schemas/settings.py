@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     cancel_grace: float = Field(default=5, ge=0)
     streak: float = Field(default=0.05, ge=0, le=1)
     max_crashes: PositiveInt = 3
+    max_lost_workers: PositiveInt = 10
     max_retries: int = Field(default=3, ge=0)
     max_rollbacks: int = Field(default=2, ge=0)
     first_backoff: PositiveFloat = 1
@@ -49,6 +50,8 @@ class Settings(BaseSettings):
     max_input_bytes: PositiveInt = MB
     max_state_bytes: PositiveInt = 4 * MB
     max_json_depth: int = Field(default=64, ge=1, le=180)
+    max_journal_bytes: PositiveInt = 256 * MB
+    max_signals: PositiveInt = 1000
     max_attachments: int = Field(default=5, ge=0)
     max_attachment_bytes: PositiveInt = 10 * MB
     max_attachment_megapixels: PositiveFloat = 50

@@ -4,10 +4,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, Protocol
 
+from workyard.schemas.retries import Retry
 from workyard.schemas.settings import Settings
 
 Entry = dict[str, Any]
-"""One position of a step's journal."""
+"""What a step's journal holds for one call."""
 
 
 class Interrupt(BaseException):
@@ -24,40 +25,58 @@ class Stopped(Interrupt):
 
 @dataclass(frozen=True)
 class Asking:
-    """A question to open. Its answer comes back in the journal, at `position`."""
+    """A question to open. Its answer comes back in the journal, under `field`."""
 
     type: Literal["lock", "confirm", "unknown_outcome", "input"]
     prompt: str
-    position: int
+    field: str
     tool: str | None = None
     args: dict[str, Any] | None = None
     timeout: float | None = None
     soft: bool = False
     """A rejection or an expiry goes back to the phase, rather than ending the job."""
+    args_at: str | None = None
+    """Where in the job's hash long arguments are stored, in place of `args`."""
 
 
 @dataclass(frozen=True)
 class Wait:
-    reason: Literal["lock", "question", "rate", "children"]
+    reason: Literal["lock", "question", "rate", "children", "sleep", "backoff", "signal", "full", "worker"]
     question: Asking | None = None
     until: int | None = None
-    children: tuple[str, ...] = ()
+    children: int | None = None
+    enough: int | None = None
+    """How many of the children must be final, if not all."""
+    signal: str | None = None
+    tool: str | None = None
+    """The step needs a worker that has this tool."""
+    phase: str | None = None
+    """The step goes on in this phase."""
 
 
 class Journal(Protocol):
-    def next(self, operation: str, given: object = None) -> tuple[int, Entry]:
-        """Take the next position, with what an earlier run recorded there. `operation` must be the same as then.
+    def next(self, operation: str, given: object = None, *, key: str | None = None) -> tuple[str, Entry]:
+        """The field for this call, with what an earlier run recorded for it. `given` is its arguments."""
 
-        `given` is its arguments, which tell apart the calls of different error handlers.
-        """
+    def answer(self, field: str) -> dict[str, Any] | None:
+        """The answer to the last question that this call asked."""
 
-    def answer(self, position: int) -> dict[str, Any] | None:
-        """The answer to the last question asked at this position."""
+    def write(self, field: str, entry: Entry, **more: Any) -> int:
+        """Returns Redis's time. `more` goes to the same script."""
 
-    def write(self, position: int, entry: Entry) -> None: ...
+    def stored_form(self, entry: Entry) -> str:
+        """For a script that writes the entry."""
 
-    def undo_if_uncaught(self, error: Exception, entries: dict[int, Entry | None]) -> None:
-        """Should `error` fail the step, put these entries back so that their calls run again rather than replay it."""
+    def settled(self, entry: Entry) -> None:
+        """The phase has got past this call."""
+
+    def raising(self, error: Exception, field: str, again: Entry | None) -> None:
+        """The call ends in `error`. Should that fail the step, its entry becomes `again`, and is not replayed."""
+
+
+def blank(entry: Entry) -> Entry:
+    """The entry as the journal first gave it, with nothing of what became of the call."""
+    return {name: entry[name] for name in ("op", "n", "line", "place", "scope", "shown") if name in entry}
 
 
 class ClaimedStep(Protocol):
@@ -67,7 +86,7 @@ class ClaimedStep(Protocol):
     def number(self) -> int: ...
     @property
     def journal_id(self) -> int:
-        """The number of the step that began this journal. With a position, it names a call for good."""
+        """The number of the step that began this journal. With a field, it names a call for good."""
 
     @property
     def labels(self) -> dict[str, str]: ...
@@ -80,6 +99,19 @@ class ClaimedStep(Protocol):
     @property
     def canceled(self) -> bool: ...
 
+    @property
+    def call_retry(self) -> Retry | None:
+        """The policy for a tool that has none of its own."""
+
+    def note(self, text: str) -> None: ...
+
+    def now(self) -> int: ...
+
+    def read_field(self, field: str) -> bytes:
+        """A field of the job's hash."""
+
+    def cached(self, key: str) -> bytes | None: ...
+
     def run(self, script: str, /, **arguments: Any) -> Any:
         """Run a script with the step's token, waiting out an outage. Raises `Stopped` if the token is refused."""
 
@@ -90,5 +122,5 @@ class ClaimedStep(Protocol):
     def check_not_interrupted(self) -> None:
         """Raise again if the phase swallowed its parking."""
 
-    def renewing(self, ticket: str) -> AbstractContextManager[None]:
+    def renewing(self, lease: str) -> AbstractContextManager[None]:
         """Have the worker renew a running slot's lease, whatever becomes of the job."""

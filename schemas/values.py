@@ -14,6 +14,7 @@ from workyard.schemas.settings import Settings
 
 MAX_SECONDS = 10 * 365 * 24 * 60 * 60
 MAX_EVENT_TEXT = 16_000
+SHOWN_IN_EVENTS = 4000
 _ARTIFACT_PART = re.compile(r"[^\x00-\x1f\x7f\\/\ud800-\udfff]+")
 
 
@@ -66,6 +67,12 @@ def _text(value: Any, show: Callable[[Any], str] = repr) -> str:
         return shorten(show(value), MAX_EVENT_TEXT)
     except Exception:
         return f"<{type(value).__name__}>"
+
+
+def shown_in_event(value: Any) -> Any:
+    """A JSON value, or the beginning of its text if it is long."""
+    text = value if isinstance(value, str) else dump(value)
+    return value if len(text) <= SHOWN_IN_EVENTS else shorten(text, SHOWN_IN_EVENTS)
 
 
 def shorten(text: str, length: int) -> str:

@@ -1,63 +1,95 @@
-"""Every Redis key and channel, named once. The Lua scripts get the same table as functions of `key`."""
+"""Every Redis key and channel, named once. The Lua scripts get the same table through their function `key`."""
 
-FORMAT = 1
+FORMAT = 2
 """The version of what is stored. A worker leaves a job of a newer one alone."""
 
 JOB_KEYS = {
-    "job": "job:{}",  # hash: status, place in its workflow, lease and counts
-    "states": "job:{}:states",  # hash: step -> state; the input is step 0; also "output"
+    "job": "job:{}:data",  # hash: its "record" as JSON; step -> state, with the input as step 0; "output"
     "checkpoints": "job:{}:checkpoints",  # list, oldest first
     "events": "job:{}:events",  # list, oldest first
+}
+"""Every job has these. They expire together once it is final."""
+
+OPTIONAL_JOB_KEYS = {
     "errors": "job:{}:errors",  # list, oldest first
     "notes": "job:{}:notes",  # list, oldest first
     "artifacts": "job:{}:artifacts",  # hash: name -> its versions
     "blobs": "job:{}:blobs",  # hash: "step:name" -> an artifact's bytes
     "journal": "job:{}:journal",  # hash: the calls of the uncommitted step
-    "scratch": "job:{}:scratch",  # hash: a kind's own records
+    "journal_log": "job:{}:journal:log",  # list: the journal's fields, in the order they were written
+    "scratch": "job:{}:scratch",  # hash: a kind's own pages
     "children": "job:{}:children",  # list of ids
-    "awaited": "job:{}:awaited",  # set: the children that a parked job still waits for
+    "awaited": "job:{}:awaited",  # set: the children that the job still waits for
+    "held": "job:{}:held",  # sorted set: the children of `ctx.map` that may not start yet
+    "inbox": "job:{}:inbox",  # hash: the signals that it has not received
+    "compensations": "job:{}:compensations",  # list, oldest first
+    "failed_compensations": "job:{}:compensations:failed",
     "aliases": "job:{}:aliases",  # set: the aliases that expire with the job
 }
-"""These expire together once the job is final."""
+"""A job's record says which of these it has."""
 
 SHARED_KEYS = {
     "alias": "alias:{}",  # hash: an idempotency or reuse key -> a job
-    "index": "index:{}:{}",  # sorted set per shelf and facet: job -> microsecond of creation
-    "ready": "ready:{}",  # sorted set per Celery list: job -> when it became ready
-    "lists": "lists",  # hash: the Celery lists with ready jobs -> the last look for lost messages
-    "leases": "leases",  # sorted sets: job -> when it is due
-    "deadlines": "deadlines",
-    "timers": "timers",
+    "index": "index:{}:{}",  # sorted set per status and index key: job -> microsecond of creation
+    "ready": "steps:ready:{}",  # sorted set per Celery list: job -> when it became ready
+    "lists": "steps:lists",  # hash: the Celery lists in use -> the last look for lost messages
+    "timers": "steps:timers",  # sorted set: a job or "lock:REQUEST" -> its lease's end, deadline or wake-up
+    "cascades": "steps:cascades",  # hash: a parent whose children must follow it -> how many have
+    "clock": "steps:clock",  # hash: the reconcilers' last tick, and the gaps between ticks
     "expiries": "expiries",  # sorted set: a final job's index entries -> when they go
-    "cascades": "cascades",  # hash: a parent whose children must follow it -> how many have
     "webhooks": "webhooks",  # sorted set: delivery -> when it is due
-    "feed": "feed",  # stream: the latest events of all jobs
-    "clock": "clock",  # hash: the reconcilers' last tick
+    "feed": "feed",  # stream: which job had each of the latest events
     "counters": "counters",  # hash: totals for metrics
-    "kinds": "catalog:kinds",  # hashes: name -> JSON
-    "routes": "catalog:routes",
+    "kinds": "catalog:kind-entries",  # hashes: name -> JSON
     "tools": "catalog:tools",
     "groups": "catalog:groups",
-    "workers": "workers",  # hash: name -> what it serves
-    "heartbeats": "heartbeats",  # sorted set: name -> when it counts as gone
-    "ticket": "toolbox:ticket:{}",  # hash: one job's request for one set of locks
-    "tickets": "toolbox:tickets",  # sorted set: a ticket that holds locks -> when that lapses
-    "holders": "toolbox:holders:{}",  # hash per lock: ticket -> its slot's name
-    "lanes": "toolbox:lanes",  # hash: a tool or hold with waiters -> the locks that it needs
-    "line": "toolbox:line:{}",  # sorted sets per lane, ticket -> place: all waiters,
-    "open": "toolbox:open:{}",  # those with no key, and the first for each key that may be free,
-    "aside": "toolbox:aside:{}:{}",  # and all that have a key, per key
+    "locks": "catalog:locks",  # hash: a lock -> its capacity and slots
+    "definitions": "catalog:definitions",  # hash: a fingerprint -> the definition of a kind
+    "routes": "catalog:messages",  # hash: "KIND:PHASE" -> queue and message; "KIND" -> its newest definition
+    "policy": "catalog:policy",  # the settings that hold for the whole fleet
+    "workers": "fleet:workers",  # hash: name -> what it serves
+    "heartbeats": "fleet:heartbeats",  # sorted set: name -> when it counts as gone
+    "profiles": "fleet:profiles",  # hash: id -> the definitions, tools and queues that some workers share
+    "live_profiles": "fleet:live-profiles",  # sorted set: id -> when it counts as gone
+    "lock_request": "toolbox:ticket:{}",  # hash: one job's request for one set of locks
+    "holders": "toolbox:holders:{}",  # hash per lock: request -> its slot's name
+    "lanes": "toolbox:waiting",  # hash: a tool or hold with waiters -> the locks that it needs
+    "waiters": "toolbox:waiters:{}",  # sorted sets per lane, request -> place: all waiters,
+    "candidates": "toolbox:candidates:{}",  # those with no key, and the first for each key that may be free,
+    "key_waiters": "toolbox:key-waiters:{}:{}",  # and all that have a key, per key
     "sequence": "toolbox:sequence",  # the last place or fencing token given out
     "rate": "toolbox:rate:{}",  # sorted sets per tool: its bookings; with ":starts", its latest calls
     "cache": "cache:{}",
     "conversation": "conversation:{}",
-    "broker": "celery:{}",  # everything of Celery's own
-    "changed": "changed:{}",  # channels: any event of a job; its end; a word to one watcher
+    "broker": "broker:{}",  # everything of Celery's own
+    "changed": "changed:{}",  # channels: any event of a job; its end; a nudge for one watcher
     "ended": "ended:{}",
     "watcher": "watcher:{}",
 }
 
-KEYS = JOB_KEYS | SHARED_KEYS
+FORMAT_1_KEYS = {
+    "job_1": "job:{}",
+    "states_1": "job:{}:states",
+    "ready_1": "ready:{}",
+    "lists_1": "lists",
+    "leases_1": "leases",
+    "deadlines_1": "deadlines",
+    "timers_1": "timers",
+    "cascades_1": "cascades",
+    "kinds_1": "catalog:kinds",
+    "routes_1": "catalog:routes",
+    "workers_1": "workers",
+    "heartbeats_1": "heartbeats",
+    "lock_timers_1": "toolbox:tickets",
+    "lanes_1": "toolbox:lanes",
+    "waiters_1": "toolbox:line:{}",
+    "candidates_1": "toolbox:open:{}",
+    "key_waiters_1": "toolbox:aside:{}:{}",
+    "broker_1": "celery:{}",
+}
+"""What the first release's workers act on. Format 2 has other names for these, so they never touch its jobs."""
+
+KEYS = JOB_KEYS | OPTIONAL_JOB_KEYS | SHARED_KEYS | FORMAT_1_KEYS
 
 PRIORITY_LEVELS = range(7)
 """Celery lists per queue, first served first: urgent wake-ups, started jobs by priority, new jobs by priority."""

@@ -20,10 +20,10 @@ class Adapter:
         self._left: Hold | None = None
         self.latest: Call | None = None
 
-    def call(self, name: str, args: Mapping[str, Any]) -> Any:
+    def call(self, name: str, args: Mapping[str, Any], *, key: str | None = None, typed: bool = False) -> Any:
         self.settle_hold()
-        self.latest = Call(self._step, self._toolbox, name, args, self._hold)
-        return self.latest.make()
+        call = self.latest = Call(self._step, self._toolbox, name, args, self._hold, key=key)
+        return call.make(typed=typed)
 
     @contextmanager
     def hold(self, group: str, timeout: float | None) -> Iterator[None]:
@@ -31,13 +31,13 @@ class Adapter:
             message = f'"{group}" cannot be held inside a hold of "{held}": two jobs doing so could deadlock.'
             raise ToolError(message, code="LOCK_INSIDE_HOLD")
         lane = self._toolbox.lane_for_hold(group)
-        position, entry = self._step.journal.next(f"hold {group}")
+        field, entry = self._step.journal.next(f"hold {group}")
         seconds = timeout or self._step.settings.hold_timeout
-        ticket = entry.get("ticket") or Locks(self._step, position).acquire_hold(lane, group, seconds, entry)
-        if ticket is None:
-            self._step.journal.write(position, entry)
-            self._step.park(Wait("lock", Asking("lock", f"{group} is in use.", position, tool=group)))
-        hold = self._hold = Hold(group, position, entry | {"ticket": ticket})
+        granted = entry.get("hold") or Locks(self._step, field).acquire_hold(lane, group, seconds, entry)
+        if granted is None:
+            self._step.journal.write(field, entry)
+            self._step.park(Wait("lock", Asking("lock", f"{group} is in use.", field, tool=group)))
+        hold = self._hold = Hold(group, field, entry | {"hold": granted})
         try:
             yield
         except Exception:
@@ -54,5 +54,5 @@ class Adapter:
         left, self._left = self._left, None
         if left and not left.entry.get("ended"):
             self._step.check_not_interrupted()
-            Locks(self._step, left.position).end_hold(left.entry | {"ended": True})
+            Locks(self._step, left.field).end_hold(left.entry | {"ended": True})
         return self._hold.group if self._hold else None

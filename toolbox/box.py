@@ -14,7 +14,7 @@ from workyard.toolbox.spec import ToolSpec, check_capacity
 
 @dataclass(frozen=True)
 class Lane:
-    """Waiters who need the same locks, apart from a key, stand in one line."""
+    """Waiters who need the same locks, apart from a key, share one wait queue."""
 
     name: str
     needs: str
@@ -77,10 +77,13 @@ class ToolBox:
             raise TransientError(f'The tool "{name}" is not known yet. {outages[0]}', code=outages[0].code)
         raise ToolError(unknown_tool(name, list(self.tools)), code="UNKNOWN_TOOL")
 
+    def with_function(self, function: object) -> ToolSpec | None:
+        return next((spec for spec in self.tools.values() if spec.function and spec.function == function), None)
+
     def name_of(self, tool: str | Callable[..., object]) -> str:
         """A function's own name may be that of another tool, or of none."""
-        found = (spec.name for spec in self.tools.values() if spec.function and spec.function == tool)
-        return next(found, getattr(tool, "__name__", str(tool)))
+        spec = None if isinstance(tool, str) else self.with_function(tool)
+        return spec.name if spec else getattr(tool, "__name__", str(tool))
 
     def check_inside_hold(self, tool: ToolSpec, group: str) -> None:
         """Refuse a call that could wait for a lock while its job holds `group`."""
@@ -96,11 +99,18 @@ class ToolBox:
             return
         raise ToolError(f'Tool "{tool.name}" cannot be called while holding "{group}": {why}.', code="LOCK_INSIDE_HOLD")
 
+    def locks(self) -> dict[str, dict[str, object]]:
+        """The capacity and slots of every lock but the keys, by its name."""
+        needs = [*map(_tool_need, self.tools.values()), *map(self._group_need, self.groups)]
+        return {str(need["name"]): need for need in needs}
+
+    def lanes(self) -> list[Lane]:
+        return [*filter(None, map(self.lane_for_tool, self.tools.values())), *map(self.lane_for_hold, self.groups)]
+
     def lane_for_tool(self, tool: ToolSpec) -> Lane | None:
         if tool.capacity is None and tool.group is None and tool.lock_key is None:
             return None
-        needs: list[dict[str, object]] = [{"name": tool_lock(tool.name), "capacity": tool.capacity or 2**40}]
-        needs += [self._group_need(group) for group in (tool.server_group, tool.group) if group]
+        needs = [_tool_need(tool), *(self._group_need(group) for group in (tool.server_group, tool.group) if group)]
         return Lane(tool_lock(tool.name), dump(needs))
 
     def lane_for_hold(self, group: str) -> Lane:
@@ -111,6 +121,10 @@ class ToolBox:
 
     def _group_need(self, name: str) -> dict[str, object]:
         return self.groups[name].model_dump(exclude_none=True) | {"name": group_lock(name)}
+
+
+def _tool_need(tool: ToolSpec) -> dict[str, object]:
+    return {"name": tool_lock(tool.name), "capacity": tool.capacity or 2**40}
 
 
 def unknown_tool(name: str, known: list[str]) -> str:

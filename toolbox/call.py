@@ -1,29 +1,31 @@
 """One call of a tool: acquire, confirm, run, release, with each stage journalled so that a rerun goes on from it."""
 
 import hashlib
-import json
 import sys
 import time
 import uuid
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from copy import deepcopy
+from functools import cached_property
 from typing import Any, Literal, NoReturn
 
-from pydantic_core import PydanticSerializationError, to_jsonable_python
-
-from workyard.schemas.errors import InvalidInput, PhaseError, ToolError, ToolRejected
+from workyard.schemas import codec
+from workyard.schemas.errors import PhaseError, ToolError, ToolRejected
 from workyard.schemas.middleware import wrapped
 from workyard.schemas.steps import Asking, ClaimedStep, Stopped, Wait
-from workyard.schemas.values import check_size, dump, shorten, strict_json
+from workyard.schemas.values import dump, milliseconds, shorten, shown_in_event
+from workyard.store.scripts import steps
 from workyard.toolbox import execution
 from workyard.toolbox.box import ToolBox
+from workyard.toolbox.call_record import CallRecord
 from workyard.toolbox.context import StopSignal, ToolContext
-from workyard.toolbox.locks.client import Lease, Locks, Refusal
+from workyard.toolbox.locks.client import Grant, LockRequest, Locks, Refusal
 from workyard.toolbox.locks.hold import Hold
-from workyard.toolbox.outcomes import OutcomeUnknown, as_phase_error, from_record, to_record
+from workyard.toolbox.outcomes import OutcomeUnknown, as_phase_error
 from workyard.toolbox.spec import BoundCall, ToolSpec
 
-SHOWN_IN_EVENTS = 4000
+Substitute = Callable[[ToolSpec], tuple[ToolSpec, Mapping[str, Any]]]
 
 
 def cache_key(tool: str, normalised_args: dict[str, Any]) -> str:
@@ -31,68 +33,107 @@ def cache_key(tool: str, normalised_args: dict[str, Any]) -> str:
 
 
 class Call:
-    """Its journal entry gains `args`, then `approved`, then `ran` and `started`, and at last `result` or `error`.
-
-    `started` is there while running it again would need a person's word, and holds what to tell them.
-    """
-
     def __init__(
-        self, step: ClaimedStep, toolbox: ToolBox, name: str, args: Mapping[str, Any], hold: Hold | None
+        self,
+        step: ClaimedStep,
+        toolbox: ToolBox,
+        name: str,
+        args: Mapping[str, Any],
+        hold: Hold | None,
+        *,
+        key: str | None = None,
+        call_id: str | None = None,
     ) -> None:
         self._step = step
         self._toolbox = toolbox
         self._hold = hold
-        self._name = shorten(str(name), 100)
-        self._position, self._entry = step.journal.next(f"tool {self._name}", args)
         self._given = args
-        self._locks = Locks(step, self._position)
-        self._id = str(uuid.uuid5(uuid.UUID(step.job_id), f"{step.journal_id}:{self._position}"))
+        self._call_id = call_id
+        name = shorten(str(name), 100)
+        self._record = CallRecord(step, name, *step.journal.next(f"tool {name}", args, key=key))
+        self._entry = self._record.entry
+        self._locks = Locks(step, self._record.field)
+        self._answer = step.journal.answer(self._record.field)
+        self._returned = False
         self._cause: BaseException | None = None
         self._phases_error = sys.exception()
 
     @property
     def edited_args(self) -> dict[str, Any] | None:
         """The arguments that a person approved in place of those given."""
-        return self._entry["args"] if self._entry.get("edited") else None
+        return self._record.args if self._entry.get("edited") else None
 
-    def make(self) -> Any:
-        if "result" not in self._entry and "error" not in self._entry:
+    @cached_property
+    def _id(self) -> str:
+        place = f"{self._step.journal_id}:{self._record.field}"
+        return self._call_id or str(uuid.uuid5(uuid.UUID(self._step.job_id), place))
+
+    def make(self, substitute: Substitute | None = None, *, typed: bool = False) -> Any:
+        """The result as JSON values, or with `typed` as the function returned it."""
+        while not self._record.settled:
             try:
-                self._advance(self._toolbox.get(self._name))
+                tool = self._find_tool()
+                tool, given = substitute(tool) if substitute else (tool, self._given)
+                self._record.name = tool.name
+                self._advance(tool, given)
             except PhaseError as refusal:
-                self._entry["error"], self._cause = to_record(refusal), refusal.__cause__
-                self._locks.end_call(self._entry, self._outcome())
+                self._cause = refusal.__cause__
+                self._record.set_error(refusal)
+                self._locks.end_call(self._record.stored(), self._event(self._record.name))
         if self._hold:
-            self._hold.calls[self._position] = self._entry
+            self._hold.calls[self._record.field] = self._entry
+        for note in (*self._entry.get("notes", ()), *(self._entry.get("result_notes", ()) if typed else ())):
+            self._step.note(note)
         if "error" in self._entry:
-            raise self._recorded_error() from self._cause
-        return self._entry["result"]
+            raise self._record.error(typed=typed) from self._cause
+        self._step.journal.settled(self._entry)
+        if not typed:
+            return self._entry["result"]
+        return self._toolbox.get(self._record.name).decode_result(
+            self._entry["result"], self._entry.get("result_extras")
+        )
 
-    def _advance(self, tool: ToolSpec) -> None:
-        """Record an outcome, park, or raise the reason why the function cannot run."""
-        if "args" not in self._entry:
-            self._entry["args"] = self._checked_args(self._given)
-        if answer := self._step.journal.answer(self._position):
+    def _find_tool(self) -> ToolSpec:
+        name = self._record.name
+        if name not in self._toolbox.tools and not self._toolbox.unlisted and steps.find_tool(self._step, tool=name):
+            self._step.park(Wait("worker", tool=name))
+        return self._toolbox.get(name)
+
+    def _advance(self, tool: ToolSpec, given: Mapping[str, Any]) -> None:
+        """Make one attempt, park, or raise the reason why the function cannot run."""
+        if "args" not in self._entry and "args_at" not in self._entry:
+            self._record.set_args(tool.encode_arguments(given))
+        answer, self._answer = self._answer, None
+        if answer:
             self._take_answer(tool, answer)
         if "started" in self._entry and not tool.idempotent:
             self._ask_about_outcome()
-        call = tool.bind(self._entry["args"])
+        if "wake_at" in self._entry and self._step.now() < self._entry["wake_at"]:
+            self._park(Wait("backoff", until=self._entry["wake_at"]))
+        call = tool.bind_encoded(self._record.args, self._entry.get("extras"))
         if self._hold:
             self._toolbox.check_inside_hold(tool, self._hold.group)
         unapproved = not self._entry.get("approved") and tool.needs_approval(call)
         if unapproved and not tool.hold_while_confirming:
             self._ask_approval(tool)
-        if tool.cache_ttl and not unapproved and (stored := self._locks.cached(cache_key(tool.name, call.normalised))):
-            self._record(result=json.loads(stored))
-            self._locks.end_call(self._entry, self._outcome() | {"cached": True})
+        if tool.cache_ttl and not unapproved and (stored := self._step.cached(cache_key(tool.name, call.normalised))):
+            self._record.set_result(codec.Encoded(*codec.unpack(stored)))
+            self._locks.end_call(self._record.stored(), self._event(tool.name) | {"cached": True})
             return
         if at := self._locks.take_rate(tool):
             self._park(Wait("rate", until=at))
-        lease = self._acquire(tool, call)
+        wanted = self._wanted_locks(tool, call)
+        # Otherwise the script that begins the call takes its locks too.
+        if (
+            isinstance(wanted, LockRequest)
+            and (unapproved or not tool.function)
+            and not self._locks.acquire(wanted, tool)
+        ):
+            self._wait_for_lock()
         if unapproved:
             self._ask_approval(tool)
         tool.connect()
-        self._run(tool, call, lease)
+        self._run(tool, call, wanted)
         if "started" in self._entry:
             self._ask_about_outcome()
 
@@ -100,63 +141,77 @@ class Call:
         if answer["choice"] == "retry":
             self._entry.pop("started", None)
         elif answer["choice"] == "approve":
-            args: dict[str, Any] = (self._entry | answer)["args"]
+            edited = "args" in answer and answer["args"] != self._record.args
             try:
-                tool.bind(args)
+                tool.bind_encoded(answer["args"] if edited else self._record.args, self._entry.get("extras"))
             except ToolError as error:
                 self._ask_approval(tool, f"{error} ")
-            self._entry |= {"args": args, "approved": True, "edited": args != self._entry["args"]}
+            if edited:
+                self._record.set_args(codec.Encoded(answer["args"], self._entry.get("extras")))
+            self._entry |= {"approved": True, "edited": edited}
         else:
             how = "was not approved in time" if answer["choice"] == "expired" else "was rejected"
             why = f": {answer['text']}" if answer.get("text") else "."
             raise ToolRejected(f"The call to {tool.name} {how}{why}")
-        self._step.journal.write(self._position, self._entry)
+        self._record.write()
 
-    def _acquire(self, tool: ToolSpec, call: BoundCall) -> Lease:
+    def _wanted_locks(self, tool: ToolSpec, call: BoundCall) -> LockRequest | str | None:
         if (lane := self._toolbox.lane_for_tool(tool)) is None:
-            return Lease(None)
+            return None
         if self._hold:
             self._hold.check_not_lost()
-            return Lease(self._hold.entry["ticket"], in_hold=True)
-        return Lease(self._locks.acquire(lane, tool, tool.key_for(call)) or self._wait_for_lock())
+            return str(self._hold.entry["hold"])
+        return LockRequest(lane, tool.key_for(call))
 
-    def _run(self, tool: ToolSpec, call: BoundCall, lease: Lease) -> None:
+    def _run(self, tool: ToolSpec, call: BoundCall, wanted: LockRequest | str | None) -> None:
+        grant, stop = self._begin(tool, wanted), StopSignal()
+        ctx = ToolContext(self._step, tool.name, self._id, grant.slot, grant.fencing_token, stop)
         with ExitStack() as renewal:
-            if lease.id:
-                renewal.enter_context(self._step.renewing(lease.id))
-            ctx = self._begin(tool, lease, stop := StopSignal())
+            if grant.lease:
+                renewal.enter_context(self._step.renewing(grant.lease))
             began = time.monotonic()
-            around = wrapped(self._toolbox.middleware, lambda m: m.around_call(ctx, tool.name, dict(call.values)))
+            around = self._middleware(ctx, tool, call)
             run = execution.run(lambda: call.function(ctx), tool.timeout, around)
-            unwinding = None if run.overran else _reason_to_unwind(run, stop)
+            unwinding, pause = None if run.overran else _reason_to_unwind(run, stop), None
             if run.overran:
                 stop.timed_out.set()
-                overrun = f'Tool "{tool.name}" ran past {tool.timeout:g} s.'
-                self._record_failure(tool, OutcomeUnknown(overrun, code=tool.timeout_code))
-                self._release_when_stopped(run, lease, renewal.pop_all())
+                overrun = OutcomeUnknown(f'Tool "{tool.name}" ran past {tool.timeout:g} s.', code=tool.timeout_code)
+                pause = self._record_failure(tool, overrun, None)
+                self._release_when_stopped(run, grant.lease, renewal.pop_all())
             elif unwinding:
                 self._entry["started"] = self._unknown("it was told to stop")
             else:
-                self._record_return(tool, run)
-            cacheable = tool.cache_ttl if "result" in self._entry else None
-            self._locks.end_call(
-                self._entry,
-                self._outcome() | {"duration_ms": round(1000 * (time.monotonic() - began))},
-                None if run.overran else lease,
-                (cache_key(tool.name, call.normalised), cacheable) if cacheable else None,
-            )
+                pause = self._record_return(tool, run)
+            event = self._event(tool.name) | {"duration_ms": round(1000 * (time.monotonic() - began))}
+            if pause is not None:
+                del self._entry["error"]
+            lease = None if run.overran else grant.lease
+            now = self._locks.end_call(self._record.stored(), event, lease, **self._consequences(tool, call))
         if unwinding:
             raise unwinding
+        if pause:
+            self._entry["wake_at"] = now + milliseconds(pause)
 
-    def _begin(self, tool: ToolSpec, lease: Lease, stop: StopSignal) -> ToolContext:
-        started = self._entry | {"ran": "held" if lease.in_hold else "alone"}
-        started["started"] = self._unknown("its worker was lost")
-        data = {"tool": tool.name, "call": self._id, "args": _shown(self._entry["args"])}
-        reply = self._locks.begin_call(tool, lease, started, data)
+    @contextmanager
+    def _middleware(self, ctx: ToolContext, tool: ToolSpec, call: BoundCall) -> Iterator[None]:
+        # A copy of the arguments, which a person may have approved as they are.
+        with wrapped(self._toolbox.middleware, lambda m: m.around_call(ctx, tool.name, deepcopy(call.values))):
+            yield
+            self._returned = True
+
+    def _begin(self, tool: ToolSpec, wanted: LockRequest | str | None) -> Grant:
+        self._entry.pop("wake_at", None)
+        started = {
+            "ran": "held" if isinstance(wanted, str) else "alone",
+            "started": self._unknown("its worker was lost"),
+        }
+        data = {"tool": tool.name, "call": self._id, "args": shown_in_event(self._record.args)}
+        marks = started | ({"idempotent": True} if tool.idempotent else {})
+        reply = self._locks.begin_call(tool, wanted, self._record.stored() | marks, data)
         if isinstance(reply, Refusal):
             self._refused(reply)
-        self._entry = started
-        return ToolContext(self._step, tool.name, self._id, reply.slot, reply.fencing_token, stop)
+        self._entry |= marks
+        return reply
 
     def _refused(self, refusal: Refusal) -> NoReturn:
         if refusal.why == "rate":
@@ -167,93 +222,106 @@ class Call:
             self._hold.begin_again(self._step.journal)  # with nothing to wait for, the phase reruns at once
         self._wait_for_lock()
 
-    def _release_when_stopped(self, run: execution.Run, lease: Lease, renewal: ExitStack) -> None:
+    def _release_when_stopped(self, run: execution.Run, lease: str | None, renewal: ExitStack) -> None:
         def release(_: object) -> None:
             with renewal, suppress(Stopped):
                 self._locks.release(lease)
 
         run.stopped.add_done_callback(release)
 
-    def _record_return(self, tool: ToolSpec, run: execution.Run) -> None:
-        try:
-            value = tool.check_result(run.stopped.result())
-            self._record(result=self._storable(value, f'The result of tool "{tool.name}"', "INVALID_RESULT"))
-        except BaseException as error:
+    def _record_return(self, tool: ToolSpec, run: execution.Run) -> float | None:
+        if (error := run.stopped.exception()) is not None and not self._returned:
             self._cause = error
-            self._record_failure(tool, as_phase_error(error, tool.name, self._phases_error))
+            return self._record_failure(tool, as_phase_error(error, tool.name, self._phases_error), error)
+        try:
+            self._record.set_result(tool.encode_result(run.stopped.result()))
+        except Exception as refusal:  # of the result, or by middleware after the function
+            self._cause = refusal
+            self._record.set_error(as_phase_error(refusal, tool.name, self._phases_error))
+            self._entry["error"]["had_effect"] = True
+        return None
 
-    def _record_failure(self, tool: ToolSpec, error: PhaseError) -> None:
-        if isinstance(error, OutcomeUnknown) and not tool.idempotent:
+    def _record_failure(self, tool: ToolSpec, error: PhaseError, cause: BaseException | None) -> float | None:
+        """Returns the pause before the next attempt, if a policy gives it one."""
+        policy, attempts = tool.retry or self._step.call_retry, self._entry.get("attempts", 1)
+        # A policy of the tool's own says that it is safe to repeat after the errors that it names.
+        unknown = isinstance(error, OutcomeUnknown) and not tool.idempotent
+        judged = next(
+            (
+                e
+                for e in (cause, None if unknown else error)
+                if policy and e and (policy.covers(e) or policy.forbids(e))
+            ),
+            None,
+        )
+        if unknown and not (judged and tool.retry):
             self._entry["started"] = self._unknown(shorten(str(error), 1000).rstrip("."))
-        else:
-            self._record(error=to_record(error))
+            return None
+        self._record.set_error(error, cause, exhausted=judged is not None)
+        if not (policy and judged and policy.covers(judged) and attempts < policy.attempts):
+            return None
+        self._entry["attempts"] = attempts + 1
+        return policy.pause(judged, attempts - 1)
+
+    def _consequences(self, tool: ToolSpec, call: BoundCall) -> dict[str, Any]:
+        """What the script that records a result stores with it."""
+        more: dict[str, Any] = {}
+        entry = self._entry
+        if "result" in entry and tool.cache_ttl:
+            result = codec.pack(entry["result"], entry.get("result_extras"))
+            more |= {
+                "cache": cache_key(tool.name, call.normalised),
+                "cache_for": milliseconds(tool.cache_ttl) or 1,
+                "result": result,
+            }
+        if "result" in entry and tool.undo:
+            facts = {name: entry.get(name) for name in ("args", "extras", "result", "result_extras")}
+            more["compensation"] = dump({"tool": tool.name, "id": str(uuid.uuid4())} | facts)
+        return more
+
+    def _event(self, tool: str) -> dict[str, Any]:
+        return {"tool": tool, "call": self._id} | self._record.outcome()
 
     def _unknown(self, why: str) -> str:
-        return f"{self._name} began, and whether it finished is unknown ({why})."
-
-    def _record(self, **outcome: Any) -> None:
-        self._entry.pop("started", None)
-        self._entry |= outcome
-
-    def _checked_args(self, args: Mapping[str, Any]) -> Any:
-        what = f'An argument of tool "{self._name}"'
-        if not isinstance(args, Mapping):
-            raise ToolError(f'The arguments of tool "{self._name}" must be an object.', code="INVALID_ARGUMENTS")
-        try:
-            value = to_jsonable_python(dict(args))
-        except (PydanticSerializationError, ValueError) as error:
-            raise ToolError(f"{what} is not JSON: {error}.", code="INVALID_ARGUMENTS") from None
-        return self._storable(value, what, "INVALID_ARGUMENTS")
-
-    def _storable(self, value: Any, what: str, code: str) -> Any:
-        """The value as a replay will read it."""
-        try:
-            text = strict_json(value, what, self._step.settings)
-            check_size(len(text.encode()), what, self._step.settings, "max_state_bytes")
-        except InvalidInput as error:
-            raise ToolError(error.message, code=code) from None
-        return json.loads(text)
-
-    def _outcome(self) -> dict[str, Any]:
-        data: dict[str, Any] = {"tool": self._name, "call": self._id}
-        if "result" in self._entry:
-            return data | {"outcome": "ok", "result": _shown(self._entry["result"])}
-        if error := self._entry.get("error"):
-            return data | {"outcome": "error", "error": {"code": error["code"], "message": error["message"]}}
-        return data | {"outcome": "unknown"}
-
-    def _recorded_error(self) -> PhaseError:
-        error = from_record(self._entry["error"])
-        # A call that never ran is forgotten, so that a phase that has since been mended can give other arguments.
-        keep = "ran" in self._entry or ("approved" in self._entry and error.category == "transient")
-        again = {name: value for name, value in self._entry.items() if name != "error"}
-        if error.code == "INVALID_RESULT":  # the function ran to its end, so it has had its effect
-            again["started"] = f"{self._name} has run, but its result could not be used."
-        self._step.journal.undo_if_uncaught(error, {self._position: again if keep else None})
-        return error
+        return f"{self._record.name} began, and whether it finished is unknown ({why})."
 
     def _wait_for_lock(self) -> NoReturn:
-        self._park(Wait("lock", self._question("lock", f"{self._name} is in use.")))
+        self._ask("lock", f"{self._record.name} is in use.")
 
     def _ask_approval(self, tool: ToolSpec, preface: str = "") -> NoReturn:
-        prompt = f"{preface}Run {tool.name} with these arguments?"
-        self._park(Wait("question", self._question("confirm", prompt, tool.confirm_timeout, tool.on_reject == "raise")))
+        self._ask(
+            "confirm",
+            f"{preface}Run {tool.name} with these arguments?",
+            tool.confirm_timeout,
+            tool.on_reject == "raise",
+        )
 
     def _ask_about_outcome(self) -> NoReturn:
-        self._park(Wait("question", self._question("unknown_outcome", f"{self._entry['started']} Run it again?")))
+        self._ask("unknown_outcome", f"{self._entry['started']} Run it again?")
 
-    def _question(
+    def _ask(
         self,
         kind: Literal["lock", "confirm", "unknown_outcome"],
         prompt: str,
         timeout: float | None = None,
         soft: bool = False,
-    ) -> Asking:
-        return Asking(kind, shorten(prompt, 2000), self._position, self._name, self._entry["args"], timeout, soft)
+    ) -> NoReturn:
+        record = self._record
+        record.write()  # with the arguments recorded, the call that runs later is the one that was shown
+        question = Asking(
+            kind,
+            shorten(prompt, 2000),
+            record.field,
+            record.name,
+            record.args,
+            timeout,
+            soft,
+            record.entry.get("args_at"),
+        )
+        self._step.park(Wait("lock" if kind == "lock" else "question", question))
 
     def _park(self, reason: Wait) -> NoReturn:
-        # With the arguments recorded, the call that runs later is the one that was shown.
-        self._step.journal.write(self._position, self._entry)
+        self._record.write()
         self._step.park(reason)
 
 
@@ -261,8 +329,3 @@ def _reason_to_unwind(run: execution.Run, stop: StopSignal) -> BaseException | N
     """A function that heeded a cancel, or whose process is ending, may have stopped half way."""
     error = run.stopped.exception()
     return error if isinstance(error, KeyboardInterrupt | SystemExit) else Stopped() if stop.seen else None
-
-
-def _shown(value: Any) -> Any:
-    text = value if isinstance(value, str) else dump(value)
-    return value if len(text) <= SHOWN_IN_EVENTS else shorten(text, SHOWN_IN_EVENTS)

@@ -15,8 +15,6 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-import greenback
-
 from workyard.schemas.steps import Interrupt
 from workyard.toolbox.exits import ForkGuard
 
@@ -66,6 +64,8 @@ def off_loop(function: Callable[[], T]) -> T:
     """
     if (scope := _scope.get()) is None:
         return function()
+    import greenback
+
     if is_on_loop() and greenback.has_portal():
         result: T = greenback.await_(scope.call_in_thread(function, sys.exception()))
         return result
@@ -222,6 +222,8 @@ def _make_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) 
 
 async def _with_portal(coroutine: Coroutine[Any, Any, Any]) -> Any:
     """greenback's portal is what lets a plain function in this task wait without blocking the loop."""
+    import greenback  # not at the top: the slim client imports this module, and has no greenback
+
     with ForkGuard():
         return await greenback.with_portal_run(lambda: coroutine)
 

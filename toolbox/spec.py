@@ -11,10 +11,12 @@ from pydantic import PydanticUserError
 from workyard.schemas import codec
 from workyard.schemas.catalog import ToolInfo
 from workyard.schemas.errors import DefinitionError, InvalidInput, ToolError
+from workyard.schemas.retries import Retry, check_retry
 from workyard.schemas.values import check_defined_name, check_defined_seconds
 from workyard.toolbox.signature import Arguments as Arguments
 from workyard.toolbox.signature import BoundCall as BoundCall
 from workyard.toolbox.signature import Signature
+from workyard.toolbox.undo import sources
 
 PERIODS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -33,6 +35,8 @@ class ToolOptions(TypedDict, total=False):
     idempotent: bool
     timeout: float | None
     cache_ttl: float | None
+    retry: Retry | None
+    undo: Callable[..., Any] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +71,8 @@ class ToolSpec:
     idempotent: bool = False
     timeout: float | None = None
     cache_ttl: float | None = None
+    retry: Retry | None = None
+    undo: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
         check_defined_name(self.name, "tool")
@@ -82,6 +88,11 @@ class ToolSpec:
         for rule in (self.lock_key, self.confirm):
             if callable(rule):
                 _rule_style(rule, self)
+        check_retry(self.retry, f'tool "{self.name}"')
+        if self.undo is not None:
+            if not callable(self.undo):
+                raise DefinitionError(f'undo of tool "{self.name}" must be a function of its arguments and its result.')
+            sources(self.undo, self)
         self.calls_per_period()
 
     def calls_per_period(self) -> tuple[int, int] | None:

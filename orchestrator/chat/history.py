@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from workyard.orchestrator.client.options import label_facets
+from workyard.orchestrator.client.options import label_keys
 from workyard.schemas.errors import InvalidInput
 from workyard.schemas.jobs import Record, Time
 from workyard.schemas.values import milliseconds
@@ -38,7 +38,7 @@ class History:
         if not isinstance(conversation, str) or not conversation or "\n" in conversation:
             raise InvalidInput("A conversation needs a name, on one line.")
         self.labels = {LABEL: conversation}
-        label_facets(self.labels)
+        label_keys(self.labels)
         self._store = store
         self._key = store.key("conversation", conversation)
 

@@ -49,6 +49,9 @@ class AsyncGeneralManager:
         self._watcher = Watcher(self._store)
 
     start = _in_thread(GeneralManager.start)
+    start_many = _in_thread(GeneralManager.start_many)
+    find = _in_thread(GeneralManager.find)
+    send = _in_thread(GeneralManager.send)
     status = _in_thread(GeneralManager.status)
     cancel = _in_thread(GeneralManager.cancel)
     list = _in_thread(GeneralManager.list)
@@ -77,11 +80,11 @@ class AsyncGeneralManager:
     def events(self, job_id: str, *, after: str | None = None, follow: bool = False) -> AsyncIterator[Event]:
         return self._follow(EventPoll(self._reader, job_id, after, follow))
 
-    async def retry(self, job_id: str, *, after_step: int | None = None) -> Job:
+    async def retry(self, job_id: str, *, after_step: int | None = None, phase: str | None = None) -> Job:
         if (await self.status(job_id)).cancel_requested:
             with suppress(ResultTimeout):
                 await self.result(job_id, timeout=LEASE_WAIT)
-        return await asyncio.to_thread(JobManager(self._store, {}, ()).retry, job_id, after_step)
+        return await asyncio.to_thread(JobManager(self._store).retry, job_id, after_step, phase)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._watcher.close)

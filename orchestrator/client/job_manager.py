@@ -1,64 +1,117 @@
-"""The JobManager: every change that is made to a job from outside its phases."""
+"""The JobManager: every change that is made to an existing job from outside its phases."""
 
+import math
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+from pydantic import BaseModel, TypeAdapter
+
 from workyard.orchestrator.client.inputs import check_against_schema
-from workyard.orchestrator.client.job_reader import JobReader, checked_id, job_from_fields, no_such_job
-from workyard.orchestrator.client.start_hooks import StartHooks
-from workyard.orchestrator.client.start_request import StartRequest, prepare
+from workyard.orchestrator.client.job_reader import JobReader, checked_id, no_such_job
+from workyard.orchestrator.client.options import check_signal_name
+from workyard.orchestrator.client.start_request import digest, key_alias
 from workyard.orchestrator.definitions.catalog import Catalog
-from workyard.orchestrator.maintenance.reconciler import Reconciler
-from workyard.schemas.errors import Conflict, InvalidInput, LimitExceeded, NotFound, TooManyJobs, WorkyardError
+from workyard.orchestrator.maintenance.retention import follow_parents
+from workyard.orchestrator.maintenance.upgrade import take_over
+from workyard.schemas import codec
+from workyard.schemas.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from workyard.schemas.jobs import Job, Question
-from workyard.schemas.middleware import Middleware, wrapped
-from workyard.schemas.settings import Settings
-from workyard.schemas.values import check_size, shorten, strict_json
+from workyard.schemas.values import check_depth, check_size, dump, lenient_json, shorten, shown_in_event, strict_json
+from workyard.store.keys import FORMAT
+from workyard.store.scripts import JobRecord, jobs
 from workyard.store.store import Store
+
+ANY: TypeAdapter[Any] = TypeAdapter(Any)
 
 
 class JobManager:
-    def __init__(self, store: Store, hooks: StartHooks, middleware: Sequence[Middleware]) -> None:
-        self._hooks = hooks
-        self._middleware = middleware
+    def __init__(self, store: Store) -> None:
         self.store = store
         self.settings = store.settings
         self.catalog = Catalog(store)
         self.reader = JobReader(store)
 
-    def create(self, request: StartRequest) -> tuple[Job, bool]:
-        """The job, and whether it is new."""
-        with wrapped(self._middleware, lambda m: m.around_start(request)):
-            reply = self.store.run("jobs/create", **prepare(request, self.catalog, self.settings, self._hooks))
-            if "refused" in reply:
-                raise refusal_to_create(reply, self.settings)
-        return job_from_fields(reply["job"]), reply["created"]
+    def find(self, idempotency_key: str) -> Job:
+        with self.store.redis() as client:
+            job_id = client.hget(self.store.key("alias", key_alias(idempotency_key)), "job")
+        if job_id is None:
+            message = f"No job has the idempotency key {shorten(repr(idempotency_key), 80)}. It may have expired."
+            raise NotFound(message, code="JOB_NOT_FOUND")
+        return self.reader.job(job_id.decode())
 
-    def cancel(self, job_id: str) -> Job:
-        fields = self.store.run("jobs/cancel", job=checked_id(job_id), reason="The job was canceled.")
-        if fields is None:
-            raise no_such_job(job_id)
-        return self._with_children_following(fields)
+    def cancel(self, job_id: str, *, compensate: bool) -> Job:
+        change = partial(jobs.cancel, reason="The job was canceled.", skip_compensation=not compensate)
+        return self._with_children_following(self._change(job_id, change)["job"])
 
-    def retry(self, job_id: str, after_step: int | None) -> Job:
+    def retry(self, job_id: str, after_step: int | None, phase: str | None) -> Job:
         if after_step is not None and (not isinstance(after_step, int) or isinstance(after_step, bool)):
             raise InvalidInput(f"after_step must be a checkpoint's step, not {after_step!r}.")
-        reply = self.store.run("jobs/retry", job=checked_id(job_id), after_step=after_step)
-        if reply is None:
-            raise no_such_job(job_id)
-        if reply.get("refused") == "checkpoint":
-            steps = ", ".join(str(c.step) for c in self.reader.checkpoints(job_id) if c.next_phase)
-            message = f"Job {job_id} cannot go on after step {after_step}. It can after {steps}."
-            raise NotFound(message, code="CHECKPOINT_NOT_FOUND")
-        if reply.get("refused") == "format":
-            raise Conflict(f"Job {job_id} was stored by a newer Workyard. Upgrade to retry it.", code="NOT_RETRYABLE")
-        if "refused" in reply:
-            message = (
-                f"Job {job_id} is {reply['job']['status']}. Only a failed, partial or canceled job can be retried."
-            )
-            raise Conflict(message, code="NOT_RETRYABLE")
-        return self._with_children_following(reply["job"])
+        if phase is not None:
+            kind = self.catalog.kind(self.reader.record(job_id)["kind"])
+            if phase not in (names := [known.name for known in kind.phases]):
+                raise InvalidInput(
+                    f'"{kind.name}" has no phase {shorten(repr(phase), 80)}. Its phases are {", ".join(names)}.'
+                )
+        reply = self._change(job_id, partial(jobs.retry, after_step=after_step, phase=phase))
+        match reply.get("refused"):
+            case None:
+                return self._with_children_following(reply["job"])
+            case "checkpoint":
+                undone = reply["job"].get("undone_from")
+                steps = [
+                    c.step for c in self.reader.checkpoints(job_id) if c.next_phase and c.step < (undone or math.inf)
+                ]
+                why = (
+                    f", as its work from step {undone} on was undone" if undone and (after_step or 0) >= undone else ""
+                )
+                message = (
+                    f"Job {job_id} cannot go on after step {after_step}{why}. "
+                    f"It can after {', '.join(map(str, steps))}."
+                )
+                raise NotFound(message, code="CHECKPOINT_NOT_FOUND")
+            case "unsettled":
+                message = (
+                    f"Job {job_id} has compensations that failed. Retry it with no step or phase first, to run them."
+                )
+            case _:
+                message = (
+                    f"Job {job_id} is {reply['job']['status']}. Only a failed, partial or canceled job can be retried."
+                )
+        raise Conflict(message, code="NOT_RETRYABLE")
+
+    def send(self, job_id: str, name: str, data: Any, idempotency_key: str | None) -> Job:
+        check_signal_name(name)
+        what = f'The data of signal "{name}"'
+        check_depth(data, what, self.settings)
+        encoded = (
+            codec.encode(data, ANY, what) if isinstance(data, BaseModel) else codec.encode(data, ANY, what, exact=True)
+        )
+        stored = dump([encoded.value, None if isinstance(data, BaseModel) else encoded.extras])
+        check_size(len(stored.encode()), what, self.settings, "max_input_bytes")
+        change = partial(
+            jobs.send,
+            signal=name,
+            data=stored,
+            shown=lenient_json(shown_in_event(encoded.value)),
+            idempotency=None if idempotency_key is None else key_alias(idempotency_key),
+            digest=digest([name, encoded.value]),
+        )
+        reply = self._change(job_id, change)
+        match reply.get("refused"):
+            case None:
+                return self.reader.as_job(reply["job"])
+            case "conflict":
+                message = f"Job {job_id} was sent another signal with this idempotency key."
+                raise Conflict(message, code="IDEMPOTENCY_CONFLICT")
+            case "full":
+                message = (
+                    f"Job {job_id} has {reply['limit']:,} signals that it has not received (WORKYARD_MAX_SIGNALS)."
+                )
+                raise LimitExceeded(message, code="INBOX_FULL")
+        status = "being canceled" if "cancel" in reply["job"] else reply["job"]["status"]
+        raise Conflict(f"Job {job_id} is {status}, so it takes no more signals.", code="JOB_ENDED")
 
     def answer(
         self,
@@ -82,19 +135,29 @@ class JobManager:
         reason = (
             f"The call to {question.tool} was rejected{who}" if choice == "reject" else f"The job was canceled{who}"
         )
-        reply = self.store.run(
-            "jobs/answer",
-            job=job_id,
+        change = partial(
+            jobs.answer,
             question_id=question_id,
             choice=choice,
             answer=answer,
             reason=reason + (f": {shorten(text, 500)}" if text else "."),
             next_question_id=secrets.token_hex(8),
         )
-        if reply is None or "refused" in reply:
+        if "refused" in (reply := self._change(job_id, change)):
             raise closed
-        Reconciler(self.store).cascade()  # stop_other may have canceled another job's children
-        return job_from_fields(reply["job"])
+        follow_parents(self.store)  # stop_other may have canceled another job's children
+        return self.reader.as_job(reply["job"])
+
+    def _change(self, job_id: str, change: Callable[..., jobs.Changed | None]) -> jobs.Changed:
+        reply = change(self.store, job=checked_id(job_id))
+        if reply and reply.get("refused") == "format" and reply["job"]["format"] < FORMAT:
+            take_over(self.store)
+            reply = change(self.store, job=job_id, upgraded=True)
+        if reply is None:
+            raise no_such_job(job_id)
+        if reply.get("refused") == "format":
+            raise Conflict(f"Job {job_id} was stored by a newer Workyard. Upgrade to change it.", code="NOT_RETRYABLE")
+        return reply
 
     def _checked_answer(
         self, question: Question, choice: str, text: str | None, args: Mapping[str, Any] | None, by: str | None
@@ -116,21 +179,7 @@ class JobManager:
             check_against_schema(dict(args), tool.params, f'An argument of "{tool.name}"')
         return answer
 
-    def _with_children_following(self, fields: Mapping[str, str]) -> Job:
-        if "child_count" in fields:
-            Reconciler(self.store).cascade()  # here and now, since there may be no worker up
-        return job_from_fields(fields)
-
-
-def refusal_to_create(reply: Mapping[str, str], settings: Settings) -> WorkyardError:
-    match reply["refused"]:
-        case "conflict":
-            message = f"This idempotency key belongs to job {reply['job_id']}, which was started with another request."
-            return Conflict(message, code="IDEMPOTENCY_CONFLICT")
-        case "children":
-            return LimitExceeded(f"A job may start {settings.max_children:,} children (WORKYARD_MAX_CHILDREN).")
-        case "depth":
-            return LimitExceeded(f"Child jobs may nest {settings.max_child_depth} deep (WORKYARD_MAX_CHILD_DEPTH).")
-        case _:
-            limit = settings.max_unfinished_jobs
-            return TooManyJobs(f"{limit:,} jobs are unfinished (WORKYARD_MAX_UNFINISHED_JOBS). Try again later.")
+    def _with_children_following(self, record: JobRecord) -> Job:
+        if "child_count" in record:
+            follow_parents(self.store)  # here and now, since there may be no worker up
+        return self.reader.as_job(record)

@@ -1,4 +1,4 @@
-"""Reads what is stored about jobs. Nothing here writes."""
+"""Reads what is stored about jobs, of any format."""
 
 import json
 import re
@@ -7,7 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from workyard.orchestrator.client.options import label_facets
+from workyard.orchestrator.client.options import label_keys
+from workyard.schemas import codec
 from workyard.schemas.errors import InvalidInput, NotFound
 from workyard.schemas.jobs import (
     FINAL_STATUSES,
@@ -21,11 +22,17 @@ from workyard.schemas.jobs import (
     Page,
     Status,
 )
-from workyard.schemas.values import dump, shorten
+from workyard.schemas.values import shorten
+from workyard.store.scripts import JobRecord, reads
+from workyard.store.scripts.artifacts import read_artifact
+from workyard.store.states import whole
 from workyard.store.store import Store
 
 MAX_PAGE = 500
 EVENT_BATCH = 1000
+FEED_JOBS = 100
+LATEST = 2**53
+_CURSOR = re.compile(r"([0-9]{1,17})(?:\.([0-9a-f-]{36}))?")
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EVENT_ID = re.compile(r"[0-9]{1,15}-[0-9]{1,15}")
 
@@ -46,9 +53,18 @@ def check_event_id(event_id: str | None) -> None:
         raise InvalidInput(f"{shorten(repr(event_id), 60)} is not an event's id.")
 
 
-def job_from_fields(fields: Mapping[str, str]) -> Job:
-    nested = {name: json.loads(fields[name]) for name in ("labels", "question", "error", "usage") if name in fields}
-    return Job.model_validate({**fields, **nested, "cancel_requested": "cancel" in fields})
+def labels_of(record: JobRecord) -> dict[str, str]:
+    return dict(key.split(":", 2)[1:] for key in record.get("label_keys", ()))
+
+
+def job_from_record(record: JobRecord) -> Job:
+    fields = record | {"labels": labels_of(record), "cancel_requested": "cancel" in record}
+    for name in ("question", "progress"):
+        if isinstance(record.get(name), str):
+            fields[name] = json.loads(record[name])
+    if "parked" in record:
+        fields["waiting"] = {"reason": record["parked"], "until": record.get("wake_at"), "signal": record.get("signal")}
+    return Job.model_validate(fields)
 
 
 class JobReader:
@@ -56,12 +72,18 @@ class JobReader:
         self._store = store
         self._key = store.key
 
-    def job(self, job_id: str) -> Job:
-        with self._store.redis() as client:
-            stored = client.hgetall(self._key("job", checked_id(job_id)))
-        if not stored:
+    def record(self, job_id: str) -> JobRecord:
+        if not (record := reads.read_jobs(self._store, jobs=[checked_id(job_id)])["jobs"][0]):
             raise no_such_job(job_id)
-        return job_from_fields({name.decode(): value.decode() for name, value in stored.items()} | {"id": job_id})
+        return record
+
+    def job(self, job_id: str) -> Job:
+        return self.as_job(self.record(job_id))
+
+    def as_job(self, record: JobRecord) -> Job:
+        if "args_at" in record.get("asking", ()):
+            record = record | {"question": self._with_args(record["id"], json.loads(record["question"]))}
+        return job_from_record(record)
 
     def find(self, prefix: str) -> str:
         """The id of the one job that begins with `prefix`."""
@@ -71,8 +93,9 @@ class JobReader:
             raise no_such_job(prefix)
         ids = set()
         with self._store.redis() as client:
-            for key in client.scan_iter(self._key("job", prefix.ljust(36, "?")), count=10_000):
-                ids.add(key.decode()[-36:])
+            pattern = self._key("checkpoints", prefix.ljust(36, "?"))  # a key that every job of every format has
+            for key in client.scan_iter(pattern, count=10_000):
+                ids.add(key.decode().split(":")[-2])
                 if len(ids) > 1:
                     raise InvalidInput(
                         f'"{prefix}" begins several jobs: {", ".join(sorted(ids))}.', code="AMBIGUOUS_ID"
@@ -83,90 +106,114 @@ class JobReader:
 
     def result(self, job_id: str) -> JobResult | None:
         """None while the job is not final."""
-        with self._store.redis() as client:
-            while True:
-                fields = ("status", "kind", "state", "error", "finished_at")
-                before = client.hmget(self._key("job", checked_id(job_id)), fields)
-                status, kind, state, error, _ = (value and value.decode() for value in before)
-                if status is None:
-                    raise no_such_job(job_id)
-                if status not in FINAL_STATUSES:
-                    return None
-                with client.pipeline() as pipe:
-                    pipe.hmget(self._key("job", job_id), fields)
-                    pipe.hmget(self._key("states", job_id), ("output", "" if error else state))
-                    pipe.hgetall(self._key("artifacts", job_id))
-                    pipe.lrange(self._key("notes", job_id), 0, -1)
-                    after, (output, final_state), artifacts, notes = pipe.execute()
-                if after == before:  # or else it was retried between the two reads
-                    break
-        latest = {name.decode(): json.loads(versions)[-1] for name, versions in sorted(artifacts.items())}
+        if not (found := reads.read_result(self._store, job=checked_id(job_id))):
+            raise no_such_job(job_id)
+        if "raw" not in found:
+            return None
+        latest = {name: json.loads(versions)[-1] for name, versions in sorted(found.get("artifacts", {}).items())}
         return JobResult(
             id=job_id,
-            kind=kind,
-            status=status,
-            output=json.loads(output or final_state or "null"),
+            kind=found["job"]["kind"],
+            status=found["job"]["status"],
+            output=codec.plain(whole(*found["raw"])),
             artifacts=[Artifact(name=name, **version) for name, version in latest.items() if "draft" not in version],
-            notes=[json.loads(note)["text"] for note in notes],
-            error=error and json.loads(error),
+            notes=[json.loads(note)["text"] for note in found.get("notes", ())],
+            error=found["job"].get("error"),
         )
 
     def artifact(self, job_id: str, name: str) -> tuple[Artifact, bytes]:
         name = shorten(name, 1000)
-        version, data, _ = self._store.evaluate("artifacts/read_artifact", job=checked_id(job_id), name=name)
-        if data is None:
-            self.job(job_id)
+        if not (version := read_artifact(self._store, job=checked_id(job_id), name=name)):
+            self.record(job_id)
             raise NotFound(f"Job {job_id} has no artifact {shorten(repr(name), 100)}.", code="ARTIFACT_NOT_FOUND")
-        return Artifact(name=name, **version), data
+        return Artifact(name=name, media_type=version["media_type"], size=version["size"]), version["raw"][0]
 
-    def input(self, job_id: str) -> bytes:
-        with self._store.redis() as client:
-            stored: bytes | None = client.hget(self._key("states", checked_id(job_id)), "0")
-        if stored is None:
-            raise no_such_job(job_id)
-        return stored
+    def fields(self, job_id: str, names: Sequence[str]) -> dict[str, bytes]:
+        """States, and other fields of a job's hash. Those that it lacks are left out."""
+        with self._store.redis() as client, client.pipeline() as pipe:
+            for key in ("states_1", "job"):
+                pipe.hmget(self._key(key, checked_id(job_id)), names)
+            return {name: value for row in pipe.execute() for name, value in zip(names, row, strict=True) if value}
 
     def checkpoints(self, job_id: str) -> list[Checkpoint]:
-        with self._store.redis() as client, client.pipeline() as pipe:
-            pipe.lrange(self._key("checkpoints", checked_id(job_id)), 0, -1)
-            pipe.hgetall(self._key("states", job_id))
-            stored, states = pipe.execute()
-        if not stored:
-            raise no_such_job(job_id)
+        while True:
+            with self._store.redis() as client:
+                kept = list(map(json.loads, client.lrange(self._key("checkpoints", checked_id(job_id)), 0, -1)))
+            if not kept:
+                raise no_such_job(job_id)
+            names = sorted(
+                {checkpoint[part] for checkpoint in kept for part in ("state", "base") if part in checkpoint}
+            )
+            if len(states := self.fields(job_id, names)) == len(names):
+                break
+            self.record(job_id)  # unless it has expired, a step or a retry has dropped one meanwhile
         return [
-            Checkpoint.model_validate(checkpoint | {"state": json.loads(states[checkpoint["state"].encode()])})
-            for checkpoint in map(json.loads, stored)
+            Checkpoint.model_validate(c | {"state": codec.plain(whole(states[c["state"]], states.get(c.get("base"))))})
+            for c in kept
         ]
 
     def errors(self, job_id: str) -> list[ErrorRecord]:
-        self.job(job_id)
+        self.record(job_id)
         with self._store.redis() as client:
             records = [json.loads(record) for record in client.lrange(self._key("errors", job_id), 0, -1)]
         for snapshot in (record["context_snapshot"] for record in records):
             with suppress(KeyError):
-                snapshot["state"] = json.loads(snapshot["state"])
+                snapshot["state"] = codec.plain(snapshot["state"])
         return [ErrorRecord.model_validate(record) for record in records]
 
     def events(self, job_id: str, after: str | None, limit: int = EVENT_BATCH) -> tuple[list[Event], bool]:
         """Up to `limit` events, and whether the job is final with none after them."""
         check_event_id(after)
-        status, raw, _ = self._store.evaluate("reads/read_events", job=checked_id(job_id), after=after, limit=limit)
-        if raw is None:
+        if not (found := reads.read_events(self._store, job=checked_id(job_id), after=after, limit=limit)):
             raise no_such_job(job_id)
-        events = [Event(job_id=job_id, **event) for event in json.loads(raw)]
-        return events, status in FINAL_STATUSES and len(events) < limit
+        events = self._events(job_id, found["raw"][0])
+        return events, found["status"] in FINAL_STATUSES and len(events) < limit
 
     def feed(self, after: str, *, wait: float | None = None, limit: int = EVENT_BATCH) -> list[Event]:
         """The latest events of all jobs. `wait` must be under the connection's 5 s reply timeout."""
         check_event_id(after)
-        with self._store.redis() as client:
-            streams = client.xread({self._key("feed"): after}, count=limit, block=round(wait * 1000) if wait else None)
-        return [
-            Event(id=event_id.decode(), job_id=job_id.decode(), **json.loads(body))
-            for _, entries in streams or ()
-            for event_id, entry in entries
-            for job_id, body in entry.items()
-        ]
+        while True:
+            with self._store.redis() as client:
+                streams = client.xread(
+                    {self._key("feed"): after}, count=limit, block=round(wait * 1000) if wait else None
+                )
+            pointers = [
+                (name.decode(), job.decode())
+                for _, entries in streams or ()
+                for name, entry in entries
+                for job in entry
+            ]
+            # A job that has been removed has no events for the feed to point at.
+            if (events := self._pointed_at(pointers)) or not pointers:
+                return events
+            after = pointers[-1][0]
+
+    def _pointed_at(self, pointers: list[tuple[str, str]]) -> list[Event]:
+        by_job: dict[str, list[str]] = {}
+        for event_id, job_id in pointers:
+            by_job.setdefault(job_id, []).append(event_id)
+        runs = [(job_id, ids[0], len(ids)) for job_id, ids in by_job.items()]
+        found: dict[tuple[str, str], Event] = {}
+        for first in range(0, len(runs), FEED_JOBS):
+            some = runs[first : first + FEED_JOBS]
+            for (job_id, _, _), raw in zip(some, reads.read_feed(self._store, runs=some)["raw"], strict=True):
+                found |= {(event.id, job_id): event for event in self._events(job_id, raw)}
+        return [found[pointer] for pointer in pointers if pointer in found]
+
+    def _events(self, job_id: str, raw: bytes) -> list[Event]:
+        events = []
+        for stored in json.loads(raw):
+            # Format 1 has objects, and format 2 only their values.
+            event = stored if isinstance(stored, dict) else dict(zip(("id", "type", "at", "data"), stored, strict=True))
+            if event["type"] == "question.opened":
+                event["data"] = self._with_args(job_id, event["data"])
+            events.append(Event(job_id=job_id, **event))
+        return events
+
+    def _with_args(self, job_id: str, question: dict[str, Any]) -> dict[str, Any]:
+        if name := question.pop("args_at", None):
+            question["args"] = json.loads(self.fields(job_id, [name]).get(name, "null"))
+        return question
 
     def feed_position(self) -> str:
         """The id after which `feed` gives only what happens from now on."""
@@ -175,10 +222,10 @@ class JobReader:
         return str(last[0][0].decode()) if last else "0-0"
 
     def counts(self, kind: str | None = None) -> dict[Status, int]:
-        facet = "all" if kind is None else f"kind:{kind}"
+        index_key = "all" if kind is None else f"kind:{kind}"
         with self._store.redis() as client, client.pipeline(transaction=False) as pipe:
             for status in STATUSES:
-                pipe.zcard(self._key("index", status, facet)).zcard(self._key("index", f"{status}+", facet))
+                pipe.zcard(self._key("index", status, index_key)).zcard(self._key("index", f"{status}+", index_key))
             sizes = pipe.execute()
         return {status: sizes[2 * n] + sizes[2 * n + 1] for n, status in enumerate(STATUSES)}
 
@@ -199,26 +246,25 @@ class JobReader:
             raise InvalidInput(f"There is no status {shorten(repr(unknown[0]), 60)}. They are {', '.join(STATUSES)}.")
         if not isinstance(limit, int) or not 1 <= limit <= MAX_PAGE:
             raise InvalidInput(f"limit must be from 1 to {MAX_PAGE}, not {limit!r}.")
-        if cursor is not None and not re.fullmatch(r"[0-9]{1,17}", str(cursor)):
+        if not (place := _CURSOR.fullmatch(str(LATEST if cursor is None else cursor))):
             raise InvalidInput("cursor must be the next_cursor of an earlier page.")
-        facets = label_facets(labels or {})
-        facets += [
+        keys = label_keys(labels or {})
+        keys += [
             f"{name}:{shorten(str(v), 100)}" for name, v in (("kind", kind), ("parent", parent_id)) if v is not None
         ]
-        ends = [int(cursor)] if cursor else []
-        ends += [_microseconds(until, "until")] if until is not None else []
-        found: dict[str, Any] = (
-            self._store.run(
-                "reads/list",
-                shelves=dump(sorted({*statuses, *(f"{name}+" for name in statuses if name in FINAL_STATUSES)})),
-                facets=dump(facets or ["all"]),
-                newest=f"({min(ends)}" if ends else "+inf",
-                oldest="-inf" if since is None else _microseconds(since, "since"),
-                limit=limit,
-            )
-            or {}
+        newest, before_id = min(
+            (int(place[1]), place[2] or ""), (LATEST if until is None else _microseconds(until, "until"), "")
         )
-        return Page[Job](items=[job_from_fields(job) for job in found.get("jobs", ())], next_cursor=found.get("cursor"))
+        found = reads.list_(
+            self._store,
+            statuses=sorted({*statuses, *(f"{name}+" for name in statuses if name in FINAL_STATUSES)}),
+            index_keys=keys or ["all"],
+            newest=newest,
+            before_id=before_id or None,
+            oldest=0 if since is None else _microseconds(since, "since"),
+            limit=limit,
+        )
+        return Page[Job](items=list(map(self.as_job, found.get("jobs", ()))), next_cursor=found.get("cursor"))
 
 
 def _microseconds(moment: datetime, what: str) -> int:

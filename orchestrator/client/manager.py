@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import builtins
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
+from pydantic import BaseModel
+
 from workyard.orchestrator.client.job_manager import JobManager
+from workyard.orchestrator.client.options import label_keys
 from workyard.orchestrator.client.start_hooks import StartHooks
-from workyard.orchestrator.client.start_request import StartRequest
+from workyard.orchestrator.client.start_request import BatchItem, StartRequest, kind_name
+from workyard.orchestrator.client.starting import Starter
 from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll
 from workyard.orchestrator.client.watcher import Watcher
-from workyard.schemas.errors import ResultTimeout
+from workyard.schemas.errors import InvalidInput, ResultTimeout
 from workyard.schemas.middleware import Middleware, checked_middleware
 from workyard.schemas.settings import Settings, load_settings
 from workyard.store.store import Store
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from workyard.schemas.catalog import Inventory, KindInfo, QueueInfo, WorkerInfo
     from workyard.schemas.jobs import Checkpoint, ErrorRecord, Event, Job, JobResult, Page, Priority, Reply, Status
 
@@ -50,7 +52,8 @@ class GeneralManager:
         middleware: Iterable[Middleware] = (),
     ) -> None:
         self._store = open_store(redis_url, namespace)
-        self._jobs = JobManager(self._store, self._start_hooks, checked_middleware(middleware))
+        self._jobs = JobManager(self._store)
+        self._starter = Starter(self._store, self._jobs.catalog, self._start_hooks, checked_middleware(middleware))
         self._reader = self._jobs.reader
         self._watcher = Watcher(self._store)
 
@@ -60,7 +63,7 @@ class GeneralManager:
 
     def start(
         self,
-        kind: str,
+        kind: str | Callable[..., Any],
         input: Mapping[str, Any] | BaseModel | None = None,
         *,
         idempotency_key: str | None = None,
@@ -70,13 +73,41 @@ class GeneralManager:
         callback_url: str | None = None,
     ) -> Job:
         """Check the input against the kind's schema, and return once Redis has the job."""
-        return self._jobs.create(
-            StartRequest(kind, input, idempotency_key, priority, labels or {}, delay, callback_url)
-        )[0]
+        request = StartRequest(kind_name(kind), input, idempotency_key, priority, labels or {}, delay, callback_url)
+        return self._starter.start([request])[0][0]
 
     def submit(self, request: StartRequest) -> tuple[Job, bool]:
         """As `start`, and say whether the job is new rather than one that a key or an equal input already had."""
-        return self._jobs.create(request)
+        return self._starter.start([request])[0]
+
+    def start_many(
+        self,
+        kind: str | Callable[..., Any],
+        inputs: Iterable[Mapping[str, Any] | BaseModel | BatchItem | None],
+        *,
+        priority: Priority = "normal",
+        labels: Mapping[str, str] | None = None,
+        delay: float | None = None,
+        callback_url: str | None = None,
+    ) -> builtins.list[Job]:
+        """Start a job for each input, and return them in order. A bad input refuses all, and is named by its index."""
+        if isinstance(inputs, Mapping | BaseModel | str) or not isinstance(inputs, Iterable):
+            raise InvalidInput(f"start_many takes a list of inputs, not {type(inputs).__name__}.")
+        name, requests = kind_name(kind), []
+        label_keys(labels := labels or {})  # refuses what cannot be merged
+        for given in inputs:
+            item = given if isinstance(given, BatchItem) else BatchItem(given)
+            merged = {**labels, **item.labels} if isinstance(item.labels, Mapping) else item.labels or labels
+            requests.append(StartRequest(name, item.input, item.idempotency_key, priority, merged, delay, callback_url))
+        return [job for job, _ in self._starter.start(requests, numbered=True)]
+
+    def find(self, idempotency_key: str) -> Job:
+        """The job that was started with this key."""
+        return self._jobs.find(idempotency_key)
+
+    def send(self, job_id: str, name: str, data: Any = None, idempotency_key: str | None = None) -> Job:
+        """Send a signal, which the job keeps until its `ctx.receive(name)`. The same key sends it only once."""
+        return self._jobs.send(job_id, name, data, idempotency_key)
 
     def resolve(self, prefix: str) -> str:
         """The id of the one job whose id begins with `prefix`."""
@@ -90,9 +121,9 @@ class GeneralManager:
         (result,) = self._follow(ResultPoll(self._reader, job_id, timeout))
         return result
 
-    def cancel(self, job_id: str) -> Job:
+    def cancel(self, job_id: str, *, compensate: bool = True) -> Job:
         """Cancel a job and its children. A running phase has a few seconds to stop. Harmless twice, or when final."""
-        return self._jobs.cancel(job_id)
+        return self._jobs.cancel(job_id, compensate=compensate)
 
     def list(
         self,
@@ -147,12 +178,15 @@ class GeneralManager:
         """The job's error log, oldest first. It survives rollbacks and `retry`."""
         return self._reader.errors(job_id)
 
-    def retry(self, job_id: str, *, after_step: int | None = None) -> Job:
-        """Send a failed, partial or canceled job on from the checkpoint of `after_step`, or from its last."""
+    def retry(self, job_id: str, *, after_step: int | None = None, phase: str | None = None) -> Job:
+        """Send a failed, partial or canceled job on from the checkpoint of `after_step`, or from its last.
+
+        It goes on in `phase` if that is given.
+        """
         if self.status(job_id).cancel_requested:  # its phase still has the lease
             with suppress(ResultTimeout):
                 self.result(job_id, timeout=LEASE_WAIT)
-        return self._jobs.retry(job_id, after_step)
+        return self._jobs.retry(job_id, after_step, phase)
 
     def handle(self, text: str, *, conversation: str = "default") -> Reply:
         """Act on a chat message, and reply at once."""

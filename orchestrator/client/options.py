@@ -1,5 +1,6 @@
 """Checks the options of a start: labels, headers, keys and callback URLs."""
 
+import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
@@ -12,7 +13,7 @@ MAX_TEXT = 256
 MAX_HEADER_BYTES = 8192
 
 
-def label_facets(labels: Mapping[str, str]) -> list[str]:
+def label_keys(labels: Mapping[str, str]) -> list[str]:
     if not isinstance(labels, Mapping):
         raise InvalidInput("labels must map names to text.")
     if len(labels) > MAX_LABELS:
@@ -27,6 +28,8 @@ def label_facets(labels: Mapping[str, str]) -> list[str]:
 
 def checked_headers(headers: Mapping[str, str], settings: Settings) -> str:
     """The headers as JSON."""
+    if not isinstance(headers, Mapping):
+        raise InvalidInput(f"Headers map text to text, and cannot be a {type(headers).__name__}.")
     if wrong := [name for name, value in headers.items() if not (isinstance(name, str) and isinstance(value, str))]:
         raise InvalidInput(f"Headers map text to text, which the header {shorten(repr(wrong[0]), 60)} does not.")
     text = strict_json(dict(headers), "A header", settings)
@@ -49,6 +52,11 @@ def check_callback_url(url: str, settings: Settings) -> None:
         raise InvalidInput(f'The host "{parts.hostname}" of callback_url is not in WORKYARD_CALLBACK_HOSTS.')
     if settings.callback_secret is None:
         raise InvalidInput("callback_url needs WORKYARD_CALLBACK_SECRET to be set, to sign what is sent.")
+
+
+def check_signal_name(name: object) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[\w][\w.:-]{0,127}", name):
+        raise InvalidInput(f"{shorten(repr(name), 80)} cannot name a signal. Use up to 128 letters, digits and _ . : -")
 
 
 def check_text(value: object, what: str, *, may_be_empty: bool = False) -> None:

@@ -2,22 +2,25 @@
 
 import hashlib
 import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from workyard.orchestrator.client.inputs import checked_input
-from workyard.orchestrator.client.options import check_callback_url, check_text, checked_headers, label_facets
+from workyard.orchestrator.client.options import check_callback_url, check_text, checked_headers, label_keys
 from workyard.orchestrator.client.start_hooks import Accepted, StartHooks
 from workyard.orchestrator.definitions.catalog import Catalog
-from workyard.schemas.errors import InvalidInput
+from workyard.schemas import codec
+from workyard.schemas.catalog import KIND_ATTRIBUTE, KindInfo
+from workyard.schemas.errors import InvalidInput, UnknownKind
 from workyard.schemas.jobs import PRIORITIES, Priority
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import check_seconds, dump, milliseconds, shorten
 
 TITLE_LENGTH = 120
+_NO_HOOK = Accepted()
 
 
 @dataclass(frozen=True)
@@ -36,23 +39,44 @@ class StartRequest:
     """Whether a repeated idempotency key must come with the same options as well as the same input."""
 
 
-def prepare(request: StartRequest, catalog: Catalog, settings: Settings, hooks: StartHooks) -> dict[str, Any]:
+@dataclass(frozen=True)
+class BatchItem:
+    """An input of `start_many` that has options of its own. Its labels are added to the batch's."""
+
+    input: Mapping[str, Any] | BaseModel | None = None
+    _: KW_ONLY
+    idempotency_key: str | None = None
+    labels: Mapping[str, str] | None = None
+
+
+class Prepared(NamedTuple):
+    options: dict[str, Any]
+    """One item of the script's `jobs`."""
+    input: str
+
+
+def kind_name(kind: str | Callable[..., Any]) -> str:
+    if callable(kind) and not hasattr(kind, KIND_ATTRIBUTE):
+        raise UnknownKind(f"{shorten(repr(kind), 80)} is not a kind. Decorate it with `@app.function()`.")
+    return str(getattr(kind, KIND_ATTRIBUTE, kind))
+
+
+def key_alias(idempotency_key: str) -> str:
+    check_text(idempotency_key, "The idempotency key")
+    return "key:" + digest(idempotency_key)
+
+
+def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: Settings, hooks: StartHooks) -> Prepared:
     _check_options(request, settings)
-    kind = catalog.kind(request.kind)
+    keys = label_keys(request.labels)
     job_input, text = checked_input(request.input, kind, settings)
     hook = hooks.get(kind.intake or "")
-    accepted = hook(job_input, kind, catalog, settings) if hook else Accepted()
+    accepted = hook(job_input, kind, catalog, settings) if hook else _NO_HOOK
     title = accepted.title or (job_input.get(kind.text_field) if kind.text_field else None)
-    labels = dict(request.labels)
-    arguments = {
+    options = {
         "id": str(uuid.uuid4()),
-        "kind": kind.name,
-        "phase": kind.phases[0].name,
-        "queue": kind.phases[0].queue,
-        "input": text,
         "priority": request.priority,
-        "labels": dump(labels) if labels else None,
-        "facets": dump(label_facets(labels)) if labels else None,
+        "label_keys": keys,
         "headers": checked_headers(request.headers, settings) if request.headers else None,
         "title": shorten(" ".join(title[:1000].split()), TITLE_LENGTH) if isinstance(title, str) else None,
         "delay": milliseconds(request.delay) if request.delay else None,
@@ -61,27 +85,29 @@ def prepare(request: StartRequest, catalog: Catalog, settings: Settings, hooks: 
     }
     # A job that is delayed or reports back was asked for in its own right, so an equal one cannot stand in.
     if accepted.reuse_key and not request.delay and not request.callback_url:
-        arguments["reuse"] = "reuse:" + _digest([kind.name, accepted.reuse_key, labels])
+        options["reuse"] = "reuse:" + digest([kind.name, accepted.reuse_key, dict(request.labels)])
     if request.idempotency_key is not None:
-        arguments |= {
-            "idempotency": "key:" + _digest(request.idempotency_key),
-            "input_digest": _digest([kind.name, job_input]),
-            "options_digest": _digest([request.priority, labels, arguments["delay"], request.callback_url]),
+        options |= {
+            "idempotency": key_alias(request.idempotency_key),
+            "input_digest": digest([kind.name, job_input, *filter(None, [_patches(text)])]),
+            "options_digest": digest([request.priority, dict(request.labels), options["delay"], request.callback_url]),
             "same_options": request.same_options,
         }
-    return arguments
+    return Prepared({name: value for name, value in options.items() if value}, text)
+
+
+def _patches(stored_input: str) -> Any:
+    """What the input has beyond its JSON, such as the value of a secret."""
+    return (codec.unpack(stored_input)[1] or {}).get("patches") if codec.EXTRAS_KEY in stored_input else None
 
 
 def _check_options(request: StartRequest, settings: Settings) -> None:
     if request.priority not in PRIORITIES:
         raise InvalidInput(f"priority must be high, normal or low, not {request.priority!r}.")
     check_seconds(request.delay, "delay")
-    label_facets(request.labels)
-    if request.idempotency_key is not None:
-        check_text(request.idempotency_key, "The idempotency key")
     if request.callback_url is not None:
         check_callback_url(request.callback_url, settings)
 
 
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     return hashlib.sha256(dump(value, sort_keys=True).encode()).hexdigest()[:40]

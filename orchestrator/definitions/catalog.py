@@ -4,9 +4,13 @@ import json
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from workyard.schemas.catalog import GroupInfo, Inventory, KindInfo, QueueInfo, ToolInfo, WorkerInfo
+from workyard.orchestrator.definitions.publishing import catalog_tables, revision_of
+from workyard.schemas.catalog import Definition, GroupInfo, Inventory, KindInfo, QueueInfo, ToolInfo, WorkerInfo
 from workyard.schemas.errors import UnknownKind
 from workyard.schemas.values import dump, shorten
+from workyard.store.loader import lua_settings
+from workyard.store.scripts.reads import read_fleet
+from workyard.store.scripts.workers import apply_capacities
 from workyard.store.store import Store
 from workyard.toolbox.locks.inventory import read_inventory
 
@@ -19,32 +23,51 @@ _parse_kind = lru_cache(maxsize=256)(KindInfo.model_validate_json)
 class Catalog:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._kinds: dict[str, tuple[KindInfo, str]] = {}
 
-    def publish(self, registry: "Registry", *, replace: bool = True) -> None:
-        """The newest entry wins. With `replace` off, only restore entries that Redis has lost."""
-        kinds = [workflow.describe(self._store.settings.model) for workflow in registry.workflows.values()]
-        tables = {
-            "kinds": {kind.name: kind.model_dump_json() for kind in kinds},
-            "routes": {kind.name: dump([phase.name for phase in kind.phases]) for kind in kinds},
-            "tools": {name: tool.describe().model_dump_json() for name, tool in registry.toolbox.tools.items()},
-            "groups": {name: group.model_dump_json() for name, group in registry.toolbox.groups.items()},
-        }
+    def publish(self, registry: "Registry", *, replace: bool = True, policy: bool = False) -> None:
+        """The newest entry wins. With `replace` off, only restore entries that Redis has lost.
+
+        With `policy`, which is for workers, this process's settings for retention become the fleet's.
+        """
         with self._store.redis() as client, client.pipeline() as pipe:
-            for table, entries in tables.items():
+            for table, entries in catalog_tables(registry, self._store.settings.model).items():
                 for name, entry in entries.items():
                     (pipe.hset if replace else pipe.hsetnx)(self._store.key(table), name, entry)
+            if policy:
+                pipe.set(self._store.key("policy"), dump(lua_settings(self._store.settings)), nx=not replace)
             pipe.execute()
+        if replace:
+            apply_capacities(self._store, lanes={lane.name: lane.needs for lane in registry.toolbox.lanes()})
 
     def kind(self, name: str) -> KindInfo:
+        return self.entry(name, fresh=True)[0]
+
+    def entry(self, name: str, *, fresh: bool) -> tuple[KindInfo, str]:
+        """A kind and the revision of its entry. The script that stores a job refuses a revision that is out of date."""
         name = shorten(str(name), 80)
-        if entry := self._entry("kinds", name):
-            return _parse_kind(entry)
-        if known := ", ".join(kind.name for kind in self.kinds()):
-            raise UnknownKind(f"There is no kind {dump(name)}. The known kinds are {known}.")
-        raise UnknownKind(f"There is no kind {dump(name)}: no worker has run here yet. Start one with `workyard up`.")
+        if fresh or name not in self._kinds:
+            if not (entry := self._entry("kinds", name) or self._entry("kinds_1", name)):
+                raise self._unknown_kind(name)
+            self._kinds[name] = _parse_kind(entry), revision_of(entry)
+        return self._kinds[name]
 
     def kinds(self) -> list[KindInfo]:
-        return [_parse_kind(entry) for entry in self._entries("kinds")]
+        found = {kind.name: kind for kind in map(_parse_kind, self._entries("kinds_1") + self._entries("kinds"))}
+        return [found[name] for name in sorted(found)]
+
+    def definition(self, kind: str, fingerprint: str) -> tuple[Definition, bool]:
+        """What is known of a job's definition, and whether it is the kind's newest. A job of format 1 has none."""
+        if not (entry := fingerprint and self._entry("definitions", fingerprint)):
+            return Definition(phases=json.loads(self._entry("routes_1", kind) or "[]")), False
+        return Definition.model_validate_json(entry), fingerprint.encode() in (
+            self._entry("routes", kind) or b""
+        ).split()
+
+    def _unknown_kind(self, name: str) -> UnknownKind:
+        if known := ", ".join(kind.name for kind in self.kinds()):
+            return UnknownKind(f"There is no kind {dump(name)}. The known kinds are {known}.")
+        return UnknownKind(f"There is no kind {dump(name)}: no worker has run here yet. Start one with `workyard up`.")
 
     def tool(self, name: str) -> ToolInfo | None:
         entry = self._entry("tools", name)
@@ -55,13 +78,15 @@ class Catalog:
 
     def inventory(self) -> Inventory:
         groups = [GroupInfo.model_validate_json(entry) for entry in self._entries("groups")]
-        return read_inventory(self._store.run, self.tools(), groups)
+        return read_inventory(self._store, self.tools(), groups)
 
     def fleet(self) -> tuple[list[WorkerInfo], list[QueueInfo]]:
         """The live workers, and every queue that has a worker or a ready step."""
-        ready, raw, _ = self._store.evaluate("reads/read_fleet")
-        workers = sorted((WorkerInfo.model_validate(info) for info in json.loads(raw or "[]")), key=lambda w: w.name)
-        ready = {queue: {"depth": 0, "age": 0} for worker in workers for queue in worker.queues} | (ready or {})
+        found = read_fleet(self._store)
+        workers = sorted(map(WorkerInfo.model_validate_json, found.get("raw", ())), key=lambda w: w.name)
+        ready = {queue: {"depth": 0, "age": 0} for worker in workers for queue in worker.queues} | found.get(
+            "queues", {}
+        )
         return workers, [
             QueueInfo(
                 name=name,

@@ -6,7 +6,16 @@ from typing import Any, Literal, TypeVar, Unpack, overload
 from pydantic import BaseModel
 
 from workyard.orchestrator.client.start_hooks import StartHooks
-from workyard.orchestrator.definitions.workflow import DEFAULT_MAX_STEPS, PhaseFunction, State, Workflow
+from workyard.orchestrator.definitions.functions import PHASE, as_phase
+from workyard.orchestrator.definitions.workflow import (
+    DEFAULT_MAX_STEPS,
+    DEFAULT_PHASE_TIMEOUT,
+    PhaseFunction,
+    State,
+    Workflow,
+    WorkflowOptions,
+)
+from workyard.schemas.catalog import KIND_ATTRIBUTE
 from workyard.schemas.errors import DefinitionError
 from workyard.schemas.middleware import Middleware, checked_middleware
 from workyard.toolbox.box import ToolBox
@@ -36,29 +45,59 @@ class Registry:
         state: type[State],
         input: type[BaseModel] | None = None,
         init: Callable[[Any], State] | None = None,
-        timeout: float | None = None,
         on_timeout: Literal["fail", "partial"] | PhaseFunction = "fail",
         max_steps: int = DEFAULT_MAX_STEPS,
-        queue: str | None = None,
-        description: str | None = None,
-        text_field: str | None = None,
+        **options: Unpack[WorkflowOptions],
     ) -> Workflow[State]:
         """Register a kind. Its input is its first state, unless `input` is a model that `init` turns into one."""
         if name in self.workflows:
             raise DefinitionError(f'The kind "{name}" is defined twice.')
-        workflow = self.workflows[name] = Workflow(
-            name,
-            state=state,
-            input=input,
-            init=init,
-            timeout=timeout,
-            on_timeout=on_timeout,
-            max_steps=max_steps,
-            queue=queue,
-            description=description,
-            text_field=text_field,
+        workflow = Workflow(
+            name, state=state, input=input, init=init, on_timeout=on_timeout, max_steps=max_steps, **options
         )
+        self.workflows[name] = workflow
         return workflow
+
+    @overload
+    def function(self, function: F, /) -> F: ...
+
+    @overload
+    def function(
+        self,
+        /,
+        *,
+        name: str | None = ...,
+        on_timeout: Literal["fail", "partial"] | PhaseFunction = ...,
+        **options: Unpack[WorkflowOptions],
+    ) -> Callable[[F], F]: ...
+
+    def function(
+        self,
+        function: F | None = None,
+        /,
+        *,
+        name: str | None = None,
+        on_timeout: Literal["fail", "partial"] | PhaseFunction = "fail",
+        **options: Unpack[WorkflowOptions],
+    ) -> F | Callable[[F], F]:
+        """Register the decorated function as a kind. Its parameters are the input, and what it returns is the output.
+
+        `timeout` limits the whole job, and so each run of the function between two waits.
+        """
+
+        def add(function: F) -> F:
+            kind = name or getattr(function, "__name__", "")
+            model, run = as_phase(function, kind)
+            strict: WorkflowOptions = {"replay": "strict"}
+            workflow = self.workflow(kind, state=model, on_timeout=on_timeout, **(strict | options))
+            workflow.phase(name=PHASE, timeout=options.get("timeout") or DEFAULT_PHASE_TIMEOUT, on_timeout=on_timeout)(
+                run
+            )
+            workflow.function = function
+            setattr(getattr(function, "__func__", function), KIND_ATTRIBUTE, kind)
+            return function
+
+        return add if function is None else add(function)
 
     def group(self, name: str, *, capacity: int | None = None, slots: Sequence[str] | None = None) -> None:
         """Register a lock that several tools share: `capacity` calls at once, or one per named slot."""

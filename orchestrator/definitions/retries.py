@@ -1,14 +1,14 @@
 """What happens after a phase raises: a pure decision from the error's class and the step's counts."""
 
 import errno
-import random
 from dataclasses import dataclass
 from typing import Literal
 
 from workyard.schemas.errors import PhaseError, TransientError, WorkyardError
 from workyard.schemas.jobs import JobError
+from workyard.schemas.retries import Retry
 from workyard.schemas.settings import Settings
-from workyard.schemas.values import is_seconds, shorten
+from workyard.schemas.values import shorten
 from workyard.toolbox.exits import describe, message_of
 
 MAX_MESSAGE = 4000
@@ -31,16 +31,23 @@ def classify(error: BaseException) -> JobError:
     return JobError(code=shorten(str(code), 100), message=shorten(message, MAX_MESSAGE), category=category)
 
 
-def backoff(retries: int, settings: Settings) -> float:
-    """Doubles each time. The jitter keeps jobs that failed together from coming back together."""
-    return min(settings.max_backoff, settings.first_backoff * 2.0 ** min(retries, 64) * random.uniform(1, 1.5))
+def default_policy(settings: Settings) -> Retry:
+    return Retry(
+        settings.max_retries + 1, backoff=settings.first_backoff, max_backoff=settings.max_backoff, on=TransientError
+    )
 
 
-def decide_retry(error: BaseException, *, retries: int, rollbacks: int, settings: Settings) -> RetryDecision:
+def decide_retry(
+    error: BaseException, policy: Retry | None, *, retries: int, rollbacks: int, settings: Settings
+) -> RetryDecision:
+    """A policy speaks only for the errors that it names. The others are handled by their class."""
     fault = classify(error)
-    if isinstance(error, TransientError) and retries < settings.max_retries:
-        asked = error.retry_after if error.retry_after and is_seconds(error.retry_after) else 0
-        return RetryDecision(fault, "retry", max(asked, backoff(retries, settings)))
+    if (isinstance(error, PhaseError) and error.exhausted) or (policy and policy.forbids(error)):
+        return RetryDecision(fault, "fail")
+    for rule in (policy, default_policy(settings)):
+        if rule and rule.covers(error):
+            again = retries + 1 < rule.attempts
+            return RetryDecision(fault, "retry", rule.pause(error, retries)) if again else RetryDecision(fault, "fail")
     if fault.category == "recoverable" and rollbacks < settings.max_rollbacks:
         return RetryDecision(fault, "rollback")
     return RetryDecision(fault, "fail")

@@ -1,21 +1,27 @@
 """Workflows and their phases, as users define them."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypedDict, TypeVar, overload
 
 from pydantic import BaseModel, PydanticUserError
 
+from workyard.orchestrator.definitions.fingerprints import fingerprint
 from workyard.schemas.catalog import KindInfo, PhaseInfo
 from workyard.schemas.errors import DefinitionError
+from workyard.schemas.retries import Retry, check_retry
 from workyard.schemas.values import check_defined_name, check_defined_seconds, check_seconds
 
 if TYPE_CHECKING:
+    from celery import chain
+
     from workyard.orchestrator.execution.context import Context
 
 DEFAULT_PHASE_TIMEOUT = 10 * 60
 DEFAULT_MAX_STEPS = 1000
+COMPENSATING = "(compensating)"
+"""Stands for a phase in the name of the task that runs a kind's compensations."""
 FINAL_STATE: Any = object()
 
 
@@ -44,6 +50,7 @@ Move: TypeAlias = Goto | Finish | None
 State = TypeVar("State", bound=BaseModel)
 PhaseFunction: TypeAlias = Callable[[Any, "Context"], Move | Awaitable[Move]]
 OnTimeout: TypeAlias = Literal["fail", "continue", "partial"] | PhaseFunction
+Migration: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
 F = TypeVar("F", bound=PhaseFunction)
 
 
@@ -54,6 +61,21 @@ class Phase:
     timeout: float
     on_timeout: OnTimeout
     queue: str
+    retry: Retry | None = None
+    was: tuple[str, ...] = ()
+
+
+class WorkflowOptions(TypedDict, total=False):
+    """What every way to define a kind takes."""
+
+    timeout: float | None
+    queue: str | None
+    description: str | None
+    text_field: str | None
+    retry: Retry | None
+    replay: Literal["lenient", "strict"]
+    version: int
+    migrate: Mapping[int, Migration] | None
 
 
 class Workflow(Generic[State]):
@@ -72,6 +94,10 @@ class Workflow(Generic[State]):
         queue: str | None = None,
         description: str | None = None,
         text_field: str | None = None,
+        retry: Retry | None = None,
+        replay: Literal["lenient", "strict"] = "lenient",
+        version: int = 1,
+        migrate: Mapping[int, Migration] | None = None,
     ) -> None:
         check_defined_name(name, "kind")
         check_defined_name(queue or name, "queue")
@@ -82,7 +108,18 @@ class Workflow(Generic[State]):
                 raise DefinitionError(f'The state and input of "{name}" must be pydantic models, not {model!r}.')
         if not isinstance(max_steps, int) or max_steps < 1:
             raise DefinitionError(f'max_steps of "{name}" must be a whole number above 0, not {max_steps!r}.')
+        check_retry(retry, f'"{name}"')
+        if replay not in ("lenient", "strict"):
+            raise DefinitionError(f'replay of "{name}" must be "lenient" or "strict", not {replay!r}.')
+        _check_migrations(version, migrate or {}, name)
         self.name = name
+        self.retry = retry
+        self.strict = replay == "strict"
+        self.version = version
+        self.migrate = dict(migrate or {})
+        self.function: Callable[..., Any] | None = None
+        """What `app.function` made this kind of."""
+        self._fingerprint: str | None = None
         self.state = state
         self.input = input or state
         self.timeout = timeout
@@ -109,7 +146,15 @@ class Workflow(Generic[State]):
 
     @overload
     def phase(
-        self, /, *, name: str | None = ..., timeout: float = ..., on_timeout: OnTimeout = ..., queue: str | None = ...
+        self,
+        /,
+        *,
+        name: str | None = ...,
+        timeout: float = ...,
+        on_timeout: OnTimeout = ...,
+        queue: str | None = ...,
+        retry: Retry | None = ...,
+        was: Iterable[str] = ...,
     ) -> Callable[[F], F]: ...
 
     def phase(
@@ -121,8 +166,10 @@ class Workflow(Generic[State]):
         timeout: float = DEFAULT_PHASE_TIMEOUT,
         on_timeout: OnTimeout = "fail",
         queue: str | None = None,
+        retry: Retry | None = None,
+        was: Iterable[str] = (),
     ) -> F | Callable[[F], F]:
-        """Add the decorated `function(state, ctx)` as the next phase."""
+        """Add the decorated `function(state, ctx)` as the next phase. `was` lists its earlier names."""
 
         def add(function: F) -> F:
             phase_name = name or getattr(function, "__name__", "")
@@ -132,12 +179,49 @@ class Workflow(Generic[State]):
             check_defined_seconds(timeout or 0, f"The timeout of {where}")
             _check_on_timeout(on_timeout, ("fail", "continue", "partial"), where)
             _check_signature(function, where)
-            if phase_name in self.phases:
-                raise DefinitionError(f'"{self.name}" has two phases named "{phase_name}".')
-            self.phases[phase_name] = Phase(phase_name, function, timeout, on_timeout, queue or self.queue)
+            check_retry(retry, where)
+            earlier = (was,) if isinstance(was, str) else tuple(was)
+            for taken in (phase_name, *earlier):
+                check_defined_name(taken, "phase")
+                if taken in self.phases_by_any_name() or phase_name in earlier:
+                    raise DefinitionError(f'"{self.name}" has two phases named "{taken}".')
+            self.phases[phase_name] = Phase(
+                phase_name, function, timeout, on_timeout, queue or self.queue, retry or self.retry, earlier
+            )
+            self._fingerprint = None
             return function
 
         return add if function is None else add(function)
+
+    def phases_by_any_name(self) -> dict[str, Phase]:
+        return {name: phase for phase in self.phases.values() for name in (phase.name, *phase.was)}
+
+    def task_queues(self) -> dict[str, str]:
+        """The queue of each of the kind's Celery tasks, by its phase."""
+        queues = {name: phase.queue for name, phase in self.phases_by_any_name().items()}
+        return queues | {COMPENSATING: next(iter(queues.values()), self.queue)}
+
+    @property
+    def fingerprint(self) -> str:
+        """Differs between two definitions if their versions, phases or fields do."""
+        if self._fingerprint is None:
+            phases = [[phase.name, *phase.was] for phase in self.phases.values()]
+            self._fingerprint = fingerprint(
+                self.name, self.version, sorted(self.migrate), phases, self.input, self.state
+            )
+        return self._fingerprint
+
+    def canvas(self, job_id: str = "JOB", *, phase: str | None = None, step: int = 1) -> "chain":
+        """The Celery chain of a job's forward path, from `phase` on. Each of the kind's messages begins one."""
+        from workyard.orchestrator.broker.canvas import forward_chain
+
+        return forward_chain(self.name, self.path_from(phase or next(iter(self.phases))), job_id, step)
+
+    def path_from(self, name: str) -> tuple[str, ...]:
+        names = list(self.phases)
+        return (
+            (name, *names[names.index(phase.name) + 1 :]) if (phase := self.phases_by_any_name().get(name)) else (name,)
+        )
 
     def first_state(self, job_input: BaseModel) -> State:
         if self._init:
@@ -161,6 +245,7 @@ class Workflow(Generic[State]):
             input_schema=self._schema,
             text_field=self._text_field,
             model=self.model or default_model,
+            version=self.version,
             intake=self.start_hook,
         )
 
@@ -179,6 +264,18 @@ def _input_schema(model: type[BaseModel], kind: str) -> dict[str, Any]:
 def _sole_text_field(schema: dict[str, Any]) -> str | None:
     required: list[str] = schema.get("required", [])
     return required[0] if len(required) == 1 and schema["properties"][required[0]].get("type") == "string" else None
+
+
+def _check_migrations(version: object, migrate: Mapping[int, Migration], kind: str) -> None:
+    if not isinstance(version, int) or isinstance(version, bool) or version < 1:
+        raise DefinitionError(f'The version of "{kind}" must be a whole number above 0, not {version!r}.')
+    if not isinstance(migrate, Mapping) or not all(
+        old in range(1, version) and callable(f) for old, f in migrate.items()
+    ):
+        raise DefinitionError(
+            f'migrate of "{kind}" must map versions below {version} to functions, as in version=2, '
+            f"migrate={{1: function}}."
+        )
 
 
 def _check_on_timeout(on_timeout: OnTimeout, words: tuple[str, ...], where: str) -> None:

@@ -1,88 +1,166 @@
 """Child jobs: each is started once however often its parent's phase runs, and waited for with no worker held."""
 
-from collections.abc import Iterable
+import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
-from workyard.orchestrator.client.job_manager import refusal_to_create
 from workyard.orchestrator.client.job_reader import JobReader, checked_id
-from workyard.orchestrator.client.options import label_facets
-from workyard.orchestrator.client.start_request import StartRequest, prepare
-from workyard.orchestrator.definitions.catalog import Catalog
-from workyard.orchestrator.definitions.registry import Registry
+from workyard.orchestrator.client.options import label_keys
+from workyard.orchestrator.client.start_request import StartRequest
+from workyard.orchestrator.client.starting import CHUNK_JOBS, Batch, StaleEntry, Starter, chunks, refusal_to_create
 from workyard.orchestrator.execution.step import Step
-from workyard.schemas.errors import FatalError, NotFound, TooManyJobs, TransientError
+from workyard.schemas.errors import FatalError, NotFound, WaitTimeout
 from workyard.schemas.jobs import FINAL_STATUSES, JobResult
-from workyard.schemas.middleware import wrapped
 from workyard.schemas.steps import Entry, Wait
-from workyard.schemas.values import dump, shorten
+from workyard.schemas.values import milliseconds, shorten
+from workyard.store.scripts import jobs, steps
+
+FULL_PAUSE = 1000
+LOOK_AT_ONCE = 300
 
 
-class _Standing(NamedTuple):
-    """Fields of a child's record."""
-
-    parent_id: str | None
-    status: str | None
-    canceled_with_parent: str | None
-
-
-def start_child(step: Step, request: StartRequest, registry: Registry) -> str:
-    position, entry = step.journal.next(f"start {request.kind}", [request.input])
-    if "child" in entry:
-        return str(entry["child"])
-    label_facets(request.labels)  # refuses what cannot be merged
-    request = replace(request, labels={**step.labels, **request.labels}, headers=dict(step.headers))
-    with wrapped(registry.middleware, lambda m: m.around_start(request)):
-        return _create(step, request, registry, position, entry)
+def start_child(step: Step, starter: Starter, request: StartRequest, *, key: str | None, on_parent_end: str) -> str:
+    field, entry = step.journal.next(f"start {request.kind}", [request.input], key=key)
+    if "children" not in entry:
+        _create(step, starter, [request], field, entry, on_parent_end=on_parent_end)
+    step.journal.settled(entry)
+    return str(entry["children"][0])
 
 
-def _create(step: Step, request: StartRequest, registry: Registry, position: int, entry: Entry) -> str:
-    arguments = step.read(lambda: prepare(request, Catalog(step.store), step.settings, registry.start_hooks))
-    # An equal job cannot stand in for a child, which is canceled and kept with its parent.
-    arguments |= {"reuse": None, "position": position, "entry": dump(entry | {"child": arguments["id"]})}
-    reply = step.run("jobs/create", **arguments)
-    if "refused" in reply:
-        refusal = refusal_to_create(reply, step.settings)
-        error = TransientError(refusal.message, code=refusal.code) if isinstance(refusal, TooManyJobs) else refusal
-        step.journal.undo_if_uncaught(error, {})  # a call whose error the phase is handling must not run again
-        raise error
-    return str(arguments["id"])
+def start_children(
+    step: Step, starter: Starter, requests: Sequence[StartRequest], concurrency: int | None
+) -> list[str]:
+    """One entry of the journal for each hundred."""
+    ids: list[str] = []
+    window = None
+    for first in range(0, len(requests), CHUNK_JOBS):
+        some = requests[first : first + CHUNK_JOBS]
+        field, entry = step.journal.next(f"map {some[0].kind}", [request.input for request in some])
+        window = entry.setdefault("window", window or secrets.token_hex(4))
+        if len(entry.get("children", ())) < len(some):
+            _create(step, starter, some, field, entry, window=concurrency, window_id=window, on_parent_end="abandon")
+        if len(entry["children"]) != len(some):
+            step.journal.fail_as_swapped(f"What ctx.map started for {len(entry['children'])} inputs")
+        step.journal.settled(entry)
+        ids += entry["children"]
+    return ids
 
 
-def wait_for_children(step: Step, job_ids: Iterable[str]) -> list[JobResult]:
+def _create(
+    step: Step,
+    starter: Starter,
+    requests: Sequence[StartRequest],
+    field: str,
+    entry: Entry,
+    *,
+    on_parent_end: str,
+    window: int | None = None,
+    window_id: str | None = None,
+) -> None:
+    label_keys(requests[0].labels)  # refuses what cannot be merged
+    labels = {**step.labels, **requests[0].labels}
+    requests = [
+        replace(r, labels=labels, headers=dict(step.headers)) for r in requests[len(entry.get("children", ())) :]
+    ]
+    with starter.around(requests):
+        batch = step.read(partial(starter.check, requests, numbered=window_id is not None))
+        for item in batch.items:
+            item.options.pop("reuse", None)  # an equal job cannot stand in for one that is canceled with its parent
+            item.options.update({"on_parent_end": "cancel"} if on_parent_end == "cancel" else {})
+        for part in chunks([len(item.input) for item in batch.items]):
+            children = [*entry.get("children", ()), *(item.options["id"] for item in batch.items[part])]
+            recorded = step.journal.stored_form(entry | {"children": children})
+            while True:
+                try:
+                    reply = batch.create(
+                        step, batch.items[part], field=field, entry=recorded, window=window, window_id=window_id
+                    )
+                    break
+                except StaleEntry:
+                    checked = step.read(partial(starter.check, requests, numbered=window_id is not None, fresh=True))
+                    batch = Batch(checked.kind, checked.revision, batch.items)
+            if reply.get("refused") == "full":
+                step.park(Wait("full", until=reply["now"] + FULL_PAUSE))
+            if "refused" in reply:
+                step.journal.keep_if_uncaught(error := refusal_to_create(reply, step.settings))
+                raise error
+            entry["children"] = children
+
+
+def wait_for_all(step: Step, ids: list[str]) -> list[JobResult]:
+    """Not in the journal, so that a parent that is retried sees what has become of its children since."""
     step.check_not_interrupted()
-    if isinstance(job_ids, str):
-        raise FatalError("ctx.wait takes a list of ids, so write ctx.wait([job_id]).", code="NOT_A_CHILD")
-    ids = list(job_ids)
-    standings: dict[str, _Standing] = step.read(lambda: _standings(step, ids))
-    for job_id, standing in standings.items():
-        if standing.status == "canceled" and standing.canceled_with_parent:
-            # This job was canceled and then retried, so the children that went with it go on too.
-            step.run("jobs/retry", child=job_id)
-            standings[job_id] = standing._replace(status="queued")
-    wait = Wait("children", children=tuple(standings))
-    if any(standing.status not in FINAL_STATUSES for standing in standings.values()):
-        step.park(wait)
-    # A child has no result after all if someone has retried it just now.
-    reader = JobReader(step.store)
-    results = {job_id: step.read(partial(reader.result, job_id)) or step.park(wait) for job_id in standings}
+    final, _ = _look(step, ids)
+    if len(final) < len(set(ids)):
+        step.park(Wait("children", children=len(set(ids))))
+    return _results(step, ids)
+
+
+def wait_for_some(step: Step, ids: list[str], count: int | None, timeout: float | None) -> list[JobResult]:
+    """Which were first depends on the moment, so that is recorded."""
+    field, entry = step.journal.next("wait", [sorted(map(str, ids)), count])
+    enough = min(count or len(ids), len(set(ids)))
+    if "final" not in entry:
+        final, now = _look(step, ids)
+        if timeout is not None:
+            entry.setdefault("wake_at", now + milliseconds(timeout))
+        in_time = sorted(
+            (job_id for job_id, at in final.items() if at <= entry.get("wake_at", at)), key=final.__getitem__
+        )
+        if len(in_time) >= enough or now >= entry.get("wake_at", now + 1):
+            entry["final"] = in_time[:enough]
+        step.journal.write(field, entry)
+        if "final" not in entry:
+            step.park(Wait("children", until=entry.get("wake_at"), children=len(set(ids)), enough=enough))
+    chosen = set(entry["final"])
+    results = _results(step, [job_id for job_id in ids if job_id in chosen])
+    if len(chosen) < enough:
+        error = WaitTimeout(f"{len(chosen)} of the {enough} children waited for were final after {timeout:g} s.")
+        error.results = results
+        step.journal.raising(error, field, None)
+        raise error
+    step.journal.settled(entry)
+    return results
+
+
+def _look(step: Step, ids: list[str]) -> tuple[dict[str, int], int]:
+    """When each child that is final ended, and the time now. Redis notes the others as awaited."""
+    for job_id in ids:
+        try:
+            checked_id(job_id)
+        except NotFound:
+            raise _not_a_child(job_id) from None
+    unique, final, now = list(dict.fromkeys(ids)), {}, 0
+    for first in range(0, len(unique), LOOK_AT_ONCE):
+        some = unique[first : first + LOOK_AT_ONCE]
+        reply = steps.await_children(step, children=some, first=first == 0)
+        # This job was canceled and then retried, so the children that went with it go on too.
+        if revived := [
+            i
+            for i, c in zip(some, reply["children"], strict=True)
+            if c["status"] == "canceled" and c.get("canceled_with_parent")
+        ]:
+            for job_id in revived:
+                jobs.retry(step, child=job_id)
+            reply = steps.await_children(step, children=some, first=first == 0)
+        for job_id, child in zip(some, reply["children"], strict=True):
+            if child["status"] == "unknown":
+                raise _not_a_child(job_id)
+            if child["status"] in FINAL_STATUSES:
+                final[job_id] = child["finished_at"]
+        now = reply["now"]
+    return final, now
+
+
+def _results(step: Step, ids: list[str]) -> list[JobResult]:
+    reader, results = JobReader(step.store), {}
+    for job_id in dict.fromkeys(ids):
+        if (result := step.read(partial(reader.result, job_id))) is None:  # someone has retried it just now
+            _look(step, [job_id])
+            step.park(Wait("children", children=1))
+        results[job_id] = result
     return [results[job_id] for job_id in ids]
-
-
-def _standings(step: Step, ids: list[str]) -> dict[str, _Standing]:
-    with step.store.redis() as client, client.pipeline(transaction=False) as pipe:
-        for job_id in ids:
-            try:
-                pipe.hmget(step.store.key("job", checked_id(job_id)), _Standing._fields)
-            except NotFound:
-                raise _not_a_child(job_id) from None
-        rows = pipe.execute()
-    standings = [_Standing(*(value and value.decode() for value in row)) for row in rows]
-    for job_id, standing in zip(ids, standings, strict=True):
-        if standing.parent_id != step.job_id:
-            raise _not_a_child(job_id)
-    return dict(zip(ids, standings, strict=True))
 
 
 def _not_a_child(job_id: object) -> FatalError:

@@ -2,98 +2,124 @@
 
 import json
 import secrets
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NoReturn
+from functools import cached_property
+from typing import Any, NoReturn, TypeVar
 
-from workyard.orchestrator.broker.messages import Wakeup
+from workyard.orchestrator.client.job_reader import labels_of
 from workyard.orchestrator.definitions.retries import RetryDecision, decide_retry
 from workyard.orchestrator.definitions.workflow import Phase, Workflow
 from workyard.orchestrator.execution.journal import Journal
+from workyard.orchestrator.execution.progress import ProgressReporter
 from workyard.schemas.errors import FatalError, RedisUnavailable
+from workyard.schemas.retries import Retry
 from workyard.schemas.steps import Interrupt, Parked, Stopped, Wait
-from workyard.schemas.values import dump, lenient_json, milliseconds
-from workyard.store.store import ScriptReply, Store
+from workyard.schemas.values import MAX_EVENT_TEXT, dump, lenient_json, milliseconds, shorten
+from workyard.store.scripts import JobRecord, steps
+from workyard.store.states import difference, whole
+from workyard.store.store import Store
 
 OUTAGE_PATIENCE = 10 * 60
 CANCEL_CHECK_INTERVAL = 0.05
-HANDLER_POSITIONS = 1_000_000_000
-"""Where the calls of a timeout's handler begin in the journal, clear of those of its phase."""
+
+T = TypeVar("T")
+Renewing = Callable[[str], AbstractContextManager[None]]
 
 
 class Step:
-    def __init__(
-        self, store: Store, job_id: str, number: int, renewing: Callable[[str], AbstractContextManager[None]]
-    ) -> None:
+    def __init__(self, store: Store, job_id: str, number: int, renewing: Renewing, token: str | None = None) -> None:
         self.store = store
         self.settings = store.settings
         self.job_id = job_id
         self.number = number
-        self.token = secrets.token_hex(12)  # random, since a counter repeats if Redis loses its latest writes
+        self.token = token or secrets.token_hex(12)  # random, since a counter repeats if Redis loses its latest writes
         self.renewing = renewing
-        self.fields: dict[str, str] = {}
-        self.labels: dict[str, str] = {}
-        self.headers: dict[str, str] = {}
-        self.phase = ""
+        self.record: JobRecord = {}
+        """The job as it was when the step was claimed."""
         self.state = b""
         self.notes: list[str] = []
-        self.journal = Journal(self, {})
         self.interruption: Wait | FatalError | None = None
-        self.next: Wakeup | None = None
-        """The job's next step, once this one has made it ready. The caller publishes it."""
+        self.retry: Retry | None = None
+        self.call_retry: Retry | None = None
+        self.duration = 0
+        """Milliseconds, once it has committed."""
+        self.next: Step | None = None
+        """The job's next step, if the commit also claimed that."""
+        self._base: tuple[str, bytes] = ("0", b"")
+        self._writing = threading.Lock()
+        self._writes = 0
         self._canceled = False
         self._checked_at = 0.0
 
-    def claim(self, workflow: Workflow[Any], phase: Phase, worker: str) -> bool:
-        reply = self._evaluate(
-            "steps/claim",
-            step=self.number,
+    def claim(self, workflow: Workflow[Any], phase: Phase, worker: str, *, under: str | None = None) -> str:
+        """Returns claimed, stale or forwarded. `under` is the name that the message had for the phase."""
+        reply = steps.claim(
+            self,
             kind=workflow.name,
-            phase=phase.name,
+            phase=under or phase.name,
+            definition=workflow.fingerprint,
             worker=worker,
-            phase_limit=milliseconds(phase.timeout),
-            job_limit=workflow.timeout and milliseconds(workflow.timeout),
-            handles_phase=phase.on_timeout != "fail",
-            handles_job=workflow.on_timeout != "fail",
+            **_limits(workflow, phase),
         )
-        if reply.result == "stale":
-            return False
-        self.fields, self.state, self.phase = reply.result["job"], reply.raw or b"", phase.name
-        self.labels = json.loads(self.fields.get("labels", "{}"))
-        self.headers = json.loads(self.fields.get("headers", "{}"))
-        self.journal = Journal(self, reply.result.get("journal", {}))
-        if "timed_out" in self.fields:
-            self.journal.position = HANDLER_POSITIONS
-        return True
+        if isinstance(reply, str):
+            return reply
+        self.record, self.state = reply["job"], whole(*reply["raw"])
+        self._base = self.record.get("base") or self.record["state"], reply["raw"][-1]
+        return "claimed"
+
+    @cached_property
+    def journal(self) -> Journal:
+        """The runner gives a step that has run before the journal that it left."""
+        return Journal(self, {})
+
+    @cached_property
+    def progress(self) -> ProgressReporter:
+        return ProgressReporter(self)
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return labels_of(self.record)
+
+    @cached_property
+    def headers(self) -> dict[str, str]:
+        return dict(json.loads(self.record.get("headers", "{}")))
+
+    @property
+    def phase(self) -> str:
+        return str(self.record["phase"])
 
     @property
     def journal_id(self) -> int:
         return self.count("journal_id") or self.number
 
     def count(self, field: str) -> int:
-        return int(self.fields.get(field, 0))
+        return int(self.record.get(field, 0))
 
     @property
     def canceled(self) -> bool:
         if not self._canceled and time.monotonic() - self._checked_at >= CANCEL_CHECK_INTERVAL:
             try:
-                with self.store.redis() as client:
-                    token, cancel = client.hmget(self.store.key("job", self.job_id), ("token", "cancel"))
-                self._canceled = cancel is not None or token != self.token.encode()
+                now = json.loads(self.store.send(("HGET", self.store.key("job", self.job_id), "record")) or "{}")
+                self._canceled = "cancel" in now or (now.get("token"), now.get("step")) != (self.token, self.number)
             except RedisUnavailable:
                 pass
             self._checked_at = time.monotonic()
         return self._canceled
 
     def run(self, script: str, /, **arguments: Any) -> Any:
-        reply = self._evaluate(script, write=secrets.token_hex(4), **arguments)
-        self.store.publish(reply.woken)
-        if reply.result == "stopped":
+        """Writes are numbered and made one at a time, so that Redis can tell one that arrives late."""
+        with self._writing:
+            self._writes += 1
+            arguments |= {"job": self.job_id, "token": self.token, "step": self.number, "sequence": self._writes}
+            reply = self.read(lambda: self.store.run(script, **arguments))
+        if reply == "stopped":
             raise Stopped
-        return reply.result
+        return reply
 
-    def read(self, reader: Callable[[], Any]) -> Any:
+    def read(self, reader: Callable[[], T]) -> T:
         """Call `reader`, waiting out an outage: a phase should not fail because Redis restarted."""
         give_up_at, pause = time.monotonic() + OUTAGE_PATIENCE, 0.05
         while True:
@@ -107,19 +133,32 @@ class Step:
 
     def command(self, *words: Any) -> Any:
         """One plain Redis command, waiting out an outage."""
+        return self.read(lambda: self.store.send(words))
 
-        def send() -> Any:
-            with self.store.redis() as client:
-                return client.execute_command(*words)
+    def read_field(self, field: str) -> bytes:
+        return bytes(self.command("HGET", self.store.key("job", self.job_id), field) or b"null")
 
-        return self.read(send)
+    def cached(self, key: str) -> bytes | None:
+        value: bytes | None = self.command("GET", self.store.key("cache", key))
+        return value
+
+    def now(self) -> int:
+        return steps.record(self)["now"]
+
+    def note(self, text: str) -> None:
+        self.notes.append(shorten(text, MAX_EVENT_TEXT))
 
     def emit(self, event_type: str, data: dict[str, Any]) -> None:
-        self.run("steps/record", event=event_type, data=lenient_json(data))
+        steps.record(self, event=event_type, data=lenient_json(data))
+
+    @property
+    def retries(self) -> int:
+        """How often the step has been retried since it last got further than before."""
+        return 0 if self.journal.reached > self.count("reached") and "reached" in self.record else self.count("retries")
 
     def decide_retry(self, error: BaseException) -> RetryDecision:
         return decide_retry(
-            error, retries=self.count("retries"), rollbacks=self.count("rollbacks"), settings=self.settings
+            error, self.retry, retries=self.retries, rollbacks=self.count("rollbacks"), settings=self.settings
         )
 
     def park(self, wait: Wait) -> NoReturn:
@@ -134,54 +173,101 @@ class Step:
         if self.interruption:
             self.interrupt(self.interruption)
 
-    def commit(self, state: bytes, following: Phase, after: float | None) -> str:
-        delay = milliseconds(after) if after else None
-        return self._commit(state, phase=following.name, queue=following.queue, after=delay)
+    def commit(self, state: bytes, following: Phase, after: float | None, **more: Any) -> str:
+        return self._commit(state, phase=following.name, after=milliseconds(after) if after else None, **more)
 
-    def finish(self, state: bytes, output: bytes | None, *, partial: bool) -> str:
-        return self._commit(state, output=output, status="partial_success" if partial else "completed")
+    def commit_and_claim(
+        self, state: bytes, workflow: Workflow[Any], following: Phase, unless_waiting: Sequence[str], **more: Any
+    ) -> str:
+        limits = _limits(workflow, following) | {
+            "worker": self.record["worker"],
+            "unless_waiting": unless_waiting or None,
+        }
+        return self._commit(state, phase=following.name, **limits, **more)
+
+    def finish(self, state: bytes, output: bytes | None, *, partial: bool, **more: Any) -> str:
+        return self._commit(state, output=output, status="partial_success" if partial else "completed", **more)
 
     def suspend(self, wait: Wait) -> str:
-        arguments: dict[str, Any] = {"reason": wait.reason, "until": wait.until, "children": dump(wait.children)}
+        arguments: dict[str, Any] = {}
         if question := wait.question:
-            arguments |= {
+            shown = {"prompt": question.prompt, "tool": question.tool} | (
+                {} if question.args_at else {"args": question.args}
+            )
+            arguments = {
                 "question_id": secrets.token_hex(8),
                 "type": question.type,
-                "text": dump({"prompt": question.prompt, "tool": question.tool, "args": question.args}),
-                "position": question.position,
+                "text": dump(shown),
+                "args_at": question.args_at,
+                "field": question.field,
                 "soft": question.soft,
                 "timeout": milliseconds(question.timeout or self.settings.question_timeout),
                 "timeout_holding": milliseconds(question.timeout or self.settings.question_timeout_holding),
             }
-        return self._end("steps/park", **arguments)
+        return steps.park(
+            self,
+            reason=wait.reason,
+            wake_at=wait.until,
+            children=wait.children,
+            enough=wait.enough,
+            signal=wait.signal,
+            tool=wait.tool,
+            phase=wait.phase,
+            progress=self._last_progress(),
+            **arguments,
+        )
 
-    def fail(self, error: BaseException, decision: RetryDecision, trace: str, snapshot: bytes | None) -> str:
-        return self._end(
-            "steps/fail",
+    def fail(
+        self, error: BaseException, decision: RetryDecision, trace: str, snapshot: bytes | None, *, stopped: bool
+    ) -> str:
+        return steps.fail(
+            self,
             **decision.error.model_dump(),
             action=decision.action,
             after=milliseconds(decision.after),
+            retries=self.retries,
+            reached=max(self.journal.reached, self.count("reached")),
+            stopped=stopped,
             trace=trace,
             snapshot=snapshot,
-            undo=self.journal.undo_for(error),
-            notes=dump(self.notes),
+            undo=self.journal.undo_for(error) or None,
+            notes=self.notes,
+            progress=self._last_progress(),
         )
 
-    def stop(self) -> str:
-        return self._end("steps/stop")
+    def stop(self) -> None:
+        """Always raises `Stopped`."""
+        self._last_progress()
+        steps.stop(self)
 
     def _commit(self, state: bytes, **arguments: Any) -> str:
-        changed = None if state == self.state else state
-        return self._end("steps/commit", state=changed, notes=dump(self.notes) if self.notes else None, **arguments)
+        # The input is not a state, so the first checkpoint is always written.
+        if state != self.state or self.record["state"] == "0":
+            name, base = self._base
+            if patch := difference(base, state):
+                arguments |= {"state": patch, "base": name}
+            else:
+                arguments["state"], self._base = state, (str(self.number), state)
+        reply = steps.commit(self, notes=self.notes or None, progress=self._last_progress(), **arguments)
+        if isinstance(reply, str):
+            return reply
+        self.duration = reply["duration"]
+        if "job" in reply:
+            self.next = Step(self.store, self.job_id, self.number + 1, self.renewing, self.token)
+            self.next.inherit(reply["job"], state, self._base)
+        return "committed"
 
-    def _end(self, script: str, **arguments: Any) -> str:
-        reply = self._evaluate(script, **arguments)
-        self.next = next((wakeup for wakeup in reply.woken if wakeup.job == self.job_id), None)
-        self.store.publish([wakeup for wakeup in reply.woken if wakeup is not self.next])
-        return str(reply.result or "stopped")
+    def inherit(self, record: JobRecord, state: bytes, base: tuple[str, bytes]) -> None:
+        self.record, self.state, self._base = record, state, base
 
-    def _evaluate(self, script: str, **arguments: Any) -> ScriptReply:
-        reply: ScriptReply = self.read(
-            lambda: self.store.evaluate(script, job=self.job_id, token=self.token, **arguments)
-        )
-        return reply
+    def _last_progress(self) -> str | None:
+        return self.progress.close() if "progress" in self.__dict__ else None
+
+
+def _limits(workflow: Workflow[Any], phase: Phase) -> dict[str, Any]:
+    return {
+        "phase_limit": milliseconds(phase.timeout),
+        "job_limit": workflow.timeout and milliseconds(workflow.timeout),
+        "handles_phase": phase.on_timeout != "fail",
+        "handles_job": workflow.on_timeout != "fail",
+    }

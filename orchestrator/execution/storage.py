@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from workyard.orchestrator.execution.step import Step
-from workyard.schemas.values import check_seconds, milliseconds
+from workyard.schemas.errors import InvalidInput
+from workyard.schemas.values import check_seconds, check_size, milliseconds
+from workyard.store.scripts import steps
 
 
 class Cache:
@@ -13,11 +15,11 @@ class Cache:
         self._step = step
 
     def get(self, key: str) -> bytes | None:
-        value: bytes | None = self._step.command("GET", self._step.store.key("cache", key))
-        return value
+        return self._step.cached(key)
 
     def set(self, key: str, value: bytes | str, *, ttl: float) -> None:
-        check_seconds(ttl, "A cached value's ttl")
+        check_seconds(-1 if ttl is None else ttl, "A cached value's ttl")
+        _check_bytes(value, "A cached value", self._step)
         self._step.command("SET", self._step.store.key("cache", key), value, "PX", max(1, milliseconds(ttl)))
 
 
@@ -32,9 +34,16 @@ class Scratch:
 
     def write(self, page: bytes) -> int:
         """Store this step's page, and return its number."""
-        self._step.run("steps/record", **{f"scratch:{self._step.number}": page})
+        _check_bytes(page, "A page of the scratch", self._step)
+        steps.record(self._step, page=page)
         return self._step.number
 
     def read(self, numbers: Sequence[int]) -> list[bytes | None]:
         key = self._step.store.key("scratch", self._step.job_id)
         return list(self._step.command("HMGET", key, *numbers)) if numbers else []
+
+
+def _check_bytes(value: object, what: str, step: Step) -> None:
+    if not isinstance(value, bytes | str):
+        raise InvalidInput(f"{what} must be bytes or text, not {type(value).__name__}.")
+    check_size(len(value), what, step.settings, "max_artifact_bytes")

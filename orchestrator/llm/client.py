@@ -44,7 +44,7 @@ class Model:
         self._replay = step and Replay(step)
         self._rollbacks = step.count("rollbacks") if step else 0
         self._seed = seed_for(step.job_id if step else "")
-        usage = Usage.model_validate_json(step.fields.get("usage", "{}") if step else "{}")
+        usage = Usage.model_validate(step.record.get("usage", {}) if step else {})
         self._spent = usage.input_tokens + usage.output_tokens
         self._calls = usage.model_calls
         self._max_tokens: int | None = None
@@ -117,6 +117,8 @@ class Model:
             if self._replay:
                 self._replay.write(field, digest, entry, **record)
         if "reply" in entry:
+            if self._replay:
+                self._replay.settled()
             return AIMessage(**entry["reply"])
         error = (
             TransientError(entry["message"], code=entry["code"], retry_after=entry["retry_after"])
@@ -125,10 +127,10 @@ class Model:
         )
         raise self._own(error, field)
 
-    def _own(self, error: Exception, *fields: str) -> Exception:
-        """Should it fail the step, `fields` are forgotten, and no tool runs again whose error was being handled."""
+    def _own(self, error: Exception, field: str | None = None) -> Exception:
+        """Should it fail the step, `field` is forgotten, and no tool runs again whose error was being handled."""
         if self._replay:
-            self._replay.forget_if_uncaught(fields, error)
+            self._replay.forget_if_uncaught(field, error)
         return error
 
     def _call(self, name: str, request: Request) -> tuple[dict[str, Any], dict[str, str]]:

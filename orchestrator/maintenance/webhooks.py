@@ -16,6 +16,7 @@ from workyard.orchestrator.client.options import check_callback_url
 from workyard.schemas.errors import ConfigurationError, InvalidInput, RedisUnavailable
 from workyard.schemas.jobs import Event
 from workyard.schemas.values import milliseconds
+from workyard.store.scripts import webhooks as scripts
 from workyard.store.store import Store
 
 logger = structlog.get_logger("workyard")
@@ -61,7 +62,7 @@ class Webhooks:
         self._senders = [sender for sender in self._senders if sender.is_alive()]
         if not (room := AT_ONCE - len(self._senders)):
             return False
-        deliveries = self._store.run("webhooks/claim_webhooks", batch=room, lease=milliseconds(LEASE)) or []
+        deliveries = scripts.claim_webhooks(self._store, batch=room, lease=milliseconds(LEASE)) or []
         for delivery in deliveries:
             self._senders.append(threading.Thread(target=self._deliver, args=(delivery,), daemon=True))
             self._senders[-1].start()
@@ -92,7 +93,7 @@ class Webhooks:
             logger.warning(message, job=event.job_id, host=urlsplit(url).netloc, attempts=attempts, cause=cause)
         with suppress(RedisUnavailable):
             pause = milliseconds(pause_after(attempts, retry_after))
-            self._store.run("webhooks/settle_webhook", delivery=stored, outcome=outcome, pause=pause)
+            scripts.settle_webhook(self._store, delivery=stored, outcome=outcome, pause=pause)
 
     def _post(self, url: str, event: Event) -> httpx2.Response:
         check_callback_url(url, self._store.settings)  # the list may have changed since the job began

@@ -11,7 +11,7 @@ from workyard.schemas.extras import naming_extras
 if TYPE_CHECKING:
     from workyard.app import App
     from workyard.managers import AsyncGeneralManager, GeneralManager
-    from workyard.orchestrator.client.start_request import StartRequest
+    from workyard.orchestrator.client.start_request import BatchItem, StartRequest
     from workyard.orchestrator.definitions.workflow import Finish, Goto, Workflow
     from workyard.orchestrator.execution.context import Context
     from workyard.schemas.errors import (
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         TooManyJobs,
         TransientError,
         UnknownKind,
+        WaitTimeout,
         WorkyardError,
     )
     from workyard.schemas.jobs import (
@@ -42,10 +43,13 @@ if TYPE_CHECKING:
         JobError,
         JobResult,
         Page,
+        Progress,
         Question,
         Reply,
+        Waiting,
     )
     from workyard.schemas.middleware import Middleware
+    from workyard.schemas.retries import Retry
     from workyard.toolbox.context import ToolContext
 
 __version__ = "0.1.0"  # not from the metadata, as two distributions hold this package
@@ -56,7 +60,8 @@ _MODULES = {
     "managers": ["AsyncGeneralManager", "GeneralManager"],
     "orchestrator.execution.context": ["Context"],
     "orchestrator.definitions.workflow": ["Finish", "Goto", "Workflow"],
-    "orchestrator.client.start_request": ["StartRequest"],
+    "orchestrator.client.start_request": ["BatchItem", "StartRequest"],
+    "schemas.retries": ["Retry"],
     "schemas.middleware": ["Middleware"],
     "schemas.errors": [
         "ConfigurationError",
@@ -75,6 +80,7 @@ _MODULES = {
         "ToolRejected",
         "TransientError",
         "UnknownKind",
+        "WaitTimeout",
         "WorkyardError",
     ],
     "schemas.jobs": [
@@ -86,7 +92,9 @@ _MODULES = {
         "JobError",
         "JobResult",
         "Page",
+        "Progress",
         "Question",
+        "Waiting",
         "Reply",
     ],
     "toolbox.context": ["ToolContext"],
@@ -96,6 +104,7 @@ __all__ = [
     "App",
     "Artifact",
     "AsyncGeneralManager",
+    "BatchItem",
     "Checkpoint",
     "ConfigurationError",
     "Conflict",
@@ -115,11 +124,13 @@ __all__ = [
     "Middleware",
     "NotFound",
     "Page",
+    "Progress",
     "Question",
     "RecoverableError",
     "RedisUnavailable",
     "Reply",
     "ResultTimeout",
+    "Retry",
     "SlotLost",
     "StartRequest",
     "TooManyJobs",
@@ -128,6 +139,8 @@ __all__ = [
     "ToolRejected",
     "TransientError",
     "UnknownKind",
+    "WaitTimeout",
+    "Waiting",
     "Workflow",
     "WorkyardError",
 ]

@@ -3,7 +3,6 @@
 Put `pytest_plugins = ["workyard.testing"]` in conftest.py, and ask for the fixture `workyard`.
 """
 
-import base64
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
@@ -18,6 +17,7 @@ from workyard.managers import GeneralManager
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.orchestrator.maintenance.reconciler import Reconciler
+from workyard.orchestrator.maintenance.retention import follow_parents
 from workyard.schemas.errors import ResultTimeout
 from workyard.schemas.jobs import Job, JobResult
 from workyard.schemas.settings import Settings, load_settings
@@ -36,11 +36,8 @@ class _SkewedStore(Store):
         super().__init__(settings, client)
         self.skew = 0.0
 
-    def source(self, script: str) -> str:
-        return super().source(script).replace("+ time[2]", "+ time[2] + A.skew")
-
-    def evaluate(self, script: str, /, **arguments: Any) -> Any:
-        return super().evaluate(script, skew=round(self.skew * 1_000_000), **arguments)
+    def run(self, script: str, /, **arguments: Any) -> Any:
+        return super().run(script, skew=round(self.skew * 1_000_000), **arguments)
 
 
 class Yard:
@@ -56,7 +53,7 @@ class Yard:
         self._store = _SkewedStore(settings, client)
         self._runner = Runner(app, self._store, ProcessTable(), "test")
         self.manager = GeneralManager(self._store, middleware=app.middleware)
-        Catalog(self._store).publish(app)
+        Catalog(self._store).publish(app, policy=True)
 
     def run(self, kind: str, input: Mapping[str, Any] | BaseModel | None = None, **options: Any) -> JobResult:
         """Start a job and work until it is final, skipping over timers and backoffs."""
@@ -89,11 +86,10 @@ class Yard:
         ran = 0
         while ran != steps and (message := self._next_message()):
             _, kind, phase = message["headers"]["task"].split(".")
-            job_id, number = json.loads(base64.b64decode(message["body"]))[0]
-            outcome, wakeup = self._runner.run(kind, phase, job_id, number)
-            self._store.publish([wakeup] if wakeup else [])
-            Reconciler(self._store).cascade()
-            ran += outcome != "stale"
+            job_id, number = json.loads(message["body"])[0]
+            ran += self._runner.run(kind, phase, job_id, number).outcome != "stale"
+            self._runner.counters.flush()
+            follow_parents(self._store)
         return ran
 
     def advance(self, seconds: float) -> None:
@@ -123,10 +119,14 @@ class Yard:
         with self._store.redis() as client:
             seconds, microseconds = client.time()
             for job_id, due in client.zrange(self._store.key("timers"), 0, -1, withscores=True):
-                if self.manager.status(job_id.decode()).question is None:
+                if not job_id.startswith(b"lock:") and self._wakes_by_itself(job_id.decode()):
                     self.advance(max(0, due / 1000 - seconds - microseconds / 1e6 - self._store.skew) + 0.001)
                     return True
         return False
+
+    def _wakes_by_itself(self, job_id: str) -> bool:
+        waiting = self.manager.status(job_id).waiting
+        return bool(waiting and waiting.until and waiting.reason != "question")
 
     def _next_message(self) -> dict[str, Any] | None:
         with self._store.redis() as client:

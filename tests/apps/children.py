@@ -55,12 +55,13 @@ def grow(state, ctx):
     return Finish(outputs or state.name, partial=state.partial)
 
 
-def publish_or_die(store, woken, publish=Store.publish):
-    """Take the whole worker down after the script that woke a parent, and before its message is sent."""
-    if any(Ledger().read("run", job=wakeup.job) for wakeup in woken):
+def run_or_die(store, script, run=Store.run, /, **arguments):
+    """Take the whole worker down right after the script that woke a parent, and lose the parent's message with it."""
+    reply = run(store, script, **arguments)
+    if script == "steps/commit" and store.send(("DEL", store.key.message_list("node", 2))):
         os.killpg(os.getppid(), signal.SIGKILL)
-    publish(store, woken)
+    return reply
 
 
 if os.environ.get("DIE_BEFORE_WAKING_PARENT"):
-    Store.publish = publish_or_die
+    Store.run = run_or_die

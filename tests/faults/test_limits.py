@@ -85,10 +85,20 @@ def test_a_finished_job_leaves_no_key_without_a_ttl_and_then_none_at_all(fleet):
     assert [fleet.manager.result(job.id).status for job in jobs] == ["completed", "failed", "canceled"]
 
     def keys():
-        return [key for key in client.keys() if not key.startswith(("workyard:catalog:", "workyard:celery:"))]
+        return [key for key in client.keys() if not key.startswith(("workyard:catalog:", "workyard:broker:"))]
 
     assert any(jobs[1].id in key for key in keys())
     assert [key for key in keys() if client.pttl(key) == -1] == []
-    of_the_fleet = {f"workyard:{name}" for name in ("workers", "heartbeats", "clock", "counters")}
+    of_the_fleet = {
+        f"workyard:{name}"
+        for name in (
+            "fleet:workers",
+            "fleet:heartbeats",
+            "fleet:profiles",
+            "fleet:live-profiles",
+            "steps:clock",
+            "counters",
+        )
+    }
     until(lambda: set(keys()) == of_the_fleet, "every key of the jobs to go")
     assert fleet.manager.list().items == []

@@ -1,11 +1,11 @@
 """A message is only a wake-up: losing or repeating one changes nothing."""
 
+import json
 import time
 
 import pytest
 
 from tests.harness.ledger import until
-from workyard.orchestrator.broker.messages import Wakeup
 
 APP = "tests.apps.faults:app"
 NEW = 5  # the level of a new job of normal priority
@@ -38,8 +38,10 @@ def test_a_duplicated_message_changes_nothing(fleet, ledger):
     fleet.worker(concurrency=3)
 
     ledger.wait_for("middle")
-    steps = enumerate(("first", "middle", "last"), 1)  # one done, one running and one that is not yet due
-    fleet.store.publish([Wakeup(job.id, "three", n, phase, "three", NEW, 0, "[]") for n, phase in steps])
+    for step, phase in enumerate(("first", "middle", "last"), 1):  # one done, one running and one not yet due
+        copy = json.loads(message)
+        copy["headers"]["task"], copy["body"] = f"workyard.three.{phase}", json.dumps([[job.id, step], {}, {}])
+        fleet.server.client.lpush(queue, json.dumps(copy))
     until(lambda: not fleet.server.client.exists(queue))
     assert fleet.manager.result(fleet.manager.start("single").id).status == "completed"
     ledger.open_gate("go")
@@ -55,8 +57,7 @@ def test_a_backlog_of_20_000_jobs_is_not_republished_yet_a_message_lost_in_it_is
     lost = fleet.manager.start("three", {"sleep": 0.02})
     queue = fleet.store.key.message_list("three", NEW)
     fleet.server.client.delete(queue)
-    for _ in range(20_000):
-        fleet.manager.start("three", {"sleep": 0.02})
+    fleet.manager.start_many("three", [{"sleep": 0.02}] * 20_000)
     fleet.worker(concurrency=2)
 
     assert fleet.manager.result(lost.id, timeout=60).status == "completed"

@@ -78,7 +78,7 @@ def start_a_job_in_every_state(yard, model):
     yard.work(steps=3)
     jobs["running"], jobs["queued"] = yard.manager.start("order"), yard.manager.start("order")
     workflow = yard._runner.registry.workflows["order"]
-    assert Step(yard._store, jobs["running"].id, 1, None).claim(workflow, workflow.phases["pay"], "gone")
+    assert Step(yard._store, jobs["running"].id, 1, None).claim(workflow, workflow.phases["pay"], "gone") == "claimed"
     return {name: job.id for name, job in jobs.items()}
 
 
@@ -93,7 +93,7 @@ def restore(store, keys):
         else:
             commands = [[WRITERS[kind], key, *([value] if kind == "string" else value[:: -1 if kind == "zset" else 1])]]
         for command in commands:
-            store._commands(tuple(word.encode(errors="surrogateescape") for word in command))
+            store.send(tuple(word.encode(errors="surrogateescape") for word in command))
 
 
 def main():
@@ -106,7 +106,7 @@ def main():
         for key in sorted(server.client.keys()):
             kind = server.client.type(key)
             command, *arguments = READERS[kind]
-            keys[key] = kind, as_text(yard._store._commands((command, key, *arguments)))
+            keys[key] = kind, as_text(yard._store.send((command, key, *arguments)))
         lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in keys.items())
         head = json.dumps({"time": server.client.time()[0] + 1, "jobs": jobs})[:-1]
     Path(__file__).with_name(f"format-{FORMAT}.json").write_text(f'{head}, "keys": {{\n{lines}\n}}}}\n')

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tomllib
 from importlib.metadata import packages_distributions
 
@@ -52,3 +54,15 @@ def test_an_extra_is_recognised_by_the_modules_that_it_installs(extra, distribut
     providers = [wanted & set(map(canonicalize_name, distributions[module])) for module in EXTRAS[extra]]
     assert all(providers)
     assert set().union(*providers) == wanted
+
+
+def test_the_client_and_its_start_hooks_import_nothing_of_an_extra():
+    absent = {module for modules in EXTRAS.values() for module in modules}
+    code = f"""
+import sys
+sys.modules.update(dict.fromkeys({absent!r}))
+from workyard import AsyncGeneralManager, GeneralManager
+import workyard.workers.kinds.agents.shared.config, workyard.workers.kinds.tool.kind
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -102,7 +102,7 @@ def leftovers(server):
 
 
 def messages(server):
-    keys = server.client.keys("*:celery:*")
+    keys = server.client.keys("*:broker:*")
     return sum(server.client.llen(key) for key in keys if server.client.type(key) == "list")
 
 

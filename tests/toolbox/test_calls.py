@@ -20,7 +20,7 @@ from workyard import InvalidInput, RedisUnavailable, ToolError, ToolRejected, Tr
         ("pay", {"tag": 1}, "INVALID_ARGUMENTS", "tag: Input should be a valid string"),
         ("pay", {"tags": "x"}, "INVALID_ARGUMENTS", "tags: Extra inputs"),
         ("pay", {"tag": object()}, "INVALID_ARGUMENTS", "is not JSON"),
-        ("pay", {"tag": float("nan")}, "INVALID_ARGUMENTS", "is not JSON"),
+        ("pay", {"tag": float("nan")}, "INVALID_ARGUMENTS", "tag: Input should be a valid string"),
         ("pay", {"tag": "\ud800"}, "INVALID_ARGUMENTS", "not"),
         ("pay", ["x"], "INVALID_ARGUMENTS", "must be an object"),
     ],
@@ -163,7 +163,7 @@ def test_only_the_first_waiter_for_a_key_is_ever_scanned(bench):
     holder = bench.call("pay", key="other")
     for number in range(5):
         bench.call("pay", key="busy", tag=str(number))
-    assert bench.server.client.zcard("workyard:toolbox:open:tool:pay") == 1
+    assert bench.server.client.zcard("workyard:toolbox:candidates:tool:pay") == 1
     bench.answer(holder, "reject")
     assert (bench.ran, bench.leftovers()) == (list("01234"), [])
 
@@ -242,12 +242,12 @@ def test_a_coroutine_is_canceled_at_its_timeout(bench):
 
 
 def test_scripts_whose_replies_were_lost_change_nothing_the_second_time(bench, monkeypatch):
-    evaluate, lost = bench._store.evaluate, set()
+    evaluate, lost = bench._store.run, set()
 
     def lose_each_reply_once(script, **arguments):
         reply = evaluate(script, **arguments)
-        if script.startswith("locks/") and arguments["write"] not in lost:
-            lost.add(arguments["write"])
+        if script.startswith("locks/") and arguments["sequence"] not in lost:
+            lost.add(arguments["sequence"])
             raise RedisUnavailable("Lost.")
         return reply
 
@@ -259,7 +259,7 @@ def test_scripts_whose_replies_were_lost_change_nothing_the_second_time(bench, m
             ctx.call_tool("pay")
         ctx.call_tool("pay")
 
-    monkeypatch.setattr(bench._store, "evaluate", lose_each_reply_once)
+    monkeypatch.setattr(bench._store, "run", lose_each_reply_once)
     job = bench.phase(pay_twice)
     assert (bench.status(job), len(bench.ran), bench.leftovers()) == ("completed", 2, [])
     assert len(bench.events(job, "tool.started")) == len(bench.events(job, "tool.finished")) == 2
@@ -325,7 +325,7 @@ def test_a_timer_that_rang_late_does_not_cost_the_next_call_its_turn(bench):
     for tag in "abc":
         bench.call("api", tag=tag)
     client, starts = bench.server.client, "workyard:toolbox:rate:api:starts"
-    ((_, booked),) = client.zrange("workyard:timers", 0, 0, withscores=True)
+    ((_, booked),) = client.zrange("workyard:steps:timers", 0, 0, withscores=True)
     client.zadd(starts, {client.zrange(starts, 0, 0)[0]: booked - 3600_000 + 300})  # as if `a` had begun 0.3 s late
     seconds, microseconds = client.time()
     bench.advance(booked / 1000 - seconds - microseconds / 1e6 + 0.001)

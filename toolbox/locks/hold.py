@@ -1,18 +1,18 @@
 """A slot that is kept over several calls, and what becomes of those calls if it is lost."""
 
-from dataclasses import dataclass, field
+import dataclasses
 
 from workyard.schemas.errors import SlotLost
-from workyard.schemas.steps import Entry, Journal
+from workyard.schemas.steps import Entry, Journal, blank
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Hold:
     group: str
-    position: int
+    field: str
     entry: Entry
-    calls: dict[int, Entry] = field(default_factory=dict)
-    """The settled calls of its block so far, by position."""
+    calls: dict[str, Entry] = dataclasses.field(default_factory=dict)
+    """The settled calls of its block so far, by their fields of the journal."""
 
     def lost(self) -> SlotLost:
         return SlotLost(f'The hold of "{self.group}" ran past its time limit. A retry begins its block again.')
@@ -23,13 +23,8 @@ class Hold:
 
     def begin_again(self, journal: Journal) -> None:
         """An earlier attempt gave the slot back, and with it whatever its calls had set up, such as a login."""
-        for position, call in self.calls.items():
+        for field, call in self.calls.items():
             if call.get("ran") == "held":
                 why = f'The hold of "{self.group}" was given back, so its block begins again. This call has run once.'
-                journal.write(position, _blank(call) | {"ran": "held", "started": why})
-        journal.write(self.position, _blank(self.entry))
-
-
-def _blank(entry: Entry) -> Entry:
-    """The entry as the journal first gave it."""
-    return {name: entry[name] for name in ("op", "handling", "digest") if name in entry}
+                journal.write(field, blank(call) | {"ran": "held", "started": why})
+        journal.write(self.field, blank(self.entry))

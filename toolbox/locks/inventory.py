@@ -1,12 +1,12 @@
 """Who holds each tool and group, and who waits."""
 
-from collections.abc import Callable
 from typing import Any
 
 from workyard.schemas.catalog import GroupInfo, GroupUse, Inventory, ToolInfo, ToolUse
-from workyard.schemas.values import dump
+from workyard.store.scripts import locks as scripts
+from workyard.store.store import Store
 
-FRONT_OF_LINE = 50
+FRONT_OF_QUEUE = 50
 
 
 def tool_lock(name: str) -> str:
@@ -17,9 +17,9 @@ def group_lock(name: str) -> str:
     return f"group:{name}"
 
 
-def read_inventory(run: Callable[..., Any], tools: list[ToolInfo], groups: list[GroupInfo]) -> Inventory:
+def read_inventory(store: Store, tools: list[ToolInfo], groups: list[GroupInfo]) -> Inventory:
     locks = [tool_lock(tool.name) for tool in tools] + [group_lock(group.name) for group in groups]
-    rows = run("locks/read_inventory", locks=dump(locks), front=FRONT_OF_LINE) or []
+    rows = scripts.read_inventory(store, locks=locks, front=FRONT_OF_QUEUE) or []
     holders = [(row["lock"], row["holder"]) for row in rows if "lock" in row]
     lines = {row["lane"]: row for row in rows if "lane" in row}
 
@@ -28,7 +28,7 @@ def read_inventory(run: Callable[..., Any], tools: list[ToolInfo], groups: list[
         waiters = sorted((waiter for line in found for waiter in line["waiters"]), key=lambda w: int(w["place"]))
         return {
             "holders": holding,
-            "waiters": waiters[:FRONT_OF_LINE],
+            "waiters": waiters[:FRONT_OF_QUEUE],
             "waiting": sum(line["waiting"] for line in found),
         }
 

@@ -9,8 +9,8 @@ import structlog
 
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.orchestrator.definitions.registry import Registry
-from workyard.schemas.catalog import WorkerInfo
-from workyard.schemas.values import dump
+from workyard.schemas.catalog import Profile, WorkerInfo
+from workyard.store.scripts import workers
 from workyard.store.store import Store
 from workyard.toolbox.process_tags import Ending, any_of
 from workyard.workers.runtime.forks import let_forks_be_terminated
@@ -25,11 +25,15 @@ logger = structlog.get_logger("workyard")
 
 
 class Heartbeat:
-    def __init__(self, store: Store, registry: Registry, processes: ProcessTable, info: WorkerInfo) -> None:
+    def __init__(
+        self, store: Store, registry: Registry, processes: ProcessTable, info: WorkerInfo, profile: Profile
+    ) -> None:
         self._store = store
         self._registry = registry
         self._processes = processes
         self._info = info
+        self._profile = profile
+        self._described = False
         self._renew_at = 0.0
         self._refused: dict[str, float] = {}
         self._lingering: dict[str, float] = {}
@@ -51,7 +55,7 @@ class Heartbeat:
         dead = [work for work in everyone if work.state == "dead"]
         over = [work for work in dead if self._end_processes_of(work)]
         for work in over:
-            self._hand_back(work, work.tickets)
+            self._hand_back(work, work.leases)
             self._processes.clear(work)
             del self._endings[work.pid]
         # A dead child keeps its leases for as long as anything that it started is running.
@@ -76,27 +80,30 @@ class Heartbeat:
     def _renew(self, living: list[Work]) -> None:
         # A frozen child's leases are left to run out. It is killed when its token is refused.
         steps = [step | {"alive": work.state == "alive"} for work in living for step in _steps(work)]
-        tickets = [ticket for work in living if work.state == "alive" for ticket in work.tickets]
+        leases = [lease for work in living if work.state == "alive" for lease in work.leases]
         status = {"jobs": [step["job"] for step in steps], "draining": self._grace_ends is not None}
-        reply = self._store.run(
-            "workers/renew",
-            steps=dump(steps),
-            tickets=dump(tickets),
+        reply = workers.renew(
+            self._store,
+            steps=steps,
+            leases=leases,
+            profile=None if status["draining"] else self._profile.id,
+            description=None if self._described else self._profile.model_dump_json(),
             worker=self._info.name,
             info=self._info.model_copy(update=status).model_dump_json(),
         )
         self._refused = _first_seen(self._refused, reply.get("refused", ()))
+        self._described = not reply["unknown"]
         if reply["unknown"]:  # Redis may have lost its data
-            Catalog(self._store).publish(self._registry, replace=False)
+            Catalog(self._store).publish(self._registry, replace=False, policy=True)
 
     def _stop_overdue(self, living: list[Work], now: float) -> None:
         # A call that timed out goes on in a thread and keeps its slot. Only ending its process really stops it.
-        lingering = (t for work in living for t in work.tickets if not work.steps or t in self._lingering)
+        lingering = (t for work in living for t in work.leases if not work.steps or t in self._lingering)
         self._lingering = _first_seen(self._lingering, lingering)
         grace_over = self._grace_ends is not None and now >= self._grace_ends
         for work in living:
             refused = any(now - self._refused.get(token, now) > UNWIND for token in work.steps)
-            overdue = any(now - self._lingering.get(t, now) > self._store.settings.cancel_grace for t in work.tickets)
+            overdue = any(now - self._lingering.get(t, now) > self._store.settings.cancel_grace for t in work.leases)
             if (refused or grace_over or (overdue and not work.steps)) and self._processes.kill(work):
                 logger.warning("Stopped a process", pid=work.pid, jobs=list(work.steps.values()))
             elif grace_over and work.entry is None and work.steps:
@@ -105,9 +112,10 @@ class Heartbeat:
                 finally:
                     os._exit(0)  # a thread cannot be stopped any other way
 
-    def _hand_back(self, work: Work, tickets: list[str]) -> None:
-        reason = "crash" if self._grace_ends is None else "drain"
-        self._store.run("workers/abandon", steps=dump(_steps(work)), tickets=dump(tickets), reason=reason)
+    def _hand_back(self, work: Work, leases: list[str]) -> None:
+        workers.abandon(
+            self._store, steps=_steps(work), leases=leases, reason="crash" if self._grace_ends is None else "drain"
+        )
 
 
 def _steps(work: Work) -> list[dict[str, object]]:

@@ -26,18 +26,18 @@ _TAKEN, _WRITING = 0, 1  # the bytes of an entry that serve as its locks
 
 @dataclass(frozen=True)
 class Work:
-    """What one process has: steps as token -> job ("" until claimed), and the tickets of its running calls."""
+    """What one process has: steps as token -> job ("" until claimed), and the leases of its running calls."""
 
     pid: int
     steps: dict[str, str]
-    tickets: list[str]
+    leases: list[str]
     state: Literal["alive", "frozen", "dead"] = "alive"
     entry: int | None = None
 
     @property
     def owners(self) -> list[str]:
         """The names under which it has tagged the processes that must not outlive it."""
-        return [*self.steps, *self.tickets, subprocesses.helpers_name(self.pid)]
+        return [*self.steps, *self.leases, subprocesses.helpers_name(self.pid)]
 
 
 class ProcessTable:
@@ -49,7 +49,7 @@ class ProcessTable:
         self._parent = os.getpid()
         self._lock = threading.Lock()
         self._steps: dict[str, str] = {}
-        self._tickets: list[str] = []
+        self._leases: list[str] = []
         self._entry: int | None = None
         self._last_seen: dict[int, bytes] = {}
 
@@ -77,7 +77,7 @@ class ProcessTable:
 
     def take_entry(self) -> None:
         """Called in a new child. A dead child's entry is passed over until the parent has cleared it."""
-        self._lock, self._steps, self._tickets = threading.Lock(), {}, []
+        self._lock, self._steps, self._leases = threading.Lock(), {}, []
         self._writer = os.getpid()
         subprocesses.track(one_step_at_a_time=True)
         for entry in count():
@@ -102,18 +102,18 @@ class ProcessTable:
             self._change(lambda: self._steps.pop(token))
 
     @contextmanager
-    def renewing(self, ticket: str) -> Iterator[None]:
-        self._change(lambda: self._tickets.append(ticket))
-        subprocesses.next_call().name = ticket  # which stays in the table if the call outlasts its step
+    def renewing(self, lease: str) -> Iterator[None]:
+        self._change(lambda: self._leases.append(lease))
+        subprocesses.next_call().name = lease  # which stays in the table if the call outlasts its step
         try:
             yield
         finally:
-            self._change(lambda: self._tickets.remove(ticket))
+            self._change(lambda: self._leases.remove(lease))
 
     def look(self) -> list[Work]:
         """In the parent: the work of its own threads, then that of each child."""
         with self._lock:
-            found = [Work(self._parent, dict(self._steps), list(self._tickets))]
+            found = [Work(self._parent, dict(self._steps), list(self._leases))]
         for entry in range(-(-os.fstat(self._fd).st_size // ENTRY_SIZE)):
             if self._try_lock(entry, _WRITING):  # never wait: the child may be frozen in the middle of a write
                 self._last_seen[entry] = self._read(entry)
@@ -124,9 +124,9 @@ class ProcessTable:
             else:
                 dead = False
             if stored := self._last_seen.get(entry):
-                pid, steps, tickets = json.loads(stored)
+                pid, steps, leases = json.loads(stored)
                 found.append(
-                    Work(pid, steps, tickets, "dead" if dead else "frozen" if _is_frozen(pid) else "alive", entry)
+                    Work(pid, steps, leases, "dead" if dead else "frozen" if _is_frozen(pid) else "alive", entry)
                 )
         return found
 
@@ -140,7 +140,7 @@ class ProcessTable:
         if work.entry is None or work.state == "dead" or not self._try_lock(work.entry, _WRITING):
             return False
         try:
-            if json.loads(self._read(work.entry) or "null") != [work.pid, work.steps, work.tickets]:
+            if json.loads(self._read(work.entry) or "null") != [work.pid, work.steps, work.leases]:
                 return False
             with suppress(ProcessLookupError):
                 os.kill(work.pid, signal.SIGKILL)
@@ -153,7 +153,7 @@ class ProcessTable:
             change()
             if self._writer != os.getpid():  # nobody reads it, or this is a fork that a phase made
                 return
-            line = to_json([self._writer, self._steps, self._tickets]) if self._steps or self._tickets else b""
+            line = to_json([self._writer, self._steps, self._leases]) if self._steps or self._leases else b""
             if self._entry is None:
                 os.pwrite(self._parents_fd, line + b"\n", 0)
                 return

@@ -1,36 +1,62 @@
 """Runs one delivery of a step: claim it, call its phase, and store whatever came of that."""
 
+import inspect
 import traceback
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import structlog
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
+from pydantic_core import to_json
 
-from workyard.orchestrator.broker.messages import Wakeup
+from workyard.orchestrator.client.starting import Starter
+from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.changes import Unfit
 from workyard.orchestrator.definitions.registry import Registry
-from workyard.orchestrator.definitions.workflow import FINAL_STATE, Finish, Goto, Move, Phase, Workflow
+from workyard.orchestrator.definitions.retries import default_policy
+from workyard.orchestrator.definitions.workflow import COMPENSATING, FINAL_STATE, Finish, Goto, Move, Phase, Workflow
+from workyard.orchestrator.execution import compensation
 from workyard.orchestrator.execution.context import Context
+from workyard.orchestrator.execution.journal import Journal
+from workyard.orchestrator.execution.journal_cache import JournalCache
 from workyard.orchestrator.execution.step import Step
-from workyard.schemas.errors import FatalError, describe_faults
+from workyard.schemas.errors import FatalError
 from workyard.schemas.middleware import wrapped
+from workyard.schemas.settings import DAY
 from workyard.schemas.steps import Stopped, Wait
 from workyard.schemas.values import shorten
 from workyard.store.store import Store
+from workyard.toolbox.event_loop import caller
+from workyard.workers.runtime.counters import PhaseCounters
 from workyard.workers.runtime.invocation import Invoker
 from workyard.workers.runtime.process_table import ProcessTable
-from workyard.workers.runtime.states import dump_output, dump_state, parse_input, parse_state
+from workyard.workers.runtime.resuming import read_input, resume
+from workyard.workers.runtime.states import dump_output, dump_state
 
 MAX_TRACE = 16_000
 MAX_SNAPSHOT = 16_000
 
 logger = structlog.get_logger("workyard")
 
+MayGoOn: TypeAlias = Callable[[Step, Phase], Sequence[str] | None]
+"""Whether this process may run the job's next phase itself: None for no, or the Celery lists that must be empty."""
+
+
+class Claimed(NamedTuple):
+    """A step that its predecessor's commit claimed. The process is busy with it until `lease` is closed."""
+
+    step: Step
+    state: BaseModel | None
+    lease: ExitStack
+
 
 class Outcome(NamedTuple):
     outcome: str
-    """stale, committed, parked, failed, canceled or stopped."""
-    next: Wakeup | None = None
-    """The job's next step if it is ready, for the caller to publish."""
+    """stale, forwarded, committed, parked, failed, canceled or stopped."""
+    next: Claimed | None = None
 
 
 class Runner:
@@ -39,64 +65,125 @@ class Runner:
         self.store = store
         self.processes = processes
         self.name = name
+        self.counters = PhaseCounters(store)
+        self._catalog = Catalog(store)
+        self._starter = Starter(store, self._catalog, registry.start_hooks, registry.middleware)
+        self._journals = JournalCache()
         self._invoker = Invoker()
 
-    def run(self, kind: str, phase_name: str, job_id: str, number: int) -> Outcome:
+    def run(
+        self,
+        kind: str,
+        phase_name: str,
+        job_id: str,
+        number: int,
+        *,
+        claimed: Claimed | None = None,
+        may_go_on: MayGoOn | None = None,
+    ) -> Outcome:
         workflow = self.registry.workflows[kind]
-        phase = workflow.phases[phase_name]
-        step = Step(self.store, job_id, number, self.processes.renewing)
+        phase = (
+            workflow.phases.get(phase_name)
+            or workflow.phases_by_any_name().get(phase_name)
+            or replace(_COMPENSATING, name=phase_name)
+        )
+        step, state, lease = claimed or (Step(self.store, job_id, number, self.processes.renewing), None, ExitStack())
         bound = structlog.contextvars.bound_contextvars(job=job_id, phase=phase_name, step=number, worker=self.name)
-        try:
-            with bound, self.processes.running(step.token) as claimed:
-                if not step.claim(workflow, phase, self.name):
-                    return Outcome("stale")
-                claimed(job_id)
-                outcome = self._run_claimed(step, workflow, phase)
-                logger.debug("Step ended", outcome=outcome)
-        except Stopped:  # Redis stayed away, so the lease must run out
-            return Outcome("stopped")
-        return Outcome(outcome, step.next)
+        with bound, lease, suppress(Stopped):  # the job was canceled, or the lease has gone or must run out
+            if not claimed:
+                note_job = lease.enter_context(self.processes.running(step.token))
+                if (outcome := step.claim(workflow, phase, self.name, under=phase_name)) != "claimed":
+                    return Outcome(outcome)
+                note_job(job_id)
+            outcome, state = self._run_claimed(step, workflow, phase, state, may_go_on)
+            logger.debug("Step ended", outcome=outcome)
+            if outcome == "committed" and phase.name != COMPENSATING:
+                self.counters.add(kind, phase.name, step.duration)
+                self._journals.forget(job_id)
+            return Outcome(outcome, Claimed(step.next, state, lease.pop_all()) if step.next else None)
+        return Outcome("stopped")
 
     def close(self) -> None:
         self._invoker.close()
 
-    def _run_claimed(self, step: Step, workflow: Workflow[Any], phase: Phase) -> str:
+    def _run_claimed(
+        self, step: Step, workflow: Workflow[Any], phase: Phase, state: BaseModel | None, may_go_on: MayGoOn | None
+    ) -> tuple[str, BaseModel | None]:
+        stored = self._journals.load(step, step.job_id) if "journal" in step.record else {}
+        step.journal, step.retry = Journal(step, stored, strict=workflow.strict), phase.retry
+        if workflow.function and not phase.retry:  # or its `except` would undo work that the next attempt builds on
+            step.call_retry = default_policy(step.settings)
         try:
-            state = _load_state(step, workflow)
-            move = self._call(step, workflow, phase, state)
-            step.check_not_interrupted()
-            following = _following(step, workflow, phase, move)
-            saved = dump_state(state, workflow.state, step.settings, step.notes).data
-            finish = move if isinstance(move, Finish) else Finish()
-            output = None if finish.output is FINAL_STATE else dump_output(finish.output, step.settings, step.notes)
+            if phase.name == COMPENSATING:
+                self._invoker.invoke(partial(compensation.run_newest, step, self.registry.toolbox), nullcontext())
+                end = partial(step.finish, step.state, None, partial=False)
+            else:
+                end, state = self._run_phase(step, workflow, phase, state, may_go_on)
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt | SystemExit):  # the process is ending, which counts as a crash
-                step.stop()
-                self.store.publish([step.next] if step.next else [])
+                with suppress(Stopped):
+                    step.stop()
                 raise
             if isinstance(step.interruption, Wait):
-                return step.suspend(step.interruption)
+                return step.suspend(step.interruption), None
             if _is_stop(error):
-                return step.stop()
-            return _fail(step, step.interruption or error)
+                step.stop()
+            return _fail(step, step.interruption or error), None
+        return end(), state
+
+    def _run_phase(
+        self, step: Step, workflow: Workflow[Any], phase: Phase, state: BaseModel | None, may_go_on: MayGoOn | None
+    ) -> tuple[partial[str], BaseModel]:
+        """Returns the script that commits the step, and the state as the next step reads it."""
+        more: dict[str, Any] = {}
+        if state is None:
+            at, state, dropped = step.read(
+                partial(
+                    resume,
+                    workflow,
+                    step.record,
+                    step.state,
+                    self._catalog,
+                    step.notes,
+                    partial(step.read_field, "dropped"),
+                )
+            )
+            if at != step.phase:
+                step.park(Wait("worker", phase=at))
+            if step.record["definition"] != workflow.fingerprint:
+                more = {"definition": workflow.fingerprint, "version": workflow.version, "dropped": to_json(dropped)}
+        move = self._call(step, workflow, phase, state)
+        step.check_not_interrupted()
+        step.journal.check_complete()
+        following = _following(step, workflow, phase, move)
+        saved, state = dump_state(state, workflow.state, step.settings, step.notes)
         if following is None:
-            return step.finish(saved, output, partial=finish.partial)
-        return step.commit(saved, following, move.after if isinstance(move, Goto) else None)
+            finish = move if isinstance(move, Finish) else Finish()
+            output = None if finish.output is FINAL_STATE else dump_output(finish.output, step.settings, step.notes)
+            return partial(step.finish, saved, output, partial=finish.partial, **more), state
+        after = move.after if isinstance(move, Goto) else None
+        if not after and may_go_on and (unless_waiting := may_go_on(step, following)) is not None:
+            return partial(step.commit_and_claim, saved, workflow, following, unless_waiting, **more), state
+        return partial(step.commit, saved, following, after, **more), state
 
     def _call(self, step: Step, workflow: Workflow[Any], phase: Phase, state: BaseModel) -> Move:
-        function, limit = phase.function, step.fields.get("timed_out")
+        function, limit = phase.function, step.record.get("timed_out")
         if limit:
             action = phase.on_timeout if limit == "phase" else workflow.on_timeout
             what = f'Phase "{phase.name}"' if limit == "phase" else "The job"
             if action == "fail":  # the definition changed after the deadline
                 raise FatalError(f"{what} ran past its time limit.", code=f"{limit.upper()}_TIMEOUT")
             if not callable(action):
-                step.notes.append(f"{what} ran past its time limit, and did not finish.")
+                step.note(f"{what} ran past its time limit, and did not finish.")
                 return Finish(partial=True) if action == "partial" else None
             function = action
-        ctx = Context(step, workflow, self.registry)
+
+        def job_input() -> BaseModel:
+            return step.read(partial(read_input, workflow, step.record, step.read_field("0"), self._catalog))
+
+        ctx = Context(step, workflow, self.registry, self._starter, job_input)
         around = wrapped(self.registry.middleware, lambda m: m.around_step(ctx))
-        move = self._invoker.invoke(lambda: function(state, ctx), around)
+        move = self._invoker.invoke(lambda: _owning(step.journal, function(state, ctx)), around)
         if not isinstance(move, Goto | Finish | None):
             message = f'Phase "{phase.name}" returned {type(move).__name__}. Change `state` in place, '
             message += "and return None, Goto or Finish."
@@ -104,6 +191,20 @@ class Runner:
         if limit == "job" and not isinstance(move, Finish):
             raise FatalError(f'The job ran past its time limit in phase "{phase.name}".', code="JOB_TIMEOUT")
         return move
+
+
+# A tool has a `timeout` of its own, which this must not undercut.
+_COMPENSATING = Phase(COMPENSATING, lambda state, ctx: None, DAY, "fail", "")
+
+
+def _owning(journal: Journal, value: Any) -> Any:
+    """For an async phase, tell the journal which task is the phase's own."""
+
+    async def in_own_task(coroutine: Awaitable[Any]) -> Any:
+        journal.owner = caller()
+        return await coroutine
+
+    return in_own_task(value) if inspect.iscoroutine(value) else value
 
 
 def _is_stop(error: BaseException) -> bool:
@@ -124,23 +225,13 @@ def _following(step: Step, workflow: Workflow[Any], phase: Phase, move: Move) ->
     return following
 
 
-def _load_state(step: Step, workflow: Workflow[Any]) -> BaseModel:
-    first = step.fields["state"] == "0"
-    try:
-        if first:
-            state: BaseModel = workflow.first_state(parse_input(step.state, workflow.input, step.notes))
-            step.state = b""  # the input is not a state, so the first checkpoint is always written
-            return state
-        return parse_state(step.state, workflow.state, step.notes)
-    except ValidationError as error:
-        what = "The input" if first else "The saved state"
-        message = f'{what} does not fit "{workflow.name}" as this worker defines it: {describe_faults(error.errors())}.'
-        raise FatalError(message, code="SCHEMA_VALIDATION_ERROR") from None
-
-
 def _fail(step: Step, error: BaseException) -> str:
     decision = step.decide_retry(error)
     trace = shorten("".join(traceback.format_exception(error))[-MAX_TRACE:], MAX_TRACE)
     logger.warning("Phase failed", code=decision.error.code, cause=decision.error.message, action=decision.action)
-    snapshot = step.state if 0 < len(step.state) <= MAX_SNAPSHOT else None
-    return step.fail(error, decision, trace, snapshot)
+    snapshot = (
+        step.state
+        if step.record["state"] != "0" and "ending" not in step.record and len(step.state) <= MAX_SNAPSHOT
+        else None
+    )
+    return step.fail(error, decision, trace, snapshot, stopped=isinstance(error, Unfit))

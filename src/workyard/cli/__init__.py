@@ -25,7 +25,7 @@ COMMANDS = [
         "jobs:cancel",
         "jobs:retry",
     ),
-    *("export:export", "fleet:worker", "serve:serve", "flower:flower", "fleet:workers", "fleet:tools"),
+    *("export:export", "check:check", "fleet:worker", "serve:serve", "flower:flower", "fleet:workers", "fleet:tools"),
 ]
 
 

@@ -9,11 +9,10 @@ from prometheus_client.registry import Collector
 
 from workyard.managers import GeneralManager
 from workyard.schemas.catalog import GroupUse, ToolUse
-from workyard.schemas.jobs import FINAL_STATUSES
+from workyard.schemas.jobs import DURATION_BOUNDS, FINAL_STATUSES
 from workyard.store.store import Store
 
-BUCKETS = ("5", "25", "100", "500", "2500", "10000", "60000", "600000", "inf")
-"""The upper bounds, in milliseconds, under which orchestrator/lua/commit.lua counts a phase."""
+BUCKETS = (*map(str, DURATION_BOUNDS), "inf")
 RECOVERIES = ("crash", "drain", "lost_message")
 DELIVERIES = ("delivered", "failed", "dropped")
 

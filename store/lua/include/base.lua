@@ -1,37 +1,28 @@
--- In every script: its arguments by name, the time, and the shape of the reply.
+-- In every script: its inputs by name, the time, key names, and the shape of the reply.
 -- Users' JSON is only ever an opaque string here, since cjson rounds numbers and mistakes [] for {}.
 local call = redis.call
 local A = {}
 for i = 1, #ARGV, 2 do A[ARGV[i]] = ARGV[i + 1] end
 
+-- `skew` is how far workyard.testing has put the clock forward.
 local time = call('TIME')
-local now_us = time[1] * 1000000 + time[2]
+local now_us = time[1] * 1000000 + time[2] + (A.skew or 0)
 local now = math.floor(now_us / 1000)
+local WEEK = 7 * 24 * 3600 * 1000
 
--- The steps that this script made ready. The caller publishes a Celery message for each.
-local woken = {}
-
--- Job -> the fields that this script changed. They are written at its end, which saves half of its commands.
-local changed = {}
-
-local function save(job, names)
-  local values, removed = {}, {}
-  for name in pairs(names) do
-    if job[name] then
-      values[#values + 1] = name
-      values[#values + 1] = job[name]
-    else
-      removed[#removed + 1] = name
-    end
-  end
-  if values[1] then call('HSET', key.job(job.id), unpack(values)) end
-  if removed[1] then call('HDEL', key.job(job.id), unpack(removed)) end
+local function key(name, a, b)
+  return KEY_PREFIX[name] .. (a or '') .. (b and ':' .. b or '') .. (KEY_SUFFIX[name] or '')
 end
 
+-- Records are changed in memory. These functions write them when the script ends, which saves most of its commands.
+local at_exit = {}
+
+-- `raw` is a list of strings that reach the caller as bytes.
 local function reply(result, raw)
-  for job, names in pairs(changed) do save(job, names) end
-  -- `now` also keeps the table from being empty, which Lua's JSON encoders do not agree on.
-  return {cjson.encode({now = now, result = result, woken = woken[1] and woken or nil}), raw}
+  for i = 1, #at_exit do at_exit[i]() end
+  raw = raw or {}
+  table.insert(raw, 1, result == nil and 'null' or cjson.encode(result))
+  return raw
 end
 
 local function digits(number) return string.format('%.0f', number) end
@@ -45,18 +36,25 @@ end
 -- Join two JSON objects that both have fields.
 local function merge(a, b) return string.sub(a, 1, -2) .. ',' .. string.sub(b, 2) end
 
+-- A little longer than asked, so that the next caller need not write.
 local function keep_at_least(name, duration)
-  if call('PTTL', name) < duration then call('PEXPIRE', name, duration) end
+  if call('PTTL', name) < duration then call('PEXPIRE', name, math.ceil(duration * 1.01)) end
 end
 
-local function due(name, limit, by) return call('ZRANGEBYSCORE', name, '-inf', by or now, 'LIMIT', 0, limit) end
-
-local WEEK = 7 * 24 * 3600 * 1000
-
-local function count(counter, amount) call('HINCRBY', key.counters(), counter, amount or 1) end
+local function count(counter, amount) return call('HINCRBY', key('counters'), counter, amount or 1) end
 
 -- So that a namespace that is no longer used leaves nothing but its catalog and its unfinished jobs.
 local function renew_shared_keys()
-  call('PEXPIRE', key.counters(), WEEK)
-  call('PEXPIRE', key.feed(), WEEK)
+  call('PEXPIRE', key('counters'), WEEK)
+  call('PEXPIRE', key('feed'), WEEK)
+end
+
+-- The settings that the workers published. A producer's own count only until there are any.
+local fleet_policy
+local function policy()
+  if not fleet_policy then
+    local stored = call('GET', key('policy'))
+    fleet_policy = stored and cjson.decode(stored) or settings
+  end
+  return fleet_policy
 end

@@ -1,43 +1,57 @@
---@include slots retention
+--@include locks retention children compensation
 -- Every way that a job ends goes through `finish`.
 local MAX_ERRORS = 200
-
-local function tell_parent(job)
-  local parent = job.parent_id and load_job(job.parent_id)
-  if not parent or call('SREM', key.awaited(parent.id), job.id) == 0 then return end
-  local total = number(parent, 'awaiting')
-  local done = total - call('SCARD', key.awaited(parent.id))
-  -- One event per percent, so that a wide fan-out does not push the parent's other events out.
-  if math.floor(100 * done / total) > math.floor(100 * (done - 1) / total) then
-    emit(parent, 'children.progress', {done = done, total = total})
-  end
-  if done == total then wake(parent) end
-end
-
-local function finish(job, status, fault)
-  unschedule(job)
-  close_question(job, '{"outcome":"withdrawn"}')
-  let_go_of_all(job)
-  set(job, {finished_at = now, error = fault and cjson.encode(fault) or nil})
-  unset(job, 'cancel', 'timed_out')
-  set_status(job, status)
-  emit(job, 'job.' .. status, {status = status, error = fault}, true)
-  count('finished|' .. job.kind .. '|' .. status)
-  retain(job)
-  cascade(job)
-  tell_parent(job)
-  renew_shared_keys()
-  call('PUBLISH', key.ended(job.id), '')
-end
+-- The job is stopped until a person or a deploy puts something right, and is then to go on. So nothing is undone.
+local STOPS = {DEFINITION_CHANGED = true, UNKNOWN_PHASE = true, NONDETERMINISTIC_PHASE = true}
 
 local function log_error(job, fault, trace, state)
   local record = cjson.encode({
     timestamp = now, workflow_id = job.id, phase = job.phase, error_code = fault.code, error_message = fault.message,
-    error_category = fault.category, stack_trace = trace,
-    retry_count = number(job, 'retries') + number(job, 'rollbacks') + number(job, 'crashes'),
-    context_snapshot = {step = tonumber(job.step), worker = job.worker, state = state},
+    error_category = fault.category, stack_trace = trace, retry_count = job.attempts or 0,
+    context_snapshot = {step = job.step, worker = job.worker, state = state},
   })
-  if call('RPUSH', key.errors(job.id), record) > MAX_ERRORS then call('LPOP', key.errors(job.id)) end
+  if call('RPUSH', own_key(job, 'errors'), record) > MAX_ERRORS then call('LPOP', key('errors', job.id)) end
+end
+
+-- Returns nothing while compensations are left to run, and then how the job ends.
+local function compensate(job, status, fault, stopped)
+  if job.ending then
+    if not job.skip_compensation or not fault then settle_compensation(job, fault) end
+    if job.compensations > 0 and not job.skip_compensation then return next_compensation(job) end
+    return end_compensation(job)
+  end
+  if fault and job.in_doubt and not stopped then
+    add_note(job, 'A call to ' .. job.in_doubt .. ' was cut off. Whether it took effect is unknown, so it was not undone.')
+    job.in_doubt = nil
+  end
+  if not fault or (job.compensations or 0) == 0 or job.skip_compensation then return status, fault end
+  if not stopped then
+    cascade(job)
+    return begin_compensation(job, status, fault)
+  end
+  add_note(job, 'Nothing was undone. Retry the job to go on, or cancel it to run its compensations.')
+  job.stopped = true
+  return status, fault
+end
+
+local function finish(job, status, fault, stopped)
+  -- A retry goes on with what is left of the wait.
+  if job.parked == 'delay' or job.parked == 'timer' then set(job, {resume = {reason = job.parked, at = job.wake_at}}) end
+  unschedule(job)
+  close_question(job, '{"outcome":"withdrawn"}')
+  let_go_of_all(job)
+  job.cancel = nil
+  status, fault = compensate(job, status, fault, stopped or fault and STOPS[fault.code])
+  if not status then return end
+  set(job, {finished_at = now, error = fault})
+  unset(job, 'timed_out', 'skip_compensation', 'last_token', 'claimed_at')
+  set_status(job, status)
+  emit(job, 'job.' .. status, {status = status, error = fault}, true)
+  count('finished|' .. job.kind .. '|' .. status)
+  renew_shared_keys()
+  retain(job)
+  tell_parent(job)
+  call('PUBLISH', key('ended', job.id), '')
 end
 
 local function fail(job, code, message)
@@ -53,28 +67,33 @@ end
 -- A running phase gets a moment to stop by itself. Then its deadline takes the lease away.
 local function cancel(job, reason)
   if FINAL[job.status] or job.cancel then return end
-  -- `doomed` is how many children go with it, even if it is retried before the cascade has reached them all.
-  set(job, {cancel = reason, doomed = job.child_count})
+  -- `cancel_upto` is how many children go with it, even if it is retried before the cascade has reached them all.
+  set(job, {cancel = reason, cancel_upto = job.child_count})
   if not job.token then return finish_canceled(job) end
-  call('ZADD', key.deadlines(), 'LT', now + settings.cancel_grace, job.id)
+  job.deadline = math.min(job.deadline, now + policy().cancel_grace)
+  set_timer(job, math.min(job.deadline, tonumber(call('ZSCORE', key('timers'), job.id) or now)))
   emit(job, 'job.cancel_requested', {reason = reason})
   cascade(job)
 end
 
--- The step's process is gone. `reason` is 'crash', or 'drain' for a worker that was asked to stop.
+-- The step's process is gone. `reason` is 'crash' if it died alone, 'lost' if its whole worker did, and 'drain' for
+-- a worker that was asked to stop. A step that kills whole workers is rare, and a healthy one on them is not.
 local function abandon(job, reason)
   if job.cancel then return finish_canceled(job) end
-  emit(job, 'phase.interrupted', {phase = job.phase, step = tonumber(job.step), reason = reason, worker = job.worker})
-  count('recovered|' .. reason)
-  if reason == 'crash' then
-    local crashes = number(job, 'crashes') + 1
+  local shown = reason == 'lost' and 'crash' or reason
+  emit(job, 'phase.interrupted', {phase = job.phase, step = job.step, reason = shown, worker = job.worker})
+  count('recovered|' .. shown)
+  if reason ~= 'drain' then
+    local field, setting = 'crashes', 'max_crashes'
+    if reason == 'lost' then field, setting = 'losses', 'max_lost_workers' end
     local message = 'Phase "' .. job.phase .. '" lost its worker'
-    if crashes >= settings.max_crashes then
-      return fail(job, 'WORKER_LOST', message .. ' ' .. digits(crashes) .. ' times (WORKYARD_MAX_CRASHES). ' ..
-        'It may be killing its own process or running out of memory.')
+    add(job, field)
+    if job[field] >= settings[setting] then
+      return fail(job, 'WORKER_LOST', message .. ' ' .. job[field] .. ' times (WORKYARD_' .. string.upper(setting) ..
+        '). It may be killing its own process or running out of memory.')
     end
     log_error(job, {code = 'WORKER_LOST', message = message .. ', and runs again.', category = 'transient'})
-    set(job, {crashes = crashes})
+    add(job, 'attempts')
   end
   make_ready(job, true)
 end
@@ -87,9 +106,10 @@ local function time_out(job)
   if limit == 'job' then code, message = 'JOB_TIMEOUT', 'The job ran past its time limit in phase "' .. job.phase .. '".' end
   if job.timed_out or not job['handles_' .. limit] then return fail(job, code, message) end
   log_error(job, {code = code, message = message, category = 'recoverable'})
-  emit(job, 'phase.interrupted', {phase = job.phase, step = tonumber(job.step), reason = 'timeout'})
+  emit(job, 'phase.interrupted', {phase = job.phase, step = job.step, reason = 'timeout'})
   let_go_of_all(job)
   set(job, {timed_out = limit})
-  unset(job, 'retries', 'rollbacks', 'crashes')
+  add(job, 'timeouts')
+  reset_attempts(job)
   make_ready(job, true)
 end

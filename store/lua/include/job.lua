@@ -1,79 +1,134 @@
--- A job's record, its indexes and its events.
+--@include format_1
+-- A job's record, its status indexes and its events. The record is one JSON field of the job's hash.
 local FINAL = {completed = true, partial_success = true, failed = true, canceled = true}
 local FEED_LENGTH = 10000
 
 -- One table per job and script, so that no function works on a stale copy.
 local loaded = {}
+-- Job -> what is to be written beside its record: more fields of its hash, its events and its timer.
+local changes = {}
 
 local function load_job(id)
   if not loaded[id] then
-    local job, size = read_hash(key.job(id))
-    if size == 0 then return nil end
+    local stored = call('HGET', key('job', id), 'record')
+    local job = stored and cjson.decode(stored) or read_format_1(id)
+    if not job then return nil end
     job.id = id
     loaded[id] = job
   end
   return loaded[id]
 end
 
--- The job, if the caller still has its lease.
-local function fenced_job()
-  local job = load_job(A.job)
-  if job and job.token == A.token then return job end
+local function changes_of(job)
+  if not changes[job] then
+    changes[job] = {fields = {}, events = {}}
+    if move_format_1(job) then
+      local due = job.token and now or job.wake_at
+      changes[job].timer = job.deadline and math.min(job.deadline, due or job.deadline) or due
+    end
+  end
+  return changes[job]
 end
 
 local function set(job, fields)
-  local names = changed[job] or {}
-  changed[job] = names
-  for name, value in pairs(fields) do
-    if type(value) == 'number' then value = digits(value) end
-    if job[name] ~= value then job[name], names[name] = value, true end
-  end
+  changes_of(job)
+  for name, value in pairs(fields) do job[name] = value end
 end
 
 local function unset(job, ...)
-  local names = changed[job] or {}
-  changed[job] = names
-  for _, name in ipairs({...}) do
-    if job[name] then job[name], names[name] = nil, true end
-  end
+  changes_of(job)
+  for _, name in ipairs({...}) do job[name] = nil end
 end
 
-local function number(job, field) return tonumber(job[field] or 0) end
+local function add(job, field, amount) set(job, {[field] = (job[field] or 0) + (amount or 1)}) end
 
-local function facets(job)
-  local list = job.facets and cjson.decode(job.facets) or {}
+-- Write a field of the job's hash, such as a state.
+local function put(job, field, value)
+  local fields = changes_of(job).fields
+  fields[#fields + 1] = field
+  fields[#fields + 1] = value
+end
+
+-- When the reconciler is next to look at this job, or false for never.
+local function set_timer(job, at) changes_of(job).timer = at or false end
+
+-- A key that only some jobs have. Writers go through here, so that the key expires with its job.
+local function own_key(job, name)
+  if not (job.keys and job.keys[name]) then
+    set(job, {keys = job.keys or {}})
+    job.keys[name] = true
+  end
+  return key(name, job.id)
+end
+
+local function save(job, change)
+  local id, events = job.id, change.events
+  if change.timer then
+    call('ZADD', key('timers'), change.timer, id)
+  elseif change.timer == false then
+    call('ZREM', key('timers'), id)
+  end
+  if events[1] then
+    local length = call('RPUSH', key('events', id), unpack(events))
+    if length > settings.max_events then call('LTRIM', key('events', id), -policy().max_events, -1) end
+    if job.followed then call('PUBLISH', key('changed', id), '') end
+  end
+  job.id = nil
+  call('HSET', key('job', id), 'record', cjson.encode(job), unpack(change.fields))
+  job.id = id
+end
+
+at_exit[#at_exit + 1] = function()
+  for job, change in pairs(changes) do save(job, change) end
+end
+
+-- Whether this is the same write again, after its reply was lost.
+local repeated = false
+
+-- The job, if the caller still has its lease. A step numbers its writes, so that one that was held up on its way,
+-- and has been sent again since, cannot undo a later one.
+local function fenced_job()
+  local job, sequence = load_job(A.job), tonumber(A.sequence)
+  if not job or job.token ~= A.token or job.step ~= tonumber(A.step) or sequence < (job.sequence or 0) then return nil end
+  repeated = sequence == job.sequence
+  set(job, {sequence = sequence})
+  return job
+end
+
+local function index_keys(job)
+  local list = {unpack(job.label_keys or {})}
   list[#list + 1] = 'all'
   list[#list + 1] = 'kind:' .. job.kind
   if job.parent_id then list[#list + 1] = 'parent:' .. job.parent_id end
   return list
 end
 
--- Indexes are split by shelf, which is the status or, for a final job that its parent keeps, the status and '+'.
+-- A final job that its parent keeps is indexed under its status and '+'.
 -- So an index holds either only jobs that expire, and can expire with them, or none.
-local function shelve(job, shelf)
-  if job.shelf == shelf then return end
-  for _, facet in ipairs(facets(job)) do
-    if job.shelf then call('ZREM', key.index(job.shelf, facet), job.id) end
-    call('ZADD', key.index(shelf, facet), job.order, job.id)
+local function status_index(job) return job.status and job.status .. (job.kept and '+' or '') end
+
+local function set_status(job, status, kept)
+  local from = status_index(job)
+  changes_of(job)
+  job.status, job.kept = status, kept
+  local to = status_index(job)
+  if from == to then return end
+  for _, index_key in ipairs(index_keys(job)) do
+    if from then call('ZREM', key('index', from, index_key), job.id) end
+    call('ZADD', key('index', to, index_key), job.order, job.id)
   end
-  set(job, {shelf = shelf})
 end
 
-local function set_status(job, status)
-  if job.status == status then return end
-  set(job, {status = status})
-  shelve(job, status)
-end
-
+-- The event is stored in the job's own list. The feed of all jobs gives it its id, and only points at it.
+-- One that is `notable` goes to the job's callback URL: true, or the data to send in place of `data`.
 local function emit(job, event_type, data, notable)
   if type(data) == 'table' then data = next(data) and cjson.encode(data) or '{}' end
-  local body = '{"type":"' .. event_type .. '","at":' .. digits(now) .. ',"data":' .. data .. '}'
-  local id = call('XADD', key.feed(), 'MAXLEN', '~', FEED_LENGTH, '*', job.id, body)
-  local event = merge('{"id":"' .. id .. '"}', body)
-  if call('RPUSH', key.events(job.id), event) > settings.max_events then call('LPOP', key.events(job.id)) end
-  call('PUBLISH', key.changed(job.id), '')
+  local id = call('XADD', key('feed'), 'MAXLEN', '~', FEED_LENGTH, '*', job.id, '')
+  local events = changes_of(job).events
+  events[#events + 1] = '["' .. id .. '","' .. event_type .. '",' .. digits(now) .. ',' .. data .. ']'
   if notable and job.callback_url then
-    local delivery = {url = job.callback_url, attempts = 0, event = merge('{"job_id":"' .. job.id .. '"}', event)}
-    call('ZADD', key.webhooks(), now, cjson.encode(delivery))
+    local head = cjson.encode({job_id = job.id, id = id, type = event_type, at = now})
+    local event = merge(head, '{"data":' .. (notable == true and data or notable) .. '}')
+    call('ZADD', key('webhooks'), now, cjson.encode({url = job.callback_url, attempts = 0, event = event}))
   end
 end

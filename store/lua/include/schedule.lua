@@ -1,80 +1,81 @@
---@include job
+--@include job deadlines
 -- An unfinished job is in exactly one of three places: ready (`list`), running (`token`) or parked (`parked`).
 local RANK = {high = 0, normal = 1, low = 2}
+local COMPENSATING = '(compensating)'
+
+-- The phase whose task runs the job's next step.
+local function task_phase(job) return job.ending and COMPENSATING or job.phase end
+
+-- The Celery lists that this script has entered among those in use.
+local listed = {}
 
 local function unschedule(job)
+  changes_of(job)
   if job.list then
-    call('ZREM', key.ready(job.list), job.id)
-    if call('EXISTS', key.ready(job.list)) == 0 then call('HDEL', key.lists(), job.list) end
+    call('ZREM', key('ready', job.list), job.id)
+    if call('EXISTS', key('ready', job.list)) == 0 then listed[job.list] = call('HDEL', key('lists'), job.list) and nil end
   end
-  if job.token then call('ZREM', key.leases(), job.id) end
-  if job.parked then call('ZREM', key.timers(), job.id) end
-  if job.parked == 'children' then call('DEL', key.awaited(job.id)) end
-  if job.clock_from then
-    call('ZREM', key.deadlines(), job.id)
-    set(job, {spent = number(job, 'spent') + now - job.clock_from})
-  end
-  unset(job, 'list', 'token', 'parked', 'clock_from', 'limit', 'deadline')
+  if job.token or job.parked then set_timer(job, false) end
+  if job.parked == 'children' then call('DEL', key('awaited', job.id)) end
+  stop_clock(job)
+  job.last_token = job.token or job.last_token
+  job.list, job.unsent, job.parked, job.wake_at, job.signal = nil, nil, nil, nil, nil
+  job.token, job.sequence, job.begun = nil, nil, nil
 end
 
--- Count time against the job's own limit from now on, and set the nearer of that and the phase's deadline.
-local function start_clock(job, phase_limit)
-  local left, limit = phase_limit, 'phase'
-  if job.time_limit and not job.timed_out then
-    local job_left = job.time_limit - number(job, 'spent')
-    if not left or job_left < left then left, limit = job_left, 'job' end
-  end
-  if not left then return end
-  set(job, {clock_from = now, limit = limit, deadline = now + left})
-  call('ZADD', key.deadlines(), now + left, job.id)
+-- A phase's queue, and the template of the Celery message that begins a chain there.
+local routes = {}
+local function route_of(kind, phase)
+  local name = kind .. ':' .. phase
+  routes[name] = routes[name] or {string.match(call('HGET', key('routes'), name) or '', '^([^\n]+)\n(.*)')}
+  return routes[name][1], routes[name][2]
 end
 
-local function make_ready(job, urgent)
+local function message_list(queue, level)
+  return key('broker', level == 0 and queue or queue .. LEVEL_SEPARATOR .. level)
+end
+
+local function fill(template, job, queue, level)
+  local values = {job = job.id, task = job.id .. '.' .. job.step .. '.' .. digits(now), queue = queue, level = level,
+    ready_at = digits(now)}
+  return (string.gsub(template, '%$([%w_]+)%$', function(name) return values[name] or digits(job.step + name) end))
+end
+
+local function is_new(job) return not job.started_at or job.status == 'queued' end
+
+-- Started jobs outrank new ones, or under a backlog each next phase would go to the back of the line.
+local function level_of(job) return (is_new(job) and 4 or 1) + RANK[job.priority] end
+
+-- Store the step as ready, and push its message. With a `profile`, only workers of that profile get it.
+local function make_ready(job, urgent, profile)
   unschedule(job)
-  local fresh = not job.started_at or job.status == 'queued'
-  -- Started jobs outrank new ones, or under a backlog each next phase would go to the back of the line.
-  local level = urgent and 0 or (fresh and 4 or 1) + RANK[job.priority]
-  local list = job.queue .. ':' .. digits(level)
-  call('ZADD', key.ready(list), now, job.id)
-  call('HSETNX', key.lists(), list, '')
-  set(job, {list = list})
-  set_status(job, fresh and 'queued' or 'running')
-  woken[#woken + 1] = {
-    job = job.id, kind = job.kind, step = tonumber(job.step), phase = job.phase, queue = job.queue,
-    level = level, ready_at = now, route = call('HGET', key.routes(), job.kind) or '[]',
-  }
+  local queue, template = route_of(job.kind, task_phase(job))
+  local level = urgent and 0 or level_of(job)
+  job.queue = queue or job.queue
+  queue = profile and '@' .. profile or job.queue
+  job.list = queue .. ':' .. level
+  call('ZADD', key('ready', job.list), now, job.id)
+  -- With no template, no worker has published this phase yet. The reconciler sends the message once one has.
+  job.unsent = (template or '') == '' or nil
+  if not job.unsent then call('LPUSH', message_list(queue, level), fill(template, job, queue, level)) end
+  if not listed[job.list] then listed[job.list] = call('HSETNX', key('lists'), job.list, '') end
+  set_status(job, job.ending and 'compensating' or is_new(job) and 'queued' or 'running')
 end
 
 local function park(job, reason, status, wake_at)
   unschedule(job)
-  set(job, {parked = reason})
+  set(job, {parked = reason, wake_at = wake_at})
   set_status(job, status)
-  if wake_at then call('ZADD', key.timers(), wake_at, job.id) end
+  if wake_at then set_timer(job, wake_at) end
 end
 
--- The job's limit runs through its own timers, but not before its start or while it waits for a tool.
-local function sleep(job, reason, wake_at)
-  park(job, reason, 'waiting', wake_at)
-  if reason ~= 'delay' and reason ~= 'rate' then start_clock(job) end
-  emit(job, 'job.waiting', {reason = reason, ['until'] = wake_at})
-end
-
-local function close_question(job, outcome)
-  if not job.asking then return end
-  local asking = cjson.decode(job.asking)
-  unset(job, 'asking', 'question', 'question_text')
-  emit(job, 'question.closed', merge(cjson.encode({question_id = asking.id, type = asking.type}), outcome),
-    asking.type ~= 'lock')
-end
-
--- `asking` is what scripts need to know, and `text` is the prompt, tool and arguments as JSON.
-local function open_question(job, asking, text, holders)
-  local question = merge(text, cjson.encode({
-    id = asking.id, type = asking.type, choices = asking.choices, expires_at = asking.expires_at,
-    holders = holders and holders[1] and holders or nil,
-  }))
-  set(job, {asking = cjson.encode(asking), question = question, question_text = text})
-  emit(job, 'question.opened', question, asking.type ~= 'lock')
+local function sleep(job, reason, wake_at, signal)
+  park(job, reason, job.ending and 'compensating' or 'waiting', wake_at)
+  job.signal = signal
+  -- The job's limit runs through its own timers and children, but not while it waits for others.
+  if reason == 'timer' or reason == 'sleep' or reason == 'backoff' or reason == 'children' then start_clock(job) end
+  if job.deadline then set_timer(job, math.min(job.deadline, wake_at or job.deadline)) end
+  emit(job, 'job.waiting', {reason = reason, ['until'] = wake_at, signal = signal})
 end
 
 local function wake(job, urgent)

@@ -1,35 +1,56 @@
---@include schedule retention checkpoints
--- Send a failed, partial or canceled job on from a checkpoint.
--- With `child`, a retried parent's phase is sending on a child that was canceled with it.
-local parent = A.child and fenced_job()
-if A.child and (not parent or parent.cancel) then return 'stopped' end
+-- Send a failed, partial or canceled job on from a checkpoint, or run its failed compensations again.
+-- Inputs: job, after_step, phase, upgraded. Or, from a retried parent whose child was canceled with it: the step's
+--   fence, child.
+-- Replies: 'stopped', null for no such job, {refused, job}, or {job}.
+--@include children retention compensation changeable
+local by_parent = A.child and fenced_job()
+if A.child and (not by_parent or by_parent.cancel) then return 'stopped' end
 local job = load_job(A.child or A.job)
 if not job then return nil end
 if not FINAL[job.status] or job.status == 'completed' then return {refused = 'status', job = job} end
-if tonumber(job.format) > FORMAT then return {refused = 'format', job = job} end
+if job.format > FORMAT or (needs_upgrade(job) and not by_parent) then return {refused = 'format', job = job} end
+local parent = job.parent_id and load_job(job.parent_id)
 
-local all, chosen = call('LRANGE', key.checkpoints(job.id), 0, -1)
+local function reopen()
+  keep_for_ever(job)
+  unset(job, 'finished_at', 'error', 'spent', 'canceled_with_parent', 'stopped')
+  reset_attempts(job)
+  count('unfinished')
+  if parent then add(parent, 'open_children') end
+end
+
+if job.unsettled then
+  if A.after_step or A.phase then return {refused = 'unsettled', job = job} end
+  reopen()
+  emit(job, 'job.retried', {phase = job.phase, compensating = true})
+  resume_compensation(job)
+  return {job = job}
+end
+
+local all, chosen = call('LRANGE', key('checkpoints', job.id), 0, -1)
 local last = cjson.decode(all[#all])
 for _, stored in ipairs(all) do
   local checkpoint = cjson.decode(stored)
-  -- The checkpoint that ended the job leads nowhere.
-  if checkpoint.next_phase and (not A.after_step or checkpoint.step == tonumber(A.after_step)) then chosen = checkpoint end
+  -- The checkpoint that ended the job leads nowhere, and one after what was undone would build on it.
+  local usable = checkpoint.next_phase and checkpoint.step < (job.undone_from or math.huge)
+  if usable and (not A.after_step or checkpoint.step == tonumber(A.after_step)) then chosen = checkpoint end
 end
 if not chosen then return {refused = 'checkpoint', job = job} end
 
-keep_for_ever(job)
+reopen()
 restore(job, chosen)
-if chosen.step ~= last.step then
-  set(job, {step = job.step + 1})
+local in_place = chosen.step == last.step and not job.undone_from
+local phase = A.phase or in_place and job.phase or chosen.next_phase
+if not in_place or phase ~= job.phase then
   -- Going back past a committed step makes its calls anew. A timeout's handler that ended the job does not count.
-  if not (job.journal_id and not last.next_phase and chosen.step == cjson.decode(all[#all - 1]).step) then
-    call('DEL', key.journal(job.id))
-    unset(job, 'journal_id')
-  end
+  local timed_out = job.journal_id and not last.next_phase and chosen.step == cjson.decode(all[#all - 1]).step
+  if not timed_out or phase ~= job.phase then drop_journal(job) end
+  job.step, job.resume, job.phase_chosen, job.progress = job.step + 1, nil, nil, nil
 end
-unset(job, 'finished_at', 'error', 'retries', 'rollbacks', 'crashes', 'spent', 'canceled_with_parent')
-set(job, {first_step = job.step})
+local resume = job.resume
+job.phase, job.first_step, job.undone_from, job.resume = phase, job.step, nil, nil
+job.phase_chosen = A.phase and true or job.phase_chosen
 set_status(job, 'queued')
 emit(job, 'job.retried', {after_step = chosen.step, phase = job.phase})
-make_ready(job)
+if resume and resume.at > now then sleep(job, resume.reason, resume.at) else admit(job, parent) end
 return {job = job}

@@ -1,42 +1,18 @@
---@include slots journal
--- Take all the locks of a call or a hold, or none and a place in line. Returns the ticket once it is granted.
+-- Take the locks of a call that is not to begin yet, or of a hold. Or take a place in the wait queue.
+-- Inputs: the step's fence; field, request, lane, needs, key, tool, preemptible; for a hold: hold_for, entry.
+-- Replies: 'stopped', the request's id once it is granted, or null.
+--@include acquire journal
 local job = fenced_job()
 if not job or job.cancel then return 'stopped' end
+if repeated and A.hold_for and job.hold then return job.hold end
 
--- The same call again, after its reply was lost.
-local recorded = A.hold_for and call('HGET', key.journal(job.id), A.position)
-if recorded and cjson.decode(recorded).ticket then return cjson.decode(recorded).ticket end
-
--- A hold that an earlier attempt left must not be kept while waiting for another lock.
-let_go(job, 'hold')
-
-local ticket = load_ticket(job.ticket)
--- Edited arguments can change the key.
-if ticket and (ticket.lane ~= A.lane or ticket.key ~= A.key) then
-  let_go(job, 'ticket')
-  ticket = nil
-end
-if not ticket then
-  ticket = {
-    job = job.id, lane = A.lane, tool = A.tool, needs = A.needs, key = A.key, preemptible = A.preemptible,
-    place = next_in_sequence(), since = digits(now), state = 'lapsed',
-  }
-  for name, value in pairs(ticket) do call('HSET', key.ticket(A.ticket), name, value) end
-  ticket.id = A.ticket
-  set(job, {ticket = ticket.id})
-end
-if ticket.state == 'lapsed' then
-  join_line(ticket)
-  hand_over()
-  ticket = load_ticket(ticket.id)
-end
-if ticket.state == 'waiting' then return nil end
-
+local request = acquire(job)
+if request.state == 'waiting' then return nil end
 if A.hold_for then
-  unset(job, 'ticket')
-  set(job, {hold = ticket.id})
-  call('HSET', key.ticket(ticket.id), 'held_until', now + A.hold_for, 'held_as', A.tool)
-  set_state(ticket, 'held', now + A.hold_for)
-  write_journal(job.id, A.position, merge(A.entry, cjson.encode({ticket = ticket.id})))
+  job.lock_request, job.hold = nil, request.id
+  set_state(request, 'held', now + A.hold_for, 'held_until', now + A.hold_for, 'held_as', A.tool)
+  write_journal(job, A.field, merge(A.entry, cjson.encode({hold = request.id})))
+elseif request.state == 'taken' then
+  reserve(request)
 end
-return ticket.id
+return request.id

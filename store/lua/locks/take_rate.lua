@@ -1,5 +1,7 @@
---@include job rates
--- Book the earliest moment at which one more call fits the rate. Returns it, or nothing if that is now.
+-- Book the earliest moment at which one more call fits a tool's rate.
+-- Inputs: the step's fence; field, tool, calls, period.
+-- Replies: 'stopped', that moment, or null if it is now.
+--@include rates
 local job = fenced_job()
 if not job or job.cancel then return 'stopped' end
 

@@ -1,13 +1,21 @@
 -- The live workers, and each queue's ready steps.
+-- Inputs: none.
+-- Replies: {queues}: name -> {depth, age}, absent if none has a step; with raw: each worker's JSON.
+--@include job
 local workers, queues = {}, {}
-for _, name in ipairs(call('ZRANGEBYSCORE', key.heartbeats(), now, '+inf')) do
-  workers[#workers + 1] = call('HGET', key.workers(), name) or nil
+for _, suffix in ipairs({'', '_1'}) do
+  for _, name in ipairs(call('ZRANGEBYSCORE', key('heartbeats' .. suffix), now, '+inf')) do
+    workers[#workers + 1] = call('HGET', key('workers' .. suffix), name) or nil
+  end
+  for _, list in ipairs(call('HKEYS', key('lists' .. suffix))) do
+    local ready, name = key('ready' .. suffix, list), string.match(list, '(.*):')
+    local oldest = call('ZRANGE', ready, 0, 0, 'WITHSCORES')
+    if oldest[1] then
+      -- The steps that were sent to one profile count for the queue that they came from.
+      if string.sub(name, 1, 1) == '@' then name = (load_job(oldest[1]) or {queue = name}).queue end
+      local queue = queues[name] or {depth = 0, age = 0}
+      queues[name] = {depth = queue.depth + call('ZCARD', ready), age = math.max(queue.age, now - oldest[2])}
+    end
+  end
 end
-for _, list in ipairs(call('HKEYS', key.lists())) do
-  local name = string.match(list, '(.*):')
-  local queue = queues[name] or {depth = 0, age = 0}
-  queue.depth = queue.depth + call('ZCARD', key.ready(list))
-  queue.age = math.max(queue.age, now - tonumber(call('ZRANGE', key.ready(list), 0, 0, 'WITHSCORES')[2] or now))
-  queues[name] = queue
-end
-return next(queues) and queues or nil, '[' .. table.concat(workers, ',') .. ']'
+return {now = now, queues = next(queues) and queues}, workers

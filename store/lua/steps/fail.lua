@@ -1,11 +1,16 @@
---@include finish checkpoints journal
--- A phase raised. `action` is 'retry' (after a backoff), 'rollback' or 'fail'.
+-- A phase raised. Run its step again after a backoff, roll it back, or fail the job.
+-- Inputs: the step's fence; code, message, category, trace, snapshot, notes, progress; action ('retry', 'rollback' or
+--   'fail'), after, retries and reached (how many calls it got past), stopped (undo nothing); undo (journal entries
+--   to put back, '' for none).
+-- Replies: 'stopped', 'canceled' or 'failed'.
+--@include finish
 local job = fenced_job()
 if not job then return 'stopped' end
 
-for position, entry in pairs(cjson.decode(A.undo)) do
-  write_journal(job.id, position, entry ~= '' and entry or nil)
+for field, entry in pairs(A.undo and cjson.decode(A.undo) or {}) do
+  write_journal(job, field, entry ~= '' and entry or nil)
 end
+job.progress = A.progress or job.progress
 if job.cancel then
   finish_canceled(job)
   return 'canceled'
@@ -13,18 +18,19 @@ end
 
 local fault = {code = A.code, message = A.message, category = A.category}
 log_error(job, fault, A.trace, A.snapshot)
-emit(job, 'phase.failed', {phase = job.phase, step = tonumber(job.step), error = fault, action = A.action})
+emit(job, 'phase.failed', {phase = job.phase, step = job.step, error = fault, action = A.action})
+add(job, 'attempts')
 if A.action == 'retry' then
-  set(job, {retries = number(job, 'retries') + 1})
-  let_go(job, 'ticket')
+  set(job, {retries = A.retries + 1, reached = tonumber(A.reached)})
+  let_go(job, 'lock_request')
   sleep(job, 'backoff', now + A.after)
 elseif A.action == 'rollback' then
   -- A state is validated before it is committed, so the latest checkpoint is the latest valid one.
-  restore(job, cjson.decode(call('LINDEX', key.checkpoints(job.id), -1)))
-  set(job, {rollbacks = number(job, 'rollbacks') + 1})
+  if not job.ending then restore(job, cjson.decode(call('LINDEX', key('checkpoints', job.id), -1))) end
+  add(job, 'rollbacks')
   make_ready(job)
 else
   add_notes(job, A.notes)
-  finish(job, 'failed', fault)
+  finish(job, 'failed', fault, A.stopped)
 end
 return 'failed'

@@ -1,20 +1,20 @@
---@include finish
 -- Give up the lease to wait. The phase has unwound by now, so what it waits for may already have happened.
+-- Inputs: the step's fence; reason, wake_at, progress; for 'lock' and 'question': question_id, type, text, args_at, field,
+--   soft, timeout, timeout_holding; for 'children': children, enough; for 'signal': signal; for 'worker': tool, phase.
+-- Replies: 'stopped' or 'parked'.
+--@include finish profiles
 local CHOICES = {confirm = {'approve', 'reject'}, unknown_outcome = {'retry', 'cancel'}, input = {'reply', 'cancel'}}
 
 local job = fenced_job()
 if not job then return 'stopped' end
+local wake_at, wait = tonumber(A.wake_at or ''), {}
+job.progress = A.progress or job.progress
 
-if job.cancel then
-  finish_canceled(job)
-elseif A.reason == 'rate' then
-  let_go(job, 'ticket')
-  sleep(job, 'rate', tonumber(A['until']))
-elseif A.reason == 'lock' then
-  local ticket, hold = load_ticket(job.ticket), load_ticket(job.hold)
-  if ticket and ticket.state == 'waiting' then
+function wait.lock()
+  local request, hold = load_request(job.lock_request), load_request(job.hold)
+  if request and request.state == 'waiting' then
     park(job, 'lock', 'waiting_lock')
-    open_lock_question(job, ticket, A.question_id, A.text)
+    open_lock_question(job, request, A.question_id, A.text, A.args_at)
   elseif hold and hold.state == 'running' then
     -- An earlier call of its own hold has not stopped yet.
     park(job, 'lock', 'waiting_lock')
@@ -22,31 +22,51 @@ elseif A.reason == 'lock' then
   else
     make_ready(job, true)
   end
-elseif A.reason == 'question' then
-  local ticket = load_ticket(job.ticket)
-  if ticket and ticket.state == 'reserved' and A.type == 'confirm' then
-    set_state(ticket, 'confirming')
+end
+
+function wait.question()
+  local request = load_request(job.lock_request)
+  if request and request.state == 'reserved' and A.type == 'confirm' then
+    set_state(request, 'confirming')
   else
-    let_go(job, 'ticket')
+    let_go(job, 'lock_request')
   end
-  local expires_at = now + ((job.ticket or job.hold) and A.timeout_holding or A.timeout)
+  local expires_at = now + ((job.lock_request or job.hold) and A.timeout_holding or A.timeout)
   park(job, 'question', A.type == 'input' and 'waiting_input' or 'waiting_confirm', expires_at)
   open_question(job, {
-    id = A.question_id, type = A.type, choices = CHOICES[A.type], position = A.position, soft = A.soft,
-    expires_at = expires_at,
+    id = A.question_id, type = A.type, choices = CHOICES[A.type], position = A.field, soft = A.soft,
+    expires_at = expires_at, args_at = A.args_at,
   }, A.text)
+end
+
+-- `await_children` has left those that are unfinished in the set, and each has taken itself out as it ended.
+function wait.children()
+  local total = tonumber(A.children)
+  local done, enough = total - call('SCARD', key('awaited', job.id)), tonumber(A.enough or total)
+  emit(job, 'children.progress', {done = done, total = total})
+  if done >= enough then return make_ready(job) end
+  set(job, {awaiting = total, enough = enough})
+  sleep(job, 'children', wake_at)
+end
+
+function wait.signal()
+  if call('HEXISTS', key('inbox', job.id), 'first:' .. A.signal) == 1 then return make_ready(job) end
+  sleep(job, 'signal', wake_at, A.signal)
+end
+
+-- The step is for another worker: one that has a tool, or one of another phase after a deploy.
+function wait.worker()
+  job.phase = A.phase or job.phase
+  local profile = A.tool and best_profile(job, A.tool)
+  make_ready(job, false, profile and profile.id)
+end
+
+if job.cancel then
+  finish_canceled(job)
+elseif wait[A.reason] then
+  wait[A.reason]()
 else
-  local children, pending = cjson.decode(A.children), 0
-  for _, id in ipairs(children) do
-    local status = call('HGET', key.job(id), 'status')
-    if status and not FINAL[status] then pending = pending + call('SADD', key.awaited(job.id), id) end
-  end
-  emit(job, 'children.progress', {done = #children - pending, total = #children})
-  if pending == 0 then
-    make_ready(job)
-  else
-    set(job, {awaiting = #children})
-    sleep(job, 'children')
-  end
+  let_go(job, 'lock_request')
+  sleep(job, A.reason, wake_at)
 end
 return 'parked'

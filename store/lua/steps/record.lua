@@ -1,19 +1,23 @@
---@include job journal
--- The small writes of a running step: an event, a journal entry, a model call's cost, a scratch record.
+-- The small writes of a running step.
+-- Inputs: the step's fence; a journal entry: field, entry; an event: event, data; usage; compensation; progress;
+--   a page of the scratch: page; long arguments: args_at, args.
+-- Replies: 'stopped', or {now}.
+--@include compensation
 local job = fenced_job()
 if not job then return 'stopped' end
-if repeated(job) then return end
+if repeated then return {now = now} end
 
-if A.position then write_journal(job.id, A.position, A.entry) end
+if A.field then write_journal(job, A.field, A.entry) end
 if A.usage then
-  local totals = job.usage and cjson.decode(job.usage) or {}
+  job.usage = job.usage or {}
   for name, amount in pairs(cjson.decode(A.usage)) do
-    totals[name] = (totals[name] or 0) + amount
+    job.usage[name] = (job.usage[name] or 0) + amount
     count('usage|' .. job.kind .. '|' .. name, amount)
   end
-  set(job, {usage = cjson.encode(totals)})
 end
-for name, value in pairs(A) do
-  if string.sub(name, 1, 8) == 'scratch:' then call('HSET', key.scratch(job.id), string.sub(name, 9), value) end
-end
+if A.compensation then add_compensation(job, A.compensation) end
+if A.page then call('HSET', own_key(job, 'scratch'), job.step, A.page) end
+if A.args then put(job, A.args_at, A.args) end
 if A.event then emit(job, A.event, A.data) end
+job.progress = A.progress or job.progress
+return {now = now}

@@ -1,5 +1,7 @@
+-- A phase saw that its job was canceled, or its process is ending, and it has unwound.
+-- Inputs: the step's fence.
+-- Replies: 'stopped'.
 --@include finish
--- A phase saw that its job was canceled, and has unwound.
 local job = fenced_job()
-if not job then return 'stopped' end
-if job.cancel then finish_canceled(job) else abandon(job, 'crash') end
+if job then abandon(job, 'crash') end
+return 'stopped'

@@ -1,20 +1,30 @@
---@include slots
--- A worker's heartbeat: renew the leases of its live steps and running slots, and return the tokens refused.
-local refused = {}
+-- A worker's heartbeat: renew the leases of its live steps and running calls.
+-- Inputs: steps ([{job, token, alive}]), leases (of running calls), worker, info, profile (its id, unless draining),
+--   description (of the profile; needed once the reply says `unknown`).
+-- Replies: {refused (tokens), unknown (whether Redis did not know this worker or its profile)}.
+--@include locks
+local refused, until_then = {}, now + settings.lease
 for _, step in ipairs(cjson.decode(A.steps)) do
-  if call('HGET', key.job(step.job), 'token') ~= step.token then
+  local job = load_job(step.job)
+  if not job or job.token ~= step.token then
     refused[#refused + 1] = step.token
   elseif step.alive then
-    call('ZADD', key.leases(), now + settings.lease, step.job)
+    call('ZADD', key('timers'), math.min(until_then, job.deadline), job.id)
   end
 end
-for _, loan in ipairs(cjson.decode(A.tickets)) do
-  local ticket = running_ticket(loan)
-  if ticket then call('ZADD', key.tickets(), now + settings.lease, ticket.id) end
+for _, lease in ipairs(cjson.decode(A.leases)) do
+  local request = running_request(lease)
+  if request then call('ZADD', key('timers'), until_then, 'lock:' .. request.id) end
 end
 
-local unknown = call('HSET', key.workers(), A.worker, A.info) == 1
-call('ZADD', key.heartbeats(), now + settings.lease, A.worker)
-keep_at_least(key.workers(), 2 * settings.lease)
-keep_at_least(key.heartbeats(), 2 * settings.lease)
+local unknown = call('HSET', key('workers'), A.worker, A.info) == 1
+call('ZADD', key('heartbeats'), until_then, A.worker)
+if A.profile then
+  if A.description then call('HSET', key('profiles'), A.profile, A.description) end
+  unknown = call('ZADD', key('live_profiles'), 'GT', until_then, A.profile) == 1 or unknown
+end
+-- Profiles outlast workers, so that the next reconciler can tell which definitions have gone.
+for name, duration in pairs({workers = 2 * settings.lease, heartbeats = 2 * settings.lease, profiles = WEEK, live_profiles = WEEK}) do
+  call('PEXPIRE', key(name), duration)
+end
 return {refused = refused[1] and refused or nil, unknown = unknown}

@@ -1,5 +1,6 @@
 """Child jobs on a real server, with a worker and a clock that move only when told to."""
 
+import json
 from contextlib import ExitStack
 
 import pytest
@@ -55,8 +56,8 @@ def events(yard, job_id, event_type):
 
 
 def expiry(server, job_id):
-    stored = server.client.hget(f"workyard:job:{job_id}", "expires_at")
-    assert (stored is None) == (server.client.ttl(f"workyard:job:{job_id}") == -1)
+    stored = json.loads(server.client.hget(f"workyard:job:{job_id}:data", "record")).get("expires_at")
+    assert (stored is None) == (server.client.ttl(f"workyard:job:{job_id}:data") == -1)
     return stored and int(stored)
 
 
@@ -97,9 +98,8 @@ def test_a_parked_parent_holds_no_lease_message_or_timer_and_runs_only_once_more
     parent = yard.start("node", {"children": leaves(3, ask=True)})
 
     assert parent.status == "waiting"
-    assert not server.client.keys("workyard:celery:*")
-    assert not server.client.exists("workyard:leases")
-    assert server.client.zscore("workyard:timers", parent.id) is None
+    assert not server.client.keys("workyard:broker:*")
+    assert server.client.zscore("workyard:steps:timers", parent.id) is None
     for child in children(yard, parent.id):
         assert len(ledger.read("run", name="root")) == 1
         yard.answer(child.id, "reply", text="yes")
@@ -329,7 +329,7 @@ def test_a_failed_child_and_one_that_ends_after_its_parent_keep_their_own_longer
 def test_children_expire_even_if_no_worker_was_up_from_their_parents_end_until_it_expired(yard, server, monkeypatch):
     root = yard.start("node", {"children": [{"children": leaves(1)}, {"fail": True}], "ask": True})
     with monkeypatch.context() as stopped:
-        stopped.setattr("workyard.orchestrator.maintenance.reconciler.Reconciler.cascade", lambda self: None)
+        stopped.setattr("workyard.orchestrator.maintenance.retention.follow_parents_batch", lambda store: False)
         yard.answer(root.id, "reply", text="yes")
     server.client.delete(*server.client.keys(f"workyard:job:{root.id}*"))  # as their TTL does
 
@@ -363,12 +363,13 @@ def test_one_level_too_deep_is_refused_by_name(open_yard):
     assert "2 deep (WORKYARD_MAX_CHILD_DEPTH)" in yard.manager.list(status="failed").items[0].error.message
 
 
-def test_a_full_queue_makes_the_parent_back_off_and_go_on(open_yard):
+def test_a_full_queue_parks_the_parent_until_it_can_go_on(open_yard):
     yard = open_yard(max_unfinished_jobs=3)
     result = yard.run("node", {"children": leaves(4)})
 
     assert result.output == [f"leaf {n}" for n in range(4)]
-    assert [error.error_code for error in yard.manager.errors(result.id)] == ["TOO_MANY_JOBS"]
+    assert yard.manager.errors(result.id) == []
+    assert "full" in [event.data.get("reason") for event in yard.manager.events(result.id)]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from tests.orchestrator.conftest import add, double
 from workyard import Conflict, FatalError, Finish, Goto, NotFound, RecoverableError, TransientError
-from workyard.orchestrator.definitions.retries import backoff, decide_retry
+from workyard.orchestrator.definitions.retries import decide_retry, default_policy
 from workyard.schemas.settings import Settings
 
 
@@ -42,7 +42,10 @@ def test_the_class_of_an_error_decides_how_often_its_phase_runs(workyard, define
 
 
 def test_backoff_doubles_from_1_s_up_to_30_s_with_jitter():
-    delays = [[backoff(retries, Settings()) for _ in range(20)] for retries in (0, 1, 2, 5, 10_000)]
+    delays = [
+        [default_policy(Settings()).pause(TransientError(""), retries) for _ in range(20)]
+        for retries in (0, 1, 2, 5, 10_000)
+    ]
 
     for low, sample in zip((1, 2, 4), delays, strict=False):
         assert low <= min(sample) < max(sample) <= 1.5 * low
@@ -50,7 +53,9 @@ def test_backoff_doubles_from_1_s_up_to_30_s_with_jitter():
 
 
 def test_retry_after_lengthens_a_backoff():
-    assert decide_retry(TransientError("", retry_after=90), retries=0, rollbacks=0, settings=Settings()).after == 90
+    assert (
+        decide_retry(TransientError("", retry_after=90), None, retries=0, rollbacks=0, settings=Settings()).after == 90
+    )
 
 
 def test_each_step_has_retries_of_its_own(workyard, define):

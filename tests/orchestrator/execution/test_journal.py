@@ -77,7 +77,7 @@ def test_one_handler_of_two_classes_of_error_makes_the_same_call_once(workyard, 
     assert sent == ["refund"]
 
 
-def test_a_full_queue_in_a_handler_does_not_repeat_the_call_that_was_handled(workyard, app, define):
+def test_a_refused_start_in_a_handler_does_not_repeat_the_call_that_was_handled(workyard, app, define):
     ran = []
 
     @app.tool
@@ -89,7 +89,12 @@ def test_a_full_queue_in_a_handler_does_not_repeat_the_call_that_was_handled(wor
         try:
             ctx.call_tool("pay")
         except ToolError:
-            ctx.start("job")
+            ctx.start("leaf")
+            ctx.start("leaf")
 
-    assert workyard(define(work), max_unfinished_jobs=1).run("job").error.code == "TOO_MANY_JOBS"
+    app.function(name="leaf")(lambda: None)
+    yard = workyard(define(work), max_children=1)
+    job = yard.run("job")
+    yard.manager.retry(job.id)
+    assert job.error.code == yard.finish(job.id).error.code == "LIMIT_EXCEEDED"
     assert ran == ["pay"]

@@ -1,6 +1,7 @@
 """The life of a job's steps: moves, checkpoints, timers and artifacts."""
 
 import asyncio
+import json
 
 import pytest
 from pydantic import BaseModel, Field
@@ -65,7 +66,7 @@ def test_only_the_input_and_the_latest_checkpoints_are_kept(workyard, define):
 
     assert [(c.step, c.state["n"]) for c in yard.manager.checkpoints(job_id)] == [(0, 0), (10, 5), (11, 6), (12, 6)]
     with yard._store.redis() as client:
-        assert client.hlen(yard._store.key("states", job_id)) == 3
+        assert len([field for field in client.hkeys(yard._store.key("job", job_id)) if field.isdigit()]) == 3
         assert client.hlen(yard._store.key("blobs", job_id)) == 4
 
 
@@ -193,13 +194,18 @@ def test_any_value_can_be_logged_and_only_the_latest_events_are_kept(workyard, d
         assert list(yard.manager.events(job_id, after=event.id)) == events[n + 1 :]
 
 
+def change_format(client, key, by):
+    record = json.loads(client.hget(key, "record"))
+    client.hset(key, "record", json.dumps(record | {"format": record["format"] + by}))
+
+
 def test_a_job_of_a_newer_format_is_left_to_a_newer_worker(workyard, define):
     yard = workyard(define(add))
     job = yard.manager.start("job")
     with yard._store.redis() as client:
-        client.hincrby(yard._store.key("job", job.id), "format", 1)
+        change_format(client, yard._store.key("job", job.id), 1)
         assert yard.work() == 0
-        client.hincrby(yard._store.key("job", job.id), "format", -1)
+        change_format(client, yard._store.key("job", job.id), -1)
 
     yard.advance(3)
     yard.advance(1.1)

@@ -70,7 +70,7 @@ def test_a_write_whose_reply_is_lost_counts_once(workyard, app, monkeypatch):
 
     yard = workyard(app)
     job = yard.manager.start("job")
-    evaluate, lost = yard._store.evaluate, set()
+    evaluate, lost = yard._store.run, set()
 
     def lose_each_first_reply(script, **arguments):
         reply = evaluate(script, **arguments)
@@ -79,7 +79,7 @@ def test_a_write_whose_reply_is_lost_counts_once(workyard, app, monkeypatch):
             raise RedisUnavailable("The reply was lost.")
         return reply
 
-    monkeypatch.setattr(yard._store, "evaluate", lose_each_first_reply)
+    monkeypatch.setattr(yard._store, "run", lose_each_first_reply)
     assert yard.finish(job.id).output["n"] == 1
 
     assert len(lost) == 3

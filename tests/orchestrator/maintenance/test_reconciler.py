@@ -9,7 +9,7 @@ def test_outages_hold_off_the_leases_of_live_workers_but_not_of_one_that_was_alr
 
     def claim(worker):
         job = yard.manager.start("job")
-        assert Step(yard._store, job.id, 1, None).claim(workflow, workflow.phases["add"], worker)
+        assert Step(yard._store, job.id, 1, None).claim(workflow, workflow.phases["add"], worker) == "claimed"
         return job.id
 
     def tick_after(*pauses):

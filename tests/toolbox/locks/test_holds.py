@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from tests.toolbox.bench import raising
@@ -144,13 +142,13 @@ def test_an_old_question_cannot_stop_a_call_that_is_not_preemptible(browser):
 
 
 def test_late_word_of_an_earlier_run_does_not_free_the_next(browser):
-    loans, seen = [], []
+    leases, seen = [], []
 
     def report_the_earlier_run(tag, ctx):
-        loans.extend(browser._runner.processes.look()[0].tickets)
-        if len(loans) == 2:
-            for loan in loans:
-                browser._store.run("workers/abandon", steps="[]", tickets=json.dumps([loan]), reason="crash")
+        leases.extend(browser._runner.processes.look()[0].leases)
+        if len(leases) == 2:
+            for lease in leases:
+                browser._store.run("workers/abandon", steps="[]", leases=[lease], reason="crash")
                 seen.append(browser.holders("browser")[0][1])
 
     browser.add("use", report_the_earlier_run, group="browser")

@@ -10,8 +10,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from tests.toolbox.bench import LEASE, Bench, Blank
 from workyard.orchestrator.execution.step import Step
+from workyard.orchestrator.maintenance.reconciler import Reconciler
 from workyard.schemas.steps import Asking, Wait
-from workyard.toolbox.locks.client import Grant, Lease, Locks
+from workyard.toolbox.locks.client import Grant, LockRequest, Locks
 
 RESERVATION, QUESTION = 3000, 9000  # so long that real time is lost in the rounding
 SLOTS = ["left", "right"]
@@ -111,20 +112,21 @@ class Lending(RuleBasedStateMachine):
         """What the adapter does in one run of a step, short of ending the function."""
         workflow, toolbox = self.bench.app.workflows["idle"], self.bench.app.toolbox
         step, tool = Step(self.store, request.job, 1, None), toolbox.tools[request.tool]
-        assert step.claim(workflow, workflow.phases["only"], "test")
-        locks = Locks(step, 1)
-        ticket = locks.acquire(toolbox.lane_for_tool(tool), tool, request.key if tool.lock_key else None)
+        assert step.claim(workflow, workflow.phases["only"], "test") == "claimed"
+        locks = Locks(step, "call")
+        wanted = LockRequest(toolbox.lane_for_tool(tool), request.key if tool.lock_key else None)
+        granted = locks.acquire(wanted, tool)
         self.model.acquire(request)
-        assert (ticket is not None) == (request.state == "reserved")
-        if ticket is None:
-            step.suspend(Wait("lock", Asking("lock", "", 1)))
+        assert granted == (request.state == "reserved")
+        if not granted:
+            step.suspend(Wait("lock", Asking("lock", "", "call")))
         elif confirm:
-            step.suspend(Wait("question", Asking("confirm", "", 1)))
+            step.suspend(Wait("question", Asking("confirm", "", "call")))
             request.state, request.due = "confirming", self.model.now + QUESTION
         else:
-            loan = Lease(ticket)
-            assert isinstance(locks.begin_call(tool, loan, {}, {"tool": tool.name}), Grant)
-            request.state, self.runs[request] = "running", (step, loan)
+            grant = locks.begin_call(tool, wanted, {}, {"tool": tool.name})
+            assert isinstance(grant, Grant)
+            request.state, self.runs[request] = "running", (step, grant.lease)
 
     @rule(
         calls=st.lists(
@@ -150,8 +152,8 @@ class Lending(RuleBasedStateMachine):
         self.end(self.pick(data, list(self.runs)))
 
     def end(self, request):
-        step, loan = self.runs.pop(request)
-        Locks(step, 1).end_call({}, {}, loan)
+        step, lease = self.runs.pop(request)
+        Locks(step, "call").end_call({}, {}, lease)
         step.finish(b"{}", None, partial=False)
         self.model.move(request, "canceled" if request.canceled else "completed")
 
@@ -184,16 +186,16 @@ class Lending(RuleBasedStateMachine):
         self.store.skew += seconds
         self.model.now += seconds
         steps = [{"job": step.job_id, "token": step.token, "alive": True} for step, _ in self.runs.values()]
-        loans = [loan.id for _, loan in self.runs.values()]
-        self.store.run("workers/renew", steps=json.dumps(steps), tickets=json.dumps(loans), worker="w", info="{}")
+        leases = [lease for _, lease in self.runs.values()]
+        self.store.run("workers/renew", steps=steps, leases=leases, worker="w", info="{}")
         # Of those that are due, any may go first, so the model follows Redis in that alone.
         client, by_job = self.bench.server.client, {request.job: request for request in self.model.requests}
-        tickets = client.zrange(self.store.key("tickets"), 0, -1)
-        order = [client.hget(self.store.key("ticket", ticket), "job") for ticket in tickets]
-        order += client.zrange(self.store.key("timers"), 0, -1)
+        timers = client.zrange(self.store.key("timers"), 0, -1)
+        order = [client.hget(self.store.key("lock_request", t[5:]), "job") for t in timers if t.startswith("lock:")]
+        order += [job for job in timers if job in by_job and by_job[job].state == "confirming"]
         due = dead + [r for r in self.model.having("reserved", "confirming") if r.due <= self.model.now]
         client.delete(self.store.key("clock"))
-        self.store.run("maintenance/expire", batch=1000)
+        Reconciler(self.store).tick()
         for request in (by_job[job] for job in order if by_job[job] in due):
             after = {"running": "absent", "reserved": "lapsed", "confirming": "failed"}[request.state]
             self.model.move(request, "canceled" if request.canceled else after)
@@ -216,8 +218,9 @@ class Lending(RuleBasedStateMachine):
         assert len(set(slots) & set(SLOTS)) == len(slots)
         with self.bench.server.client.pipeline(transaction=False) as pipe:
             for request in self.model.requests:
-                pipe.hmget(self.store.key("job", request.job), "status", "question")
-            for request, (status, question) in zip(self.model.requests, pipe.execute(), strict=True):
+                pipe.hget(self.store.key("job", request.job), "record")
+            for request, record in zip(self.model.requests, map(json.loads, pipe.execute()), strict=True):
+                status, question = record["status"], record.get("question")
                 final = request.state in ("completed", "canceled", "failed")
                 assert status == (request.state if final else STATUS.get(request.state, "running"))
                 assert ("stop_other" in (question or "")) == bool(request.state == "waiting" and request.named)
@@ -233,7 +236,7 @@ class Lending(RuleBasedStateMachine):
 def test_the_lua_lends_as_the_model_does(server):
     year = 365 * 24 * 3600
     limits = {"reservation": RESERVATION, "question_timeout_holding": QUESTION, "cancel_grace": year}
-    with Bench(server, max_crashes=1000, keep_completed=year, **limits) as bench:
+    with Bench(server, max_lost_workers=1000, keep_completed=year, **limits) as bench:
         bench.app.workflow("idle", state=Blank).phase(name="only", timeout=year)(lambda state, ctx: None)
         bench.app.group("desk", slots=SLOTS)
         for name, options in TOOLS.items():

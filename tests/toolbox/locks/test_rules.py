@@ -1,6 +1,7 @@
 """The eight rules of the ToolBox. The last test breaks the code in many ways, and expects a rule's test to fail."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -64,7 +65,7 @@ def test_3_a_parked_job_holds_no_process_and_no_message(bench):
     assert [bench.status(job) for job in jobs] == ["waiting_confirm", "waiting_lock", "waiting"]
     bench.pass_time(60)
     assert messages(bench.server) == 0
-    assert not bench.server.client.exists("workyard:leases")
+    assert not [job for job in jobs if "token" in bench.manager._reader.record(job)]
 
 
 def test_4_a_job_never_waits_for_one_lock_while_it_holds_another(bench):
@@ -250,9 +251,13 @@ def test_8_what_a_tool_logs_is_in_the_events_while_it_runs(bench):
     assert [(data["message"], data["percent"], data["tool"]) for data in seen] == [("Half way", 50, "copy")]
 
 
+LUA = Path(__file__).parents[3] / "store/lua"
+
+
 def lua(old, new):
     def mutate(monkeypatch):
         source = Store.source
+        assert any(old in path.read_text() for path in LUA.glob("*/*.lua")), "the code to break has changed"
         monkeypatch.setattr(Store, "source", lambda store, script: source(store, script).replace(old, new))
 
     return mutate
@@ -263,14 +268,14 @@ def python(owner, name, replacement):
 
 
 def forgetting(field, next_entry=Journal.next):
-    def without_field(journal, *call):
-        position, entry = next_entry(journal, *call)
+    def without_field(journal, *call, **options):
+        position, entry = next_entry(journal, *call, **options)
         return position, {name: value for name, value in entry.items() if name != field}
 
     return python(Journal, "next", without_field)
 
 
-def any_tool(journal, *call, next_entry=Journal.next):
+def any_tool(journal, *call, next_entry=Journal.next, **options):
     return next_entry(journal, "tool")
 
 
@@ -281,36 +286,45 @@ def do_nothing(*args, **fields):
 BREAKAGES = [
     (test_1_holders_never_outnumber_a_capacity, lua(">= lock.capacity", "> lock.capacity")),
     (test_1_a_slot_a_group_and_a_key_are_taken_all_or_none, lua("if not taken[name] then", "if true then")),
-    (test_1_a_slot_a_group_and_a_key_are_taken_all_or_none, lua("if ticket.key then table", "if false then table")),
+    (test_1_a_slot_a_group_and_a_key_are_taken_all_or_none, lua("if request.key then table", "if false then table")),
     (test_2_a_freed_slot_goes_to_the_first_waiter_and_no_newcomer, lua("< tonumber(first.", "> tonumber(first.")),
     (test_2_a_freed_slot_goes_to_the_first_waiter_and_no_newcomer, lua("wake_for_lock(first.job)", "")),
     (
         test_2_a_waiter_blocked_by_its_own_tool_or_key_blocks_nobody_else,
         lua(
-            "      if ticket and (not first or", "      if ticket == false then return elseif ticket and (not first or"
+            "if first_full(locks_of(request)) then",
+            "if call('EXISTS', key('lanes')) == 1 or first_full(locks_of(request)) then",
         ),
     ),
-    (test_3_a_parked_job_holds_no_process_and_no_message, lua("set(job, {parked = reason})", "make_ready(job)")),
+    (
+        test_3_a_parked_job_holds_no_process_and_no_message,
+        lua("set(job, {parked = reason, wake_at = wake_at})", "make_ready(job)"),
+    ),
     (test_4_a_job_never_waits_for_one_lock_while_it_holds_another, python(ToolBox, "check_inside_hold", do_nothing)),
     (test_4_a_job_has_one_call_and_one_question_at_a_time, python(Step, "check_not_interrupted", do_nothing)),
     (test_5_a_reservation_lapses_and_its_job_keeps_its_place, lua("'reserved', now +", "'reserved', nil and")),
     (
         test_5_a_reservation_lapses_and_its_job_keeps_its_place,
-        lua("if ticket.state == 'lapsed' then", "if ticket.state == 'lapsed' then ticket.place = next_in_sequence()"),
+        lua(
+            "  join_wait_queue(request)\n  hand_over()",
+            "request.place = next_in_sequence() join_wait_queue(request) hand_over()",
+        ),
     ),
     (
         test_5_a_running_slot_outlasts_a_cancel_until_its_function_stops,
         lua("if holder then cancel(", "discard(victim) if holder then cancel("),
     ),
     (test_5_a_worker_that_outlives_its_lease_has_the_lower_fencing_token, lua("+ 1, now_us)", "+ 1, 0)")),
-    (test_5_every_ending_frees_a_slot_and_a_place_in_line, lua("let_go_of_all(job)\n  set(", "set(")),
+    (test_5_every_ending_frees_a_slot_and_a_place_in_line, lua("let_go_of_all(job)\n  job.cancel", "job.cancel")),
     (test_6_a_replay_returns_what_was_recorded_after_a_park_a_retry_or_a_crash, forgetting("result")),
     (test_6_a_call_that_began_does_not_run_again_without_an_answer, forgetting("started")),
     (test_6_another_tool_at_a_position_fails_the_job, python(Journal, "next", any_tool)),
     (test_7_an_answer_counts_once_and_for_its_own_question, lua("asking.id ~= A.question_id", "false")),
     (
         test_7_an_approval_covers_the_arguments_that_were_shown,
-        python(Call, "make", lambda call, make=Call.make: call._entry.update(args=call._given) or make(call)),
+        python(
+            Call, "make", lambda call, make=Call.make, **how: call._entry.update(args=call._given) or make(call, **how)
+        ),
     ),
     (test_8_what_a_tool_logs_is_in_the_events_while_it_runs, python(ToolContext, "log", do_nothing)),
 ]

@@ -11,7 +11,7 @@ from tests.harness.ledger import until
 from tests.harness.server import Server, free_port
 from workyard import GeneralManager, RedisUnavailable
 from workyard.schemas.settings import load_settings
-from workyard.workers.celery_app.app import broker_settings
+from workyard.workers.celery_app.broker_settings import broker_settings
 
 APP = "tests.apps.faults:app"
 

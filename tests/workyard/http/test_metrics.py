@@ -3,8 +3,6 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from workyard.http.metrics import BUCKETS
-
 ROOT = Path(__file__).parents[3]
 
 
@@ -42,11 +40,6 @@ def test_tokens_are_counted_by_kind(api_for, model_server):
     assert value("model_tokens_total", kind="think", direction="input") == usage.input_tokens > 0
     assert value("model_tokens_total", kind="think", direction="output") == usage.output_tokens > 0
     assert value("model_calls_total", kind="think") == 1
-
-
-def test_the_buckets_are_those_that_a_commit_counts_in():
-    declared = re.search(r"BUCKETS = \{(.*)\}", (ROOT / "store/lua/steps/commit.lua").read_text())[1]
-    assert (*declared.split(", "), "inf") == BUCKETS
 
 
 def test_the_docs_list_every_metric_and_every_route(api):

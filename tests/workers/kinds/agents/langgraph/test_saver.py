@@ -1,5 +1,6 @@
 import asyncio
 import itertools
+import json
 from contextlib import nullcontext
 
 import pytest
@@ -31,12 +32,19 @@ def yard(server):
 @pytest.fixture
 def step(yard):
     claimed = Step(yard._store, yard.manager.start("agent", {"goal": "Go"}).id, 1, lambda _: nullcontext())
-    assert claimed.claim(app.workflows["agent"], app.workflows["agent"].phases["thinking"], "test")
+    assert claimed.claim(app.workflows["agent"], app.workflows["agent"].phases["thinking"], "test") == "claimed"
     return claimed
 
 
+def go_to(step, number):
+    """As if the job had reached that step under the same lease."""
+    key, step.number = step.store.key("job", step.job_id), number
+    record = json.loads(step.store.send(("HGET", key, "record")))
+    step.store.send(("HSET", key, "record", json.dumps(record | {"step": number})))
+
+
 def put(step, number, pages, **values):
-    step.number = number
+    go_to(step, number)
     saver = PagedSaver(Scratch(step), pages)
     saver.put(THREAD, empty_checkpoint() | {"channel_values": values}, {}, {})
     return saver.save()
@@ -53,12 +61,12 @@ def test_the_saver_passes_langgraphs_conformance_suite_through_redis(step):
         """Forgets all after each change, so that whatever the suite reads has been through Redis."""
 
         def __init__(self, pages=()):
-            super().__init__(step, pages)
+            super().__init__(Scratch(step), pages)
             self.pages = pages
 
         def _add(self, *change):
             super()._add(*change)
-            step.number = next(numbers)
+            go_to(step, next(numbers))
             self.__init__([*self.pages, self.save()])
 
     @checkpointer_test(name="PagedSaver")

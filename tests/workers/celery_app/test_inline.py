@@ -8,7 +8,7 @@ import pytest
 from celery import Celery
 
 from tests.harness.ledger import until
-from workyard.workers.celery_app.app import broker_settings
+from workyard.workers.celery_app.broker_settings import broker_settings
 
 APP = "tests.apps.inline_fetch:app"
 CELERY_WORKER = [sys.executable, "-m", "celery", "-A", "workyard.workers", "worker", "--concurrency", "1"]

@@ -1,0 +1,32 @@
+"""The calls that undo a job's work: registered by its phases, and made when it fails or is canceled."""
+
+import json
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from workyard.orchestrator.execution.step import Step
+from workyard.schemas.values import dump
+from workyard.toolbox.box import ToolBox
+from workyard.toolbox.call import Call
+from workyard.toolbox.undo import undoing
+
+
+def register(step: Step, toolbox: ToolBox, name: str, args: Mapping[str, Any]) -> None:
+    field, entry = step.journal.next(f"compensate {name}", args)
+    if "registered" not in entry:
+        tool = toolbox.get(name)
+        encoded = tool.encode_arguments(args)
+        tool.bind_encoded(encoded.value, encoded.extras)  # a mistake must show now, not when all else has failed
+        call = {"tool": name, "id": str(uuid.uuid4()), "args": encoded.value, "extras": encoded.extras}
+        step.journal.write(field, entry | {"registered": True}, compensation=dump(call))
+
+
+def run_newest(step: Step, toolbox: ToolBox) -> None:
+    """Make the call that the step's claim brought."""
+    stored = json.loads(step.state)
+    call = Call(step, toolbox, stored["tool"], stored["args"], None, key=stored["id"], call_id=stored["id"])
+    if "result" in stored:
+        call.make(lambda tool: undoing(toolbox, tool, stored))
+    else:
+        call.make(lambda tool: (tool, tool.bind_encoded(stored["args"], stored["extras"]).values))

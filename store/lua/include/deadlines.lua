@@ -1,0 +1,29 @@
+--@include job clock
+-- A phase's time limit and a job's. The job's own counts while it runs, sleeps or waits for children.
+
+-- Count time against the job's limit from now on, and set the nearer of that and the phase's deadline.
+local function start_clock(job, phase_limit)
+  local left, limit = phase_limit, 'phase'
+  if job.time_limit and not job.timed_out and not job.ending then
+    local job_left = job.time_limit - (job.spent or 0)
+    if not left or job_left < left then left, limit = job_left, 'job' end
+    set(job, {clock_from = now, lost_before = time_lost()})
+  end
+  if left then set(job, {limit = limit, deadline = now + left}) end
+end
+
+-- Time with no worker or no Redis does not count. A timer's own length does, as it would have passed anyway.
+local function excuse_outages(job)
+  local lost = job.clock_from and not job.wake_at and time_lost() - job.lost_before or 0
+  if lost <= 0 then return end
+  set(job, {clock_from = job.clock_from + lost, lost_before = job.lost_before + lost})
+  if not job.cancel then set(job, {deadline = job.deadline + lost}) end
+end
+
+local function stop_clock(job)
+  if job.clock_from then
+    excuse_outages(job)
+    add(job, 'spent', math.max(0, math.min(now, job.wake_at or now) - job.clock_from))
+  end
+  job.clock_from, job.lost_before, job.limit, job.deadline = nil, nil, nil, nil
+end

@@ -1,1 +1,0 @@
-return call('GET', key.cache(A.cache)) or nil

@@ -1,0 +1,60 @@
+-- Take over one batch of what the first release left waiting or running, once none of its workers is alive.
+-- Inputs: batch.
+-- Replies: 'done', 'more', or 'blocked' while such a worker is alive.
+--@include locks
+local names = {'lanes_1', 'lock_timers_1', 'leases_1', 'deadlines_1', 'timers_1', 'lists_1', 'cascades_1'}
+for i, name in ipairs(names) do names[i] = key(name) end
+if first_release_is_running() then
+  hand_over() -- both releases count the same holders, but its workers free a slot without waking our waiters
+  return 'blocked'
+end
+if call('EXISTS', unpack(names)) == 0 then return 'done' end
+local last = A.batch - 1
+
+-- Locks come first, so that every waiter has its place before any job runs.
+local lane = call('HRANDFIELD', key('lanes_1'))
+if lane then
+  for _, id in ipairs(call('ZRANGE', key('waiters_1', lane), 0, last)) do
+    local request = load_request(id)
+    call('ZREM', key('waiters_1', lane), id)
+    if request and request.key then call('ZREM', key('key_waiters_1', lane, request.key), id) end
+    if request and request.state == 'waiting' then join_wait_queue(request) end
+  end
+  if call('EXISTS', key('waiters_1', lane)) == 0 then
+    call('UNLINK', key('candidates_1', lane))
+    call('HDEL', key('lanes_1'), lane)
+  end
+  if call('EXISTS', key('lanes_1')) == 0 then hand_over() end
+  return 'more'
+end
+
+local timers = call('ZPOPMIN', key('lock_timers_1'), A.batch)
+for i = 1, #timers, 2 do call('ZADD', key('timers'), 'NX', timers[i + 1], 'lock:' .. timers[i]) end
+if timers[1] then return 'more' end
+
+-- Changing a job moves it, with its timer.
+local function move_each(name, act)
+  local ids = call('ZRANGE', name, 0, last)
+  for _, id in ipairs(ids) do
+    local job = load_job(id)
+    if job and job.format == 1 then act(job) end
+    call('ZREM', name, id)
+  end
+  return ids[1] ~= nil
+end
+
+for _, name in ipairs({'leases_1', 'deadlines_1', 'timers_1'}) do
+  if move_each(key(name), changes_of) then return 'more' end
+end
+local list = call('HRANDFIELD', key('lists_1'))
+if list then
+  local queue, level = string.match(list, '(.*):(%d)')
+  if not move_each(key('ready_1', list), function(job) make_ready(job, level == '0') end) then
+    call('UNLINK', key('broker_1', level == '0' and queue or queue .. LEVEL_SEPARATOR .. level))
+    call('HDEL', key('lists_1'), list)
+  end
+  return 'more'
+end
+for id in pairs((read_hash(key('cascades_1')))) do call('HSET', key('cascades'), id, 0) end
+call('DEL', key('cascades_1'))
+return 'done'

@@ -1,0 +1,91 @@
+"""The scripts that make and change jobs from outside their steps."""
+# mypy: disable-error-code="empty-body"
+
+from collections.abc import Sequence
+from typing import Any, Literal, NotRequired, TypedDict
+
+from workyard.store.scripts import JobRecord, Runs, script
+
+
+class Created(TypedDict):
+    refused: NotRequired[Literal["revision", "conflict", "children", "depth", "full"]]
+    index: NotRequired[int]
+    job_id: NotRequired[str]
+    now: NotRequired[int]
+    queue: NotRequired[str]
+    version: NotRequired[int]
+    found: NotRequired[list[tuple[int, JobRecord]]]
+
+
+class Changed(TypedDict):
+    job: JobRecord
+    refused: NotRequired[str]
+    limit: NotRequired[int]
+
+
+@script
+def create(
+    runner: Runs,
+    /,
+    *,
+    kind: str,
+    revision: str,
+    phase: str,
+    queue: str,
+    jobs: Sequence[dict[str, Any]],
+    inputs: str | None = None,
+    check_room: int | None = None,
+    field: str | None = None,
+    entry: str | None = None,
+    window: int | None = None,
+    window_id: str | None = None,
+) -> Created: ...
+
+
+@script
+def cancel(
+    runner: Runs, /, *, job: str, reason: str, skip_compensation: bool = False, upgraded: bool = False
+) -> Changed | None: ...
+
+
+@script
+def retry(
+    runner: Runs,
+    /,
+    *,
+    job: str | None = None,
+    after_step: int | None = None,
+    phase: str | None = None,
+    upgraded: bool = False,
+    child: str | None = None,
+) -> Changed | None: ...
+
+
+@script
+def answer(
+    runner: Runs,
+    /,
+    *,
+    job: str,
+    question_id: str,
+    choice: str,
+    answer: str,
+    reason: str | None = None,
+    next_question_id: str | None = None,
+    upgraded: bool = False,
+) -> Changed | None: ...
+
+
+@script
+def send(
+    runner: Runs,
+    /,
+    *,
+    job: str,
+    signal: str,
+    data: str,
+    shown: str,
+    idempotency: str | None,
+    digest: str,
+    upgraded: bool = False,
+) -> Changed | None: ...

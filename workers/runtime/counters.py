@@ -1,0 +1,30 @@
+"""How long phases took, added up in the process so that a step pays no Redis command for it."""
+
+import threading
+from bisect import bisect_left
+from collections import Counter
+from contextlib import suppress
+
+from workyard.schemas.errors import RedisUnavailable
+from workyard.schemas.jobs import DURATION_BOUNDS
+from workyard.store.store import Store
+
+
+class PhaseCounters:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._totals: Counter[str] = Counter()
+
+    def add(self, kind: str, phase: str, milliseconds: int) -> None:
+        bucket = (*DURATION_BOUNDS, "inf")[bisect_left(DURATION_BOUNDS, milliseconds)]
+        with self._lock:
+            self._totals[f"phase_ms|{kind}|{phase}"] += milliseconds
+            self._totals[f"phases|{kind}|{phase}|{bucket}"] += 1
+
+    def flush(self) -> None:
+        with self._lock:
+            totals, self._totals = self._totals, Counter()
+        if totals:
+            with suppress(RedisUnavailable):  # sending them again might count them twice
+                self._store.send(*(("HINCRBY", self._store.key("counters"), *item) for item in totals.items()))
