@@ -54,11 +54,11 @@ class Rig(ExitStack):
 
         until(ready, "a worker to start", BOOT_PATIENCE)
 
-    def celery_worker(self, module, concurrency, env):
+    def celery_worker(self, module, concurrency, env, *more):
         """A worker of plain Celery. It writes "ready" in the ledger, as its app sees to."""
         options = ["--concurrency", str(concurrency), "--hostname", f"{len(self.processes)}@bench"]
         quiet = ["--without-mingle", "--without-gossip"]  # as for Workyard's own workers
-        return self.spawn([sys.executable, "-m", "celery", "-A", module, "worker", *options, *quiet], env)
+        return self.spawn([sys.executable, "-m", "celery", "-A", module, "worker", *options, *quiet, *more], env)
 
     def wait_for_peer(self, process):
         self.wait_until_ready(process, lambda: self.ledger.read("ready", pid=process.pid))

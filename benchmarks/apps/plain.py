@@ -33,3 +33,5 @@ for function in (count, noop, sleep):
     workflow = app.workflow(function.__name__, state=State)
     for number in range(PHASES):
         workflow.phase(name=f"phase{number}")(function)
+
+app.workflow("single", state=State).phase(count)
