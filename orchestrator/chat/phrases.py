@@ -82,6 +82,7 @@ PHRASES: dict[str, tuple[str, str, str]] = {
     "waiting_confirm": ("waiting for approval", "승인을 기다리는 중", "承認待ち"),
     "waiting_input": ("waiting for an answer", "답변을 기다리는 중", "回答待ち"),
     "waiting": ("waiting", "기다리는 중", "待ち"),
+    "compensating": ("undoing its work", "작업을 되돌리는 중", "処理を取り消し中"),
     "completed": ("completed", "완료", "完了"),
     "partial_success": ("partly done", "일부 완료", "一部完了"),
     "failed": ("failed", "실패", "失敗"),

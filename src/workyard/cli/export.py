@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from workyard.cli import options as o
+from workyard.cli.job_names import resolve
 from workyard.cli.output import print_json, say
 from workyard.schemas.errors import WorkyardError
 
@@ -22,7 +23,7 @@ def export(
     from workyard.cli.files import write
 
     with o.connected() as manager:
-        job = manager.status(manager.resolve(job_id))
+        job = manager.status(resolve(manager, job_id))
         checkpoints, errors = manager.checkpoints(job.id), manager.errors(job.id)
     documents: dict[str, Any] = {"job": job.model_dump(mode="json"), "input": checkpoints[0].state}
     if diagram.has_context(job, checkpoints):

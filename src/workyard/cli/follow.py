@@ -4,11 +4,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from rich.console import RenderableType
 from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
+from rich.table import Table
 from rich.text import Text
 
-from workyard.cli.output import console, say
+from workyard.cli.output import console, describe_progress, plain, say
 from workyard.cli.progress import describe
 from workyard.cli.prompts import Prompts
 from workyard.managers import GeneralManager
@@ -21,7 +24,9 @@ NO_WORKER_PATIENCE = 3
 
 def unserved(manager: GeneralManager, job: Job) -> str | None:
     """What to tell a person whose job has no worker to go to."""
-    if job.status not in ("queued", "running") or any(q.workers for q in manager.queues() if q.name == job.queue):
+    if job.status not in ("queued", "running", "compensating") or any(
+        q.workers for q in manager.queues() if q.name == job.queue
+    ):
         return None
     if any(job.id in worker.jobs for worker in manager.workers()):
         return None
@@ -29,6 +34,17 @@ def unserved(manager: GeneralManager, job: Job) -> str | None:
         f'No worker is serving queue "{job.queue}", where job {job.id[:8]} waits. '
         f"Start one with `workyard worker --queues {job.queue}`, adding `--app` for a kind of your own."
     )
+
+
+def status_line(job: Job, spinner: Spinner) -> RenderableType:
+    """The live line: where the job is, with a bar if it has said how much there is to do."""
+    spinner.update(text=Text(job.phase if job.status == "running" else job.status))
+    if not (progress := job.progress):
+        return spinner
+    line = Table.grid(padding=(0, 1))
+    bar = [ProgressBar(progress.total, progress.done, width=30)] if progress.total else []
+    line.add_row(spinner, *bar, Text(plain(describe_progress(progress)), no_wrap=True, overflow="ellipsis"))
+    return line
 
 
 class Follower:
@@ -52,6 +68,7 @@ class Follower:
     def wait(self, job_id: str) -> JobResult:
         with Live(console=console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False) as live:
             spinner, look_at = Spinner("dots", style="cyan"), 0.0
+            line: RenderableType = spinner
             while True:
                 try:
                     if self._catch_up(job_id, wait=0.1 if look_at else None) or time.monotonic() >= look_at:
@@ -60,11 +77,11 @@ class Follower:
                             self._catch_up(job_id, wait=None)
                             return self._manager.result(job_id)
                         self._mind_the_workers(job)
-                        spinner.update(text=Text(job.phase if job.status == "running" else job.status))
+                        line = status_line(job, spinner)
                     was_asking = self._prompts.asking
                     self._prompts.poll()
                     if not (was_asking and self._prompts.asking):  # a redraw would wipe what is being typed
-                        live.update("" if self._prompts.asking else spinner, refresh=True)
+                        live.update("" if self._prompts.asking else line, refresh=True)
                 except RedisUnavailable as error:
                     self._tell_once(f"{error.message} Still waiting.")
                     time.sleep(0.5)

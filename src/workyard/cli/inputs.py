@@ -24,11 +24,15 @@ class Request:
     input: dict[str, Any] | WorkyardError
 
 
-def parse_object(text: str | None, flag: str) -> dict[str, Any]:
+def parse_json(text: str, what: str) -> Any:
     try:
-        value = {} if text is None else json.loads(text)
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{flag} is not JSON: {error}.") from None
+        raise InvalidInput(f"{what} is not JSON: {error}.") from None
+
+
+def parse_object(text: str | None, flag: str) -> dict[str, Any]:
+    value = {} if text is None else parse_json(text, flag)
     if not isinstance(value, dict):
         raise InvalidInput(f'{flag} must be a JSON object, such as \'{{"name": "value"}}\'.')
     return value

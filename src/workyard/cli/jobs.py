@@ -7,6 +7,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from workyard.cli import options as o
+from workyard.cli.job_names import resolve
 from workyard.cli.output import (
     EXIT_STATUS,
     FAILED,
@@ -66,11 +67,11 @@ def start(
 
 
 def status(job_id: o.JobId, as_json: o.AsJson = False) -> None:
-    """Show where a job is, and any question that it asks."""
+    """Show where a job is, what it waits for, and any question that it asks."""
     from workyard.cli.follow import unserved
 
     with o.connected() as manager:
-        job = manager.status(manager.resolve(job_id))
+        job = manager.status(resolve(manager, job_id))
         print_job(job, as_json)
         if message := unserved(manager, job):
             say(message, "yellow")
@@ -88,7 +89,7 @@ def result(
     from workyard.cli.follow import unserved
 
     with o.connected() as manager:
-        job = manager.status(manager.resolve(job_id))
+        job = manager.status(resolve(manager, job_id))
         if message := unserved(manager, job):
             say(message, "yellow")
         try:
@@ -123,7 +124,7 @@ def list_(
             status=cast(Any, status),
             kind=kind,
             labels=o.parse_labels(label),
-            parent_id=parent and manager.resolve(parent),
+            parent_id=parent and resolve(manager, parent),
             since=_moment(since, "--since"),
             until=_moment(until, "--until"),
             limit=limit,
@@ -162,7 +163,7 @@ def logs(
     from workyard.cli.progress import describe_fully
 
     with o.connected() as manager:
-        for event in manager.events(manager.resolve(job_id), after=after, follow=follow):
+        for event in manager.events(resolve(manager, job_id), after=after, follow=follow):
             print_json(event) if as_json else say(*describe_fully(event), stderr=False)
 
 
@@ -182,29 +183,49 @@ def answer(
         raise InvalidInput("Give a choice, after the question's id if you like. A reply goes in --text.")
     edited = None if args is None else parse_object(args, "--args")
     with o.connected() as manager:
-        job = manager.status(manager.resolve(job_id))
+        job = manager.status(resolve(manager, job_id))
         if job.question is None:
             raise Conflict(f"Job {job.id[:8]} is {job.status}, and has no open question.", code="QUESTION_CLOSED")
         question_id = words[0] if len(words) == 2 else job.question.id
         print_job(manager.answer(job.id, question_id, words[-1], text=text, args=edited, by=by or user_name()), as_json)
 
 
-def cancel(job_id: o.JobId, as_json: o.AsJson = False) -> None:
+def send(
+    job_id: o.JobId,
+    name: Annotated[str, typer.Argument(metavar="SIGNAL", help="The name that the job gives to ctx.receive.")],
+    data: Annotated[str | None, typer.Argument(metavar="[JSON]", help="The signal's data.")] = None,
+    idempotency_key: Annotated[str | None, typer.Option(help="The same key sends the signal only once.")] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Send a signal to a job, which keeps it until it is received."""
+    from workyard.cli.inputs import parse_json
+
+    value = None if data is None else parse_json(data, "The signal's data")
+    with o.connected() as manager:
+        print_job(manager.send(resolve(manager, job_id), name, value, idempotency_key), as_json)
+
+
+def cancel(
+    job_id: o.JobId,
+    compensate: Annotated[bool, typer.Option(help="Make the calls that undo the job's work.")] = True,
+    as_json: o.AsJson = False,
+) -> None:
     """Cancel a job and its children."""
     with o.connected() as manager:
-        print_job(manager.cancel(manager.resolve(job_id)), as_json)
+        print_job(manager.cancel(resolve(manager, job_id), compensate=compensate), as_json)
 
 
 def retry(
     job_id: o.JobId,
     after_step: Annotated[int | None, typer.Option(help="The checkpoint to go on from. Default: the last.")] = None,
+    phase: Annotated[str | None, typer.Option(help="The phase to go on in. Default: the checkpoint's next.")] = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Send a failed, partial or canceled job on from a checkpoint."""
     from workyard.cli.follow import unserved
 
     with o.connected() as manager:
-        job = manager.retry(manager.resolve(job_id), after_step=after_step)
+        job = manager.retry(resolve(manager, job_id), after_step=after_step, phase=phase)
         print_job(job, as_json)
         if message := unserved(manager, job):
             say(message, "yellow")

@@ -11,11 +11,24 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
     from rich.console import Console
 
-    from workyard.schemas.jobs import Job, JobResult, Question
+    from workyard.schemas.jobs import Job, JobResult, Progress, Question, Waiting
 
 FAILED, BAD_USAGE, PARTIAL = 1, 2, 3
 EXIT_STATUS = {"completed": 0, "partial_success": PARTIAL, "failed": FAILED, "canceled": FAILED}
 COLORS = {"completed": "green", "failed": "red", "canceled": "dim", "running": "cyan", "queued": ""}
+COLORS["compensating"] = "magenta"
+_WAITS = {
+    "delay": "its delay",
+    "timer": "a timer",
+    "sleep": "the end of a sleep",
+    "backoff": "its next attempt",
+    "children": "its children",
+    "held": "its turn in its parent's map",
+    "full": "room to start a child",
+    "rate": "a rate limit",
+    "lock": "a slot",
+    "question": "an answer",
+}
 # Control characters in users' text could move the cursor, or reorder what a person is asked to approve.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -28,8 +41,13 @@ def plain(text: object) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def to_json(value: Any, **options: Any) -> str:
+    """JSON has no Infinity or NaN, so they become text, as they do over HTTP."""
+    return json.dumps(json.loads(json.dumps(value), parse_constant=str), **options)
+
+
 def compact(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else to_json(value, ensure_ascii=False)
 
 
 @cache
@@ -50,7 +68,7 @@ def complain(message: str) -> None:
 
 
 def print_json(record: "BaseModel | dict[str, Any]") -> None:
-    print(json.dumps(record if isinstance(record, dict) else record.model_dump(mode="json")), flush=True)
+    print(to_json(record if isinstance(record, dict) else record.model_dump(mode="json")), flush=True)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -79,12 +97,26 @@ def how_to_answer(job_id: str, question: "Question") -> str:
     return f"workyard answer {job_id[:8]} {question.id} {'|'.join(question.choices)}{text}"
 
 
+def describe_wait(waiting: "Waiting") -> str:
+    what = f'the signal "{waiting.signal}"' if waiting.signal else _WAITS.get(waiting.reason, waiting.reason)
+    return f"waiting for {what}" + (f", until {waiting.until.astimezone():%Y-%m-%d %H:%M:%S}" if waiting.until else "")
+
+
+def describe_progress(progress: "Progress") -> str:
+    counts = " of ".join(f"{round(n, 2):,}" for n in (progress.done, progress.total) if n is not None)
+    return " ".join([counts, *(progress.message or "").split()])
+
+
 def print_job(job: "Job", as_json: bool) -> None:
     if as_json:
         print_json(job)
         return
     status = f"{job.status}, being canceled" if job.cancel_requested else job.status
-    say(f"{job.id}  {job.kind}  {status}  (phase {job.phase}, step {job.step})", stderr=False)
+    say(f"{job.id}  {job.kind}  {status}  (phase {job.phase}, step {job.step}, version {job.version})", stderr=False)
+    if job.progress:
+        say(f"progress: {describe_progress(job.progress)}", stderr=False)
+    if job.waiting and not job.question:
+        say(describe_wait(job.waiting), stderr=False)
     if job.error:
         say(f"{job.error.code}: {job.error.message}", stderr=False)
     if job.question:
@@ -103,6 +135,6 @@ def print_result(result: "JobResult", files: Sequence[object], source: str | Non
     if isinstance(output, dict) and result.kind != "tool" and isinstance(output.get("answer"), str):
         output = output["answer"]
     if output is not None and not (files and result.kind == "diagram"):
-        say(output if isinstance(output, str) else json.dumps(output, ensure_ascii=False, indent=2), stderr=False)
+        say(output if isinstance(output, str) else to_json(output, ensure_ascii=False, indent=2), stderr=False)
     for file in files:
         say(str(file), "bold", stderr=False)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from workyard.cli.output import compact
-from workyard.schemas.jobs import Event
+from workyard.cli.output import compact, describe_wait
+from workyard.schemas.jobs import Event, Waiting
 from workyard.schemas.values import shorten
 
 Line = tuple[str, str]
@@ -48,8 +48,19 @@ def describe(event: Event) -> Line | None:
             )
         case "children.progress":
             return f"  {data['done']} of {data['total']} children done", "dim"
-        case "job.waiting" if data["reason"] in ("delay", "timer", "rate"):
+        case "job.waiting" if data["reason"] in ("delay", "timer", "rate", "sleep"):
             return f"… waiting {_duration(data['until'] - event.at.timestamp() * 1000)} ({data['reason']})", "dim"
+        case "job.waiting" if data["reason"] == "signal":
+            how = f"workyard send {event.job_id[:8]} {data['signal']} [JSON]"
+            return f"… {describe_wait(Waiting.model_validate(data))}: {how}", "yellow"
+        case "signal.received":
+            return f"← signal {data['name']}", "cyan"
+        case "job.compensating":
+            return f"↩ undoing its work after {data['error']['code']}, with {data['count']} to undo", "magenta"
+        case "job.compensated" if "error" in data:
+            return f"✗ compensation {data['tool']}: {data['error']['message']}", "red"
+        case "job.compensated":
+            return f"✓ compensation {data['tool']}", "magenta"
     return None
 
 

@@ -21,6 +21,7 @@ def _from_iso(text: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+MAX_BATCH = 1000
 Moment = Annotated[datetime, BeforeValidator(_from_iso)]
 
 
@@ -52,8 +53,28 @@ class JobRequest(Body):
     callback_url: str | None = None
 
 
+class BatchEntry(Body):
+    input: dict[str, Any] | None = None
+    idempotency_key: str | None = Field(default=None, min_length=1, max_length=MAX_TEXT)
+    labels: dict[str, str] | None = Field(default=None, description="Added to the batch's.")
+
+
+class BatchRequest(Body):
+    kind: str
+    items: list[BatchEntry] = Field(max_length=MAX_BATCH)
+    priority: Priority = "normal"
+    labels: dict[str, str] | None = None
+    delay: float | None = Field(default=None, ge=0, description="Seconds before the jobs may start.")
+    callback_url: str | None = None
+
+
+class CancelRequest(Body):
+    compensate: bool = Field(default=True, description="Whether to make the calls that undo the job's work.")
+
+
 class RetryRequest(Body):
     after_step: int | None = Field(default=None, ge=0, description="A checkpoint's step. Default: the last.")
+    phase: str | None = Field(default=None, description="The phase to go on in. Default: the checkpoint's next.")
 
 
 class Answer(Body):

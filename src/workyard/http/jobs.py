@@ -5,13 +5,14 @@ from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import Header, Query, Request, Response
+from fastapi import Body, Header, Query, Request, Response
+from pydantic import JsonValue
 
 from workyard.http.backend import Yard, new_router
-from workyard.http.bodies import Answer, JobFilter, JobRequest, RetryRequest
+from workyard.http.bodies import Answer, BatchRequest, CancelRequest, JobFilter, JobRequest, RetryRequest
 from workyard.http.problems import documented
 from workyard.orchestrator.client.options import MAX_TEXT
-from workyard.orchestrator.client.start_request import StartRequest
+from workyard.orchestrator.client.start_request import BatchItem, StartRequest
 from workyard.schemas.errors import InvalidInput, ResultTimeout
 from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job, JobResult, Page
 from workyard.schemas.values import shorten
@@ -20,6 +21,7 @@ router = new_router("jobs", "/v1/jobs")
 LONGEST_WAIT = 300
 # `sandbox` gives the file an origin of its own and no scripts, even when it is opened in a tab.
 ARTIFACT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
+IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=MAX_TEXT)]
 
 
 @router.post(
@@ -28,12 +30,7 @@ ARTIFACT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:;
     responses={200: {"model": Job, "description": "The job that this key or an equal input already has."}}
     | documented(400, 413, 415, 429),
 )
-def start_job(
-    yard: Yard,
-    body: JobRequest,
-    response: Response,
-    key: Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=MAX_TEXT)] = None,
-) -> Job:
+def start_job(yard: Yard, body: JobRequest, response: Response, key: IdempotencyKey = None) -> Job:
     """Check the input against its kind, and reply once Redis has the job. The same key gives the same job."""
     labels = body.labels or {}
     request = StartRequest(
@@ -43,6 +40,24 @@ def start_job(
     response.status_code = 201 if created else 200
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
+
+
+@router.post("/batch", status_code=201, responses=documented(400, 413, 415, 429))
+def start_jobs(yard: Yard, body: BatchRequest, request: Request) -> Page[Job]:
+    """Start a job for each item, and reply with them in order. One bad item refuses all, and is named by its index."""
+    if "Idempotency-Key" in request.headers:  # ignored, it would let a client believe that a repeat is safe
+        raise InvalidInput("A batch takes no Idempotency-Key header. Give each item an `idempotency_key`.")
+    items = [BatchItem(item.input, idempotency_key=item.idempotency_key, labels=item.labels) for item in body.items]
+    started = yard.manager.start_many(
+        body.kind, items, priority=body.priority, labels=body.labels, delay=body.delay, callback_url=body.callback_url
+    )
+    return Page[Job](items=started)
+
+
+@router.get("/find", responses=documented(404))
+def find_job(yard: Yard, idempotency_key: Annotated[str, Query(min_length=1, max_length=MAX_TEXT)]) -> Job:
+    """The job that was started with this key."""
+    return yard.manager.find(idempotency_key)
 
 
 @router.get("", responses=documented(413))
@@ -93,16 +108,25 @@ async def get_result(
     return Response(job.model_dump_json(), 202, media_type="application/json")
 
 
-@router.post("/{id}/cancel", responses=documented(404))
-def cancel_job(yard: Yard, id: str) -> Job:
+@router.post("/{id}/cancel", responses=documented(400, 404, 409, 413, 415))
+def cancel_job(yard: Yard, id: str, body: CancelRequest | None = None) -> Job:
     """Cancel a job and its children. Harmless twice, or when it is final."""
-    return yard.manager.cancel(id)
+    return yard.manager.cancel(id, compensate=body.compensate if body else True)
 
 
 @router.post("/{id}/retry", responses=documented(400, 404, 409, 413, 415, 429))
 async def retry_job(yard: Yard, id: str, body: RetryRequest | None = None) -> Job:
     """Send a failed, partial or canceled job on from a checkpoint."""
-    return await yard.waiting.retry(id, after_step=body.after_step if body else None)
+    body = body or RetryRequest()
+    return await yard.waiting.retry(id, after_step=body.after_step, phase=body.phase)
+
+
+@router.post("/{id}/signals/{name}", responses=documented(400, 404, 409, 413, 415, 429))
+def send_signal(
+    yard: Yard, id: str, name: str, data: Annotated[JsonValue, Body()] = None, key: IdempotencyKey = None
+) -> Job:
+    """Send a signal whose data is the body. The job keeps it until it is received. The same key sends it once."""
+    return yard.manager.send(id, name, data, key)
 
 
 @router.post("/{id}/answers", responses=documented(400, 404, 409, 413, 415))

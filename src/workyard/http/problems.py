@@ -16,7 +16,7 @@ from workyard.schemas import errors
 from workyard.schemas.values import shorten
 
 MEDIA_TYPE = "application/problem+json"
-STATUS_BY_CODE = {"IDEMPOTENCY_CONFLICT": 422}
+STATUS_BY_CODE = {"IDEMPOTENCY_CONFLICT": 422, "INBOX_FULL": 429}
 STATUS_BY_CLASS: dict[type[errors.WorkyardError], int] = {  # the first that fits
     errors.LimitExceeded: 413,
     errors.InvalidInput: 422,

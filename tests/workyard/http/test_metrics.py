@@ -43,7 +43,7 @@ def test_tokens_are_counted_by_kind(api_for, model_server):
 
 
 def test_the_docs_list_every_metric_and_every_route(api):
-    page = (ROOT / "docs/reference/http.md").read_text()
+    page = "\n".join(path.read_text() for path in (ROOT / "docs/reference").rglob("*.md"))
     assert set(re.findall(r"`(workyard_\w+)` \|", page)) == set(re.findall(r"# TYPE (\w+)", api.get("/metrics").text))
     paths = api.get("/openapi.json").json()["paths"]
     assert [p for p in paths for method in paths[p] if f"`{method.upper()} {p}`" not in page] == []

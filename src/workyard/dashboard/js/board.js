@@ -14,7 +14,7 @@ const PAGE = 25;
 const BLINK = 4000;
 const TABS = [
   { name: "", label: "All" },
-  { name: "running", label: "Running", statuses: ["running"] },
+  { name: "running", label: "Running", statuses: ["running", "compensating"] },
   { name: "queued", label: "Queued", statuses: ["queued"] },
   { name: "waiting", label: "Waiting", statuses: ["waiting", "waiting_lock", "waiting_confirm", "waiting_input"] },
   { name: "done", label: "Done", statuses: ["completed", "partial_success"] },

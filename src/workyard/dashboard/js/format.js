@@ -6,6 +6,7 @@ const STATUSES = new Map([
   ["waiting_confirm", ["Needs approval", "attention", "alert"]],
   ["waiting_input", ["Needs a reply", "attention", "chat"]],
   ["waiting", ["Waiting", "waiting", "clock"]],
+  ["compensating", ["Undoing", "attention", "spinner"]],
   ["completed", ["Completed", "good", "done"]],
   ["partial_success", ["Partly done", "attention", "half"]],
   ["failed", ["Failed", "bad", "failed"]],

@@ -8,6 +8,8 @@ const WAITS = {
   rate: "Waiting out a rate limit",
   lock: "Waiting for a slot",
   children: "Waiting for child jobs",
+  sleep: "Sleeping",
+  signal: "Waiting for a signal",
 };
 const INTERRUPTIONS = {
   crash: "The worker was lost",
@@ -95,6 +97,11 @@ const READERS = {
     reason !== "backoff" && story.note(event, WAITS[reason] ?? `Waiting: ${reason}`),
   "job.woken": () => {},
   "job.cancel_requested": (story, _, event) => story.note(event, "Asked to stop"),
+  "job.progress": () => {},
+  "job.compensating"(story, { error }, event) {
+    story.leave(error.code === "USER_CANCELLATION" ? "stopped" : "failed");
+    story.mark(event, "Undoing its work");
+  },
   "job.completed": ending,
   "job.partial_success": ending,
   "job.failed": ending,
