@@ -19,7 +19,7 @@ from celery import chain
 
 from benchmarks.apps import async_queues, celery_chain
 from benchmarks.apps.celery_peer import URL
-from benchmarks.apps.shape import PHASES, STATE
+from benchmarks.apps.shape import DONE, PHASES, STATE
 from benchmarks.baseline import baseline_env
 from benchmarks.postgres import SETTING, Postgres, find_postgres
 from benchmarks.rig import used_bytes
@@ -59,12 +59,12 @@ class OnRedis(Contender):
         return self.server.client.info("stats")["total_commands_processed"]
 
     def start_and_wait(self):
-        self.server.client.delete(celery_chain.DONE)  # with no results, the last checkpoint is what there is to wait on
+        self.server.client.delete(DONE)  # with no results, the last checkpoint is what there is to wait on
         self.start()
-        return json.loads(self.server.client.blpop([celery_chain.DONE], 4)[1])
+        return json.loads(self.server.client.blpop([DONE], 4)[1])
 
     def finished(self):
-        return self.server.client.llen(celery_chain.DONE)
+        return self.server.client.llen(DONE)
 
     def attach_flower(self, rig, app, env):
         port = free_port()

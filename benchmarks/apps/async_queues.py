@@ -7,8 +7,7 @@ from contextlib import AsyncExitStack
 
 import redis.asyncio
 
-from benchmarks.apps.celery_chain import DONE
-from benchmarks.apps.shape import PHASES
+from benchmarks.apps.shape import DONE, PHASES
 from tests.harness.ledger import Ledger
 
 AT_ONCE = 10

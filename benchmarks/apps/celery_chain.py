@@ -6,11 +6,10 @@ import os
 import redis
 
 from benchmarks.apps.celery_peer import URL, make_celery
-from benchmarks.apps.shape import PHASES
+from benchmarks.apps.shape import DONE, PHASES
 
 TUNED = "BENCHMARK_TUNED"
 LENGTH = "BENCHMARK_PHASES"
-DONE = "done"
 
 
 def make_app(url, *, tuned, phases=PHASES):

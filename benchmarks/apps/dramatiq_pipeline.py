@@ -7,9 +7,8 @@ import dramatiq
 import redis
 from dramatiq.brokers.redis import RedisBroker
 
-from benchmarks.apps.celery_chain import DONE
 from benchmarks.apps.celery_peer import URL
-from benchmarks.apps.shape import PHASES
+from benchmarks.apps.shape import DONE, PHASES
 from tests.harness.ledger import Ledger
 
 
