@@ -16,14 +16,14 @@ OPTIONAL_JOB_KEYS = {
     "artifacts": "job:{}:artifacts",  # hash: name -> its versions
     "blobs": "job:{}:blobs",  # hash: "step:name" -> an artifact's bytes
     "journal": "job:{}:journal",  # hash: the calls of the uncommitted step
-    "journal_log": "job:{}:journal:log",  # list: the journal's fields, in the order they were written
+    "journal_log": "job:{}:journal_log",  # list: the journal's fields, in the order they were written
     "scratch": "job:{}:scratch",  # hash: a kind's own pages
     "children": "job:{}:children",  # list of ids
     "awaited": "job:{}:awaited",  # set: the children that the job still waits for
     "held": "job:{}:held",  # sorted set: the children of `ctx.map` that may not start yet
     "inbox": "job:{}:inbox",  # hash: the signals that it has not received
     "compensations": "job:{}:compensations",  # list, oldest first
-    "failed_compensations": "job:{}:compensations:failed",
+    "failed_compensations": "job:{}:failed_compensations",
     "aliases": "job:{}:aliases",  # set: the aliases that expire with the job
 }
 """A job's record says which of these it has."""

@@ -2,6 +2,9 @@
 
 A file names what it needs in a line such as `--@include finish`. A script reads its inputs from the table `A`. It
 returns a value for JSON and, optionally, a list of strings that reach the caller as bytes.
+
+Lua makes every function anew on each run, which costs more than most scripts' commands. So a part that only some runs
+need is named in `--@defer locks`, and used as `locks().let_go(job)`. Its functions are made at the first such use.
 """
 
 import hashlib
@@ -16,7 +19,8 @@ from workyard.schemas.settings import Settings
 from workyard.schemas.values import milliseconds
 from workyard.store.keys import FORMAT, KEYS, LEVEL_SEPARATOR, OPTIONAL_JOB_KEYS, Keys
 
-INCLUDE = "--@include "
+INCLUDE, DEFER = "--@include ", "--@defer "
+GLUE = "(loader)"
 _COUNTS = (
     *("max_crashes", "max_lost_workers", "max_events", "max_checkpoints", "max_signals"),
     *("max_unfinished_jobs", "max_children", "max_child_depth"),
@@ -57,11 +61,9 @@ def lua_settings(settings: Settings) -> dict[str, int]:
 
 def assemble(script: str, settings: Settings) -> Script:
     """`script` is a folder and a verb, such as "steps/claim"."""
-    included = {"include/base": read("include/base")}
-    _include(read(script), included)
-    body = [("(loader)", "local function main()\n"), (script, read(script)), ("(loader)", "end return reply(main())\n")]
-    used = "".join(included.values()) + read(script)
-    return Script((("(loader)", _constants(settings, used)), *included.items(), *body))
+    main = [(GLUE, "local function main()\n"), (script, read(script)), (GLUE, "end return reply(main())\n")]
+    parts = [*_Linker(script).parts, *main]
+    return Script(((GLUE, _constants(settings, "".join(text for _, text in parts))), *parts))
 
 
 @cache
@@ -69,25 +71,60 @@ def read(name: str) -> str:
     return (files("workyard.store") / "lua" / f"{name}.lua").read_text("utf-8")
 
 
-def _include(source: str, included: dict[str, str]) -> None:
-    for line in source.splitlines():
-        for name in line.removeprefix(INCLUDE).split() if line.startswith(INCLUDE) else ():
-            if (path := f"include/{name}") not in included:
-                _include(read(path), included)
-                included[path] = read(path)
+def _named(file: str, directive: str) -> list[str]:
+    lines = (line.removeprefix(directive) for line in read(file).splitlines() if line.startswith(directive))
+    return [f"include/{name}" for line in lines for name in line.split()]
+
+
+def _reached(file: str, *directives: str) -> set[str]:
+    named = {name for directive in directives for name in _named(file, directive)}
+    return named.union(*(_reached(name, *directives) for name in named))
+
+
+class _Linker:
+    """Puts each shared part before its first user."""
+
+    def __init__(self, script: str) -> None:
+        self._eager = _reached(script, INCLUDE)
+        self._source = "".join(map(read, {script, *_reached(script, INCLUDE, DEFER)}))
+        self.parts = [("include/base", read("include/base"))]
+        self._link(script, set(), self._eager)
+
+    def _link(self, file: str, seen: set[str], eager: set[str]) -> None:
+        for name in _named(file, INCLUDE):
+            self._add(name, seen, eager)
+        for name in _named(file, DEFER):
+            if f"{name}()" not in seen:
+                self._defer(name, seen, eager)
+
+    def _add(self, name: str, seen: set[str], eager: set[str]) -> None:
+        if name not in seen:
+            self._link(name, seen, eager)
+            seen.add(name)
+            self.parts.append((name, read(name)))
+
+    def _defer(self, name: str, seen: set[str], eager: set[str]) -> None:
+        for needed in sorted(({name} | _reached(name, INCLUDE, DEFER)) & eager):  # one copy of each, and of its state
+            self._add(needed, seen, eager)
+        word = name.removeprefix("include/")
+        self.parts.append((GLUE, f"local function {word}() if not deferred.{word} then\n"))
+        self._add(name, set(seen), eager | _reached(name, INCLUDE))
+        used = sorted(set(re.findall(rf"\b{word}\(\)\.(\w+)", self._source)))
+        exports = ", ".join(f"{function} = {function}" for function in used)
+        self.parts.append((GLUE, f"deferred.{word} = {{{exports}}} end return deferred.{word} end\n"))
+        seen.add(f"{name}()")
 
 
 def _constants(settings: Settings, source: str) -> str:
-    """Lua builds these tables on every run, so the first has only the keys that the source can name."""
+    """Lua builds these tables on every run, so they hold only what the source can name."""
     prefix = Keys(settings.namespace).prefix
-    named = [name for name in KEYS if name.removesuffix("_1") in source or name in OPTIONAL_JOB_KEYS]
-    heads = ", ".join(f"{name} = '{prefix}{KEYS[name].partition('{}')[0]}'" for name in named)
-    tails = ", ".join(
-        f"{name} = '{tail}'" for name in named if "{}" in KEYS[name] and (tail := KEYS[name].split("{}")[-1])
-    )
+    named = {n: key for n, key in KEYS.items() if n.removesuffix("_1") in source and key != f"job:{{}}:{n}"}
+    heads = ", ".join(f"{name} = '{prefix}{key.partition('{}')[0]}'" for name, key in named.items())
+    tails = ", ".join(f"{n} = '{tail}'" for n, key in named.items() if "{}" in key and (tail := key.split("{}")[-1]))
     separator = "".join(f"\\{ord(character):03}" for character in LEVEL_SEPARATOR)
-    values = ", ".join(f"{name} = {value}" for name, value in lua_settings(settings).items())
+    values = ", ".join(f"{name} = {value}" for name, value in lua_settings(settings).items() if name in source)
     return (
         f"local FORMAT, LEVEL_SEPARATOR, OPTIONAL_JOB_KEYS = {FORMAT}, '{separator}', '{' '.join(OPTIONAL_JOB_KEYS)}'\n"
-        f"local KEY_PREFIX, KEY_SUFFIX, settings = {{{heads}}}, {{{tails}}}, {{{values}}}\n"
+        f"local JOB_PREFIX, KEY_PREFIX, KEY_SUFFIX = '{prefix}job:', {{{heads}}}, {{{tails}}}\n"
+        f"local settings, deferred = {{{values}}}, {{}}\n"
     )

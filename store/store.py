@@ -1,7 +1,9 @@
 """The one way into Redis: scripts for every change, and the client for plain reads."""
 
+import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json, to_json
@@ -14,12 +16,20 @@ from workyard.store.loader import assemble, digest_of
 if TYPE_CHECKING:
     from redis import Redis
 
+try:
+    from hiredis import pack_command
+except ImportError:  # the slim client does without it
+    pack_command = None  # type: ignore[assignment]
+
+JUST_NOW = 0.005
+
 
 class Store:
     def __init__(self, settings: Settings, client: "Redis | None" = None) -> None:
         self.settings = settings
         self.key = Keys(settings.namespace)
         self._client = connect(settings) if client is None else client
+        self._idle: list[tuple[Any, float, int]] = []
         self._digests: dict[str, str] = {}
 
     @contextmanager
@@ -45,23 +55,37 @@ class Store:
 
     def send(self, *commands: tuple[Any, ...]) -> Any:
         """Returns the last reply. Straight on a connection: the client's own layers would double a step's cost."""
-        pool: Any = self._client.connection_pool
-        with translating_errors(self.settings):
-            connection, unread = pool.get_connection(), len(commands)
-            try:
-                packed = connection.pack_commands(commands) if commands[1:] else connection.pack_command(*commands[0])
-                connection.send_packed_command(packed, check_health=False)
-                while unread:
-                    unread -= 1
-                    reply = connection.read_response()
-                return reply
-            finally:
+        connection, unread = None, len(commands)
+        try:
+            connection = self._take_connection()
+            packed = [b"".join(map(pack_command, commands))] if pack_command else connection.pack_commands(commands)
+            connection.send_packed_command(packed, check_health=False)
+            while unread:
+                unread -= 1
+                reply = connection.read_response()
+            return reply
+        except Exception:
+            with translating_errors(self.settings):
+                raise
+        finally:
+            if connection:
                 if unread:  # or its next user would get these replies
                     connection.disconnect()
-                pool.release(connection)
+                self._idle.append((connection, time.monotonic(), os.getpid()))
 
     def close(self) -> None:
         self._client.close()
+
+    def _take_connection(self) -> Any:
+        """The pool checks that the server has not closed a connection, which one that was used just now can skip."""
+        pool: Any = self._client.connection_pool
+        with suppress(IndexError):
+            connection, used_at, pid = self._idle.pop()
+            if pid == os.getpid():
+                if time.monotonic() - used_at < JUST_NOW:
+                    return connection
+                pool.release(connection)
+        return pool.get_connection()
 
     def _evaluate(self, script: str, flat: list[Any], *, load: bool = False) -> Any:
         if load or script not in self._digests:

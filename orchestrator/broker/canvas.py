@@ -26,9 +26,9 @@ def forward_chain(kind: str, phases: tuple[str, ...], job_id: str, step: int) ->
 
 @lru_cache(maxsize=4096)
 def message_template(kind: str, phases: tuple[str, ...]) -> str:
-    """What Celery sends for the chain, with `$job$`, `$task$`, `$queue$`, `$level$`, `$ready_at$` and `$N$` left open.
+    """What Celery sends for the chain, as a JSON array of text and, between each two texts, what goes there.
 
-    `$N$` is the step's number plus N. The body is not in base64, which Lua lacks.
+    That is job, task, queue, level, ready_at, or a number to add to the step's. The body is not in base64, which Lua lacks.
     """
     head, *rest = forward_chain(kind, phases[:MAX_LINKS], "$job$", _FIRST_STEP).tasks
     links: list[dict[str, Any]] = [dict(link, options={}) for link in reversed(rest)]  # last link first
@@ -48,4 +48,4 @@ def message_template(kind: str, phases: tuple[str, ...]) -> str:
     text = dump(envelope | {"headers": headers | {READY_AT: "$ready_at$"}, "body": dump(written.body)})
     for n in range(MAX_LINKS):
         text = text.replace(str(_FIRST_STEP + n), f"${n}$")
-    return text.replace('"$level$"', "$level$").replace('"$ready_at$"', "$ready_at$")
+    return dump(text.replace('"$level$"', "$level$").replace('"$ready_at$"', "$ready_at$").split("$"))

@@ -31,7 +31,8 @@ def test_a_script_has_each_shared_function_and_key_that_it_uses_before_it_uses_i
     for name in set(re.findall(r"(?<![\w.])(\w+)\(", code)) & SHARED:
         assert re.search(rf"(local function )?(?<![\w.]){name}\(", code)[1], name
     for name in re.findall(r"\bkey\('(\w+)'[,)]", code):
-        assert f" {name} = 'workyard:{KEYS[name].partition('{}')[0]}'" in code.replace("{", " ")
+        listed = f" {name} = 'workyard:{KEYS[name].partition('{}')[0]}'" in code.replace("{", " ")
+        assert listed or KEYS[name] == f"job:{{}}:{name}"
 
 
 @pytest.mark.parametrize("script", SCRIPTS)

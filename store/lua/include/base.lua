@@ -8,10 +8,13 @@ for i = 1, #ARGV, 2 do A[ARGV[i]] = ARGV[i + 1] end
 local time = call('TIME')
 local now_us = time[1] * 1000000 + time[2] + (A.skew or 0)
 local now = math.floor(now_us / 1000)
+local now_digits = string.format('%d', now)
 local WEEK = 7 * 24 * 3600 * 1000
 
 local function key(name, a, b)
-  return KEY_PREFIX[name] .. (a or '') .. (b and ':' .. b or '') .. (KEY_SUFFIX[name] or '')
+  local prefix = KEY_PREFIX[name]
+  if not prefix then return JOB_PREFIX .. a .. ':' .. name end
+  return a and prefix .. a .. (b and ':' .. b or KEY_SUFFIX[name] or '') or prefix
 end
 
 -- Records are changed in memory. These functions write them when the script ends, which saves most of its commands.
@@ -25,7 +28,7 @@ local function reply(result, raw)
   return raw
 end
 
-local function digits(number) return string.format('%.0f', number) end
+local function digits(number) return string.format('%d', number) end
 
 local function read_hash(name)
   local flat, fields = call('HGETALL', name), {}

@@ -1,4 +1,5 @@
---@include locks retention children compensation
+--@include schedule retention journal
+--@defer locks questions children compensation checkpoints
 -- Every way that a job ends goes through `finish`.
 local MAX_ERRORS = 200
 -- The job is stopped until a person or a deploy puts something right, and is then to go on. So nothing is undone.
@@ -16,20 +17,20 @@ end
 -- Returns nothing while compensations are left to run, and then how the job ends.
 local function compensate(job, status, fault, stopped)
   if job.ending then
-    if not job.skip_compensation or not fault then settle_compensation(job, fault) end
-    if job.compensations > 0 and not job.skip_compensation then return next_compensation(job) end
-    return end_compensation(job)
+    if not job.skip_compensation or not fault then compensation().settle_compensation(job, fault) end
+    if job.compensations > 0 and not job.skip_compensation then return compensation().next_compensation(job) end
+    return compensation().end_compensation(job)
   end
   if fault and job.in_doubt and not stopped then
-    add_note(job, 'A call to ' .. job.in_doubt .. ' was cut off. Whether it took effect is unknown, so it was not undone.')
+    checkpoints().add_note(job, 'A call to ' .. job.in_doubt .. ' was cut off. Whether it took effect is unknown, so it was not undone.')
     job.in_doubt = nil
   end
   if not fault or (job.compensations or 0) == 0 or job.skip_compensation then return status, fault end
   if not stopped then
     cascade(job)
-    return begin_compensation(job, status, fault)
+    return compensation().begin_compensation(job, status, fault)
   end
-  add_note(job, 'Nothing was undone. Retry the job to go on, or cancel it to run its compensations.')
+  checkpoints().add_note(job, 'Nothing was undone. Retry the job to go on, or cancel it to run its compensations.')
   job.stopped = true
   return status, fault
 end
@@ -38,8 +39,8 @@ local function finish(job, status, fault, stopped)
   -- A retry goes on with what is left of the wait.
   if job.parked == 'delay' or job.parked == 'timer' then set(job, {resume = {reason = job.parked, at = job.wake_at}}) end
   unschedule(job)
-  close_question(job, '{"outcome":"withdrawn"}')
-  let_go_of_all(job)
+  if job.asking then questions().close_question(job, '{"outcome":"withdrawn"}') end
+  if job.lock_request or job.hold then locks().let_go_of_all(job) end
   job.cancel = nil
   status, fault = compensate(job, status, fault, stopped or fault and STOPS[fault.code])
   if not status then return end
@@ -50,7 +51,7 @@ local function finish(job, status, fault, stopped)
   count('finished|' .. job.kind .. '|' .. status)
   renew_shared_keys()
   retain(job)
-  tell_parent(job)
+  if job.parent_id then children().tell_parent(job) end
   call('PUBLISH', key('ended', job.id), '')
 end
 
@@ -107,7 +108,7 @@ local function time_out(job)
   if job.timed_out or not job['handles_' .. limit] then return fail(job, code, message) end
   log_error(job, {code = code, message = message, category = 'recoverable'})
   emit(job, 'phase.interrupted', {phase = job.phase, step = job.step, reason = 'timeout'})
-  let_go_of_all(job)
+  if job.lock_request or job.hold then locks().let_go_of_all(job) end
   set(job, {timed_out = limit})
   add(job, 'timeouts')
   reset_attempts(job)

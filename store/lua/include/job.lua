@@ -1,7 +1,7 @@
---@include format_1
+--@defer format_1
 -- A job's record, its status indexes and its events. The record is one JSON field of the job's hash.
 local FINAL = {completed = true, partial_success = true, failed = true, canceled = true}
-local FEED_LENGTH = 10000
+local FEED_LENGTH = '10000'
 
 -- One table per job and script, so that no function works on a stale copy.
 local loaded = {}
@@ -11,7 +11,7 @@ local changes = {}
 local function load_job(id)
   if not loaded[id] then
     local stored = call('HGET', key('job', id), 'record')
-    local job = stored and cjson.decode(stored) or read_format_1(id)
+    local job = stored and cjson.decode(stored) or format_1().read_format_1(id)
     if not job then return nil end
     job.id = id
     loaded[id] = job
@@ -22,7 +22,7 @@ end
 local function changes_of(job)
   if not changes[job] then
     changes[job] = {fields = {}, events = {}}
-    if move_format_1(job) then
+    if job.format == 1 and format_1().move_format_1(job) then
       local due = job.token and now or job.wake_at
       changes[job].timer = job.deadline and math.min(job.deadline, due or job.deadline) or due
     end
@@ -125,7 +125,7 @@ local function emit(job, event_type, data, notable)
   if type(data) == 'table' then data = next(data) and cjson.encode(data) or '{}' end
   local id = call('XADD', key('feed'), 'MAXLEN', '~', FEED_LENGTH, '*', job.id, '')
   local events = changes_of(job).events
-  events[#events + 1] = '["' .. id .. '","' .. event_type .. '",' .. digits(now) .. ',' .. data .. ']'
+  events[#events + 1] = '["' .. id .. '","' .. event_type .. '",' .. now_digits .. ',' .. data .. ']'
   if notable and job.callback_url then
     local head = cjson.encode({job_id = job.id, id = id, type = event_type, at = now})
     local event = merge(head, '{"data":' .. (notable == true and data or notable) .. '}')

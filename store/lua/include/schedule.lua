@@ -27,7 +27,11 @@ end
 local routes = {}
 local function route_of(kind, phase)
   local name = kind .. ':' .. phase
-  routes[name] = routes[name] or {string.match(call('HGET', key('routes'), name) or '', '^([^\n]+)\n(.*)')}
+  if not routes[name] then
+    local route = call('HGET', key('routes'), name)
+    local split = route and string.find(route, '\n', 1, true)
+    routes[name] = split and {string.sub(route, 1, split - 1), string.sub(route, split + 1)} or {}
+  end
   return routes[name][1], routes[name][2]
 end
 
@@ -35,10 +39,19 @@ local function message_list(queue, level)
   return key('broker', level == 0 and queue or queue .. LEVEL_SEPARATOR .. level)
 end
 
+-- A template is a JSON array, in which every second item names what goes there. A number is added to the step's.
+local templates = {}
 local function fill(template, job, queue, level)
-  local values = {job = job.id, task = job.id .. '.' .. job.step .. '.' .. digits(now), queue = queue, level = level,
-    ready_at = digits(now)}
-  return (string.gsub(template, '%$([%w_]+)%$', function(name) return values[name] or digits(job.step + name) end))
+  local parts = templates[template] or cjson.decode(template)
+  templates[template] = parts
+  local values = {job = job.id, task = job.id .. '.' .. digits(job.step) .. '.' .. now_digits, queue = queue,
+    level = digits(level), ready_at = now_digits}
+  local message = {unpack(parts)}
+  for i = 2, #parts, 2 do
+    values[parts[i]] = values[parts[i]] or digits(job.step + parts[i])
+    message[i] = values[parts[i]]
+  end
+  return table.concat(message)
 end
 
 local function is_new(job) return not job.started_at or job.status == 'queued' end
@@ -54,7 +67,7 @@ local function make_ready(job, urgent, profile)
   job.queue = queue or job.queue
   queue = profile and '@' .. profile or job.queue
   job.list = queue .. ':' .. level
-  call('ZADD', key('ready', job.list), now, job.id)
+  call('ZADD', key('ready', job.list), now_digits, job.id)
   -- With no template, no worker has published this phase yet. The reconciler sends the message once one has.
   job.unsent = (template or '') == '' or nil
   if not job.unsent then call('LPUSH', message_list(queue, level), fill(template, job, queue, level)) end

@@ -1,7 +1,7 @@
 -- Close a question with a person's answer. It counts once, and for its own question alone.
 -- Inputs: job, question_id, choice, answer, reason (for a cancel), next_question_id, upgraded.
 -- Replies: null for no such job, {refused, job}, or {job}.
---@include finish changeable
+--@include finish locks changeable
 local job = load_job(A.job)
 if not job then return nil end
 if needs_upgrade(job) or job.format > FORMAT then return {refused = 'format', job = job} end

@@ -1,7 +1,7 @@
 -- Wake the parked jobs whose timer is due, and expire the questions that nobody has answered.
 -- Inputs: ids.
 -- Replies: null.
---@include finish due
+--@include finish locks due
 each_due(load_job, '', function(job)
   if job.token then return end
   if not job.wake_at then return set_timer(job, job.deadline) end

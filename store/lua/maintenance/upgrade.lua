@@ -1,7 +1,7 @@
 -- Take over one batch of what the first release left waiting or running, once none of its workers is alive.
 -- Inputs: batch.
 -- Replies: 'done', 'more', or 'blocked' while such a worker is alive.
---@include locks
+--@include locks format_1
 local names = {'lanes_1', 'lock_timers_1', 'leases_1', 'deadlines_1', 'timers_1', 'lists_1', 'cascades_1'}
 for i, name in ipairs(names) do names[i] = key(name) end
 if first_release_is_running() then

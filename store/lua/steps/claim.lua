@@ -2,7 +2,8 @@
 -- Inputs: the step's fence; kind, phase, definition, worker, phase_limit, job_limit, handles_phase, handles_job.
 -- Replies: 'stale'; 'forwarded' if other workers suit the job better; or {job}, with raw: its state and that state's
 --   base, or the compensation that is due.
---@include begin_step profiles
+--@include begin_step
+--@defer profiles
 local job = load_job(A.job)
 if not job or job.step ~= tonumber(A.step) or task_phase(job) ~= A.phase or job.kind ~= A.kind then return 'stale' end
 -- A newer format is left ready, and its message is published again until a newer worker takes it.
@@ -12,7 +13,7 @@ if job.format ~= FORMAT then return 'stale' end
 if job.token ~= A.token then
   if not job.list or job.last_token == A.token then return 'stale' end
   if job.definition ~= A.definition and string.sub(job.list, 1, 1) ~= '@' then
-    local profile, rank = best_profile(job)
+    local profile, rank = profiles().best_profile(job)
     if rank > 1 and profile.definitions[job.kind] ~= A.definition then
       make_ready(job, string.sub(job.list, -1) == '0', profile.id)
       return 'forwarded'

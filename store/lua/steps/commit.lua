@@ -3,7 +3,8 @@
 --   to go on: phase, after; to claim the next step: worker, phase_limit, job_limit, handles_phase, handles_job,
 --   unless_waiting (Celery lists, any message on which goes first).
 -- Replies: 'stopped', 'canceled', or {duration}, with `job` if the caller has the next step.
---@include finish begin_step
+--@include begin_step journal checkpoints
+--@defer finish locks
 local job = fenced_job()
 if not job then
   -- The same commit again, after its reply was lost?
@@ -12,20 +13,20 @@ if not job then
 end
 -- The phase may have returned early because it saw the cancel, so its state is not a checkpoint.
 if job.cancel then
-  finish_canceled(job)
+  finish().finish_canceled(job)
   return 'canceled'
 end
 -- Past its deadline, whether or not a reconciler has noticed yet. Waiting out an outage is not the phase's fault.
 if now > job.deadline then excuse_outages(job) end
 if now > job.deadline and not recovering() then
-  time_out(job)
+  finish().time_out(job)
   return 'stopped'
 end
 
 local result = {duration = now - job.claimed_at}
 add_notes(job, A.notes)
 if job.ending then
-  finish(job, 'completed')
+  finish().finish(job, 'completed')
   return result
 end
 
@@ -45,14 +46,14 @@ if job.timed_out and not A.phase then
 else
   drop_journal(job)
 end
-let_go_of_all(job)
+if job.lock_request or job.hold then locks().let_go_of_all(job) end
 reset_attempts(job)
 job.timed_out, job.phase_chosen, job.progress = nil, nil, A.progress or job.progress
 emit(job, 'phase.completed', {phase = job.phase, step = job.step, duration_ms = result.duration})
 
 if not A.phase then
   if A.output then put(job, 'output', A.output) end
-  finish(job, A.status)
+  finish().finish(job, A.status)
   return result
 end
 job.step, job.phase = job.step + 1, A.phase

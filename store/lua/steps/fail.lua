@@ -3,7 +3,7 @@
 --   'fail'), after, retries and reached (how many calls it got past), stopped (undo nothing); undo (journal entries
 --   to put back, '' for none).
 -- Replies: 'stopped', 'canceled' or 'failed'.
---@include finish
+--@include finish locks checkpoints
 local job = fenced_job()
 if not job then return 'stopped' end
 

@@ -2,7 +2,7 @@
 -- Inputs: the step's fence; reason, wake_at, progress; for 'lock' and 'question': question_id, type, text, args_at, field,
 --   soft, timeout, timeout_holding; for 'children': children, enough; for 'signal': signal; for 'worker': tool, phase.
 -- Replies: 'stopped' or 'parked'.
---@include finish profiles
+--@include finish locks profiles
 local CHOICES = {confirm = {'approve', 'reject'}, unknown_outcome = {'retry', 'cancel'}, input = {'reply', 'cancel'}}
 
 local job = fenced_job()

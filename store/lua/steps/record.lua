@@ -2,7 +2,8 @@
 -- Inputs: the step's fence; a journal entry: field, entry; an event: event, data; usage; compensation; progress;
 --   a page of the scratch: page; long arguments: args_at, args.
 -- Replies: 'stopped', or {now}.
---@include compensation
+--@include journal
+--@defer compensation
 local job = fenced_job()
 if not job then return 'stopped' end
 if repeated then return {now = now} end
@@ -15,7 +16,7 @@ if A.usage then
     count('usage|' .. job.kind .. '|' .. name, amount)
   end
 end
-if A.compensation then add_compensation(job, A.compensation) end
+if A.compensation then compensation().add_compensation(job, A.compensation) end
 if A.page then call('HSET', own_key(job, 'scratch'), job.step, A.page) end
 if A.args then put(job, A.args_at, A.args) end
 if A.event then emit(job, A.event, A.data) end

@@ -315,7 +315,10 @@ BREAKAGES = [
         lua("if holder then cancel(", "discard(victim) if holder then cancel("),
     ),
     (test_5_a_worker_that_outlives_its_lease_has_the_lower_fencing_token, lua("+ 1, now_us)", "+ 1, 0)")),
-    (test_5_every_ending_frees_a_slot_and_a_place_in_line, lua("let_go_of_all(job)\n  job.cancel", "job.cancel")),
+    (
+        test_5_every_ending_frees_a_slot_and_a_place_in_line,
+        lua("locks().let_go_of_all(job) end\n  job.cancel", "end job.cancel"),
+    ),
     (test_6_a_replay_returns_what_was_recorded_after_a_park_a_retry_or_a_crash, forgetting("result")),
     (test_6_a_call_that_began_does_not_run_again_without_an_answer, forgetting("started")),
     (test_6_another_tool_at_a_position_fails_the_job, python(Journal, "next", any_tool)),
