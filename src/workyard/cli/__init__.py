@@ -22,6 +22,7 @@ COMMANDS = [
         "jobs:list_",
         "jobs:logs",
         "jobs:answer",
+        "jobs:send",
         "jobs:cancel",
         "jobs:retry",
     ),
