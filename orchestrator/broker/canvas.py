@@ -5,6 +5,7 @@ from typing import Any
 
 from celery import Celery, chain
 
+from workyard.orchestrator.broker.isolated import IsolatedCelery
 from workyard.orchestrator.broker.messages import READY_AT, task_name
 from workyard.schemas.values import dump
 
@@ -14,7 +15,7 @@ _FIRST_STEP = 900_000_000
 
 @cache
 def _app() -> Celery:
-    return Celery("workyard-templates", set_as_current=False, fixups=[])
+    return IsolatedCelery("workyard-templates", fixups=[])
 
 
 def forward_chain(kind: str, phases: tuple[str, ...], job_id: str, step: int) -> chain:

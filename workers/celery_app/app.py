@@ -7,6 +7,7 @@ from celery import Celery, signals
 from kombu import Queue
 
 from workyard.orchestrator.broker import messages
+from workyard.orchestrator.broker.isolated import IsolatedCelery
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.schemas.settings import Settings
 from workyard.store.store import Store
@@ -20,7 +21,7 @@ from workyard.workers.runtime.logs import configure_logs
 
 def make_celery(registry: Registry, settings: Settings) -> Celery:
     apply_patches()
-    app = Celery("workyard", set_as_current=True)
+    app = IsolatedCelery("workyard")
     app.conf.update(
         **broker_settings(settings),
         accept_content=["json"],

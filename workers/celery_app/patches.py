@@ -10,8 +10,8 @@ from typing import Any
 import billiard.common
 import billiard.pool
 import redis
-from celery import signals
-from celery.concurrency import asynpool, thread
+from celery import _state, signals
+from celery.concurrency import asynpool, prefork, thread
 from celery.worker import WorkController
 from celery.worker.consumer import Consumer
 from kombu.asynchronous import get_event_loop
@@ -38,6 +38,7 @@ def apply_patches() -> None:
     _let_children_use_multiprocessing()
     _forget_a_tasks_exit_status()
     _announce_a_cold_shutdown_in_time()
+    _leave_the_default_app_to_the_user()
     shutdown_checks.append(billiard.common.terminate_handler_fired)  # tells a signal from a phase's sys.exit
 
 
@@ -152,3 +153,18 @@ def _announce_a_cold_shutdown_in_time() -> None:
         signals.worker_shutting_down.send(sender=worker.hostname, sig="SIGQUIT", how="Cold", exitcode=1)
 
     _replace(WorkController, "wait_for_soft_shutdown", then_announce)
+
+
+def _leave_the_default_app_to_the_user() -> None:
+    """A child makes its worker's app the default without asking it. Every other thread takes that for the current one.
+
+    So the user's own app becomes the default, as it would in a worker of theirs.
+    """
+    _replace(prefork, "set_default_app", lambda app: app.set_default())
+
+    def choose(**_: Any) -> None:
+        fallback = _state.default_app is None or _state.default_app.main == "default"
+        if fallback and _state._tls.current_app:
+            _state._tls.current_app.set_default()
+
+    signals.worker_init.connect(choose, weak=False)
