@@ -29,7 +29,7 @@ def forward_chain(kind: str, phases: tuple[str, ...], job_id: str, step: int) ->
 def message_template(kind: str, phases: tuple[str, ...]) -> str:
     """What Celery sends for the chain, as a JSON array of text and, between each two texts, what goes there.
 
-    That is job, task, queue, level, ready_at, or a number to add to the step's. The body is not in base64, which Lua lacks.
+    That is job, task, queue, level, ready_at, or a number to add to the step's. The body is plain: Lua has no base64.
     """
     head, *rest = forward_chain(kind, phases[:MAX_LINKS], "$job$", _FIRST_STEP).tasks
     links: list[dict[str, Any]] = [dict(link, options={}) for link in reversed(rest)]  # last link first
