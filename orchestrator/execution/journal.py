@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from workyard.orchestrator.execution import journal_format_1
+from workyard.orchestrator.execution.borrowing import Borrowed, Borrowings
 from workyard.orchestrator.execution.identity import canonical, digest
 from workyard.schemas.errors import FatalError, InvalidInput, PhaseError
 from workyard.schemas.steps import Entry
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 SHOWN = 500
 BORROWED = "borrowed:"
+TOLD = "told:"
+"""The job has been stopped for calls that may have run twice. Whoever retries it accepts those."""
 
 
 class Journal:
@@ -42,17 +45,28 @@ class Journal:
         self._asked: Counter[str] = Counter()
         self._lengths: Counter[str] = Counter()
         self._untaken = {field for field in stored if ":" not in field}
-        self._parsed: dict[str, Entry] | None = None
-        self._borrowed: dict[str, str] = {}
-        self._made: dict[str, Entry] = {}
+        self._recorded = len(self._untaken)
+        self._parsed: dict[str, Entry] = {}
+        self._borrowings = Borrowings()
+        self._marks = {field for field in stored if field.startswith(BORROWED)}
+        self._noted = False
+        self._overtaken: dict[tuple[str, str], int] = {}
+        self._used: dict[str, Entry] = {}
         self._raised: list[tuple[BaseException, str, dict[str, Entry | None]]] = []
         self._callers_error = sys.exception()
         self._old_fields, self._old_marks = journal_format_1.describe(stored)
+        self._recall_borrowings()
 
     def next(
-        self, operation: str, given: object = None, *, key: str | None = None, lenient: bool = False
+        self,
+        operation: str,
+        given: object = None,
+        *,
+        key: str | None = None,
+        lenient: bool = False,
+        strict: bool = False,
     ) -> tuple[str, Entry]:
-        """With `lenient`, other arguments are no sign of trouble, as for the length of a sleep."""
+        """With `lenient`, other arguments are no sign of trouble, as for a sleep. With `strict`, they always are."""
         self._step.check_not_interrupted()
         if key is not None and not (isinstance(key, str) and key):
             raise InvalidInput(f"A call's key must be text, not {shorten(repr(key), 60)}.")
@@ -60,28 +74,26 @@ class Journal:
         self.position += scope == self._scope
         text, own = canonical(given), caller() == self.owner
         self._lengths[lines[0]] += own
-        field = (
-            self._field(scope, operation, text) if key is None else self._field(self._scope, f"{operation} key", key)
-        )
-        if key is not None and field not in self.stored:  # a deploy may have given a recorded call its key
-            unkeyed = self._field(scope, operation, text)
-            field = unkeyed if unkeyed in self._untaken else field
+        if key is None:
+            field = self._field(scope, operation, "" if lenient and own else text)
+        else:
+            field = self._keyed_field(scope, operation, text, key)
         if field in self.stored:
-            if field in self._borrowed or BORROWED + field in self.stored:
-                self._swapped(field)
-            return self._take(field)
+            return self._take_own(field, lines[0] if own else None)
         entry: Entry = {"op": operation, "n": self.position + (scope != self._scope), "shown": shorten(text, SHOWN)}
-        entry |= ({"line": lines[0], "place": self._lengths[lines[0]]} if own and key is None else {}) | (
-            {"scope": scope} if scope else {}
-        )
+        entry |= {"line": lines[0], "place": self._lengths[lines[0]]} if own and key is None else {}
+        entry |= {"scope": scope} if scope else {}
+        if key is None and (borrowed := self._borrowings.owned_by(operation, entry["shown"])):
+            self._swapped(borrowed)
         if key is None and self._untaken and (earlier := self._next_in_line(lines, own, operation, given)):
-            return self._borrow(earlier, entry, lenient or scope != self._scope)
+            return self._borrow(earlier, entry, strict or self._strict)
         if self._size > self._step.settings.max_journal_bytes:
             message = f'The calls of phase "{self._step.phase}" have recorded {self._size:,} bytes, over the limit of '
             message += f"{self._step.settings.max_journal_bytes:,} (WORKYARD_MAX_JOURNAL_BYTES). Split the phase."
             self._step.interrupt(FatalError(message, code="JOURNAL_FULL"))
+        entry |= {"after": self._recorded} if self._recorded else {}  # which tells it from those of earlier runs
         if key is None:
-            self._made[field] = entry
+            self._used[field] = entry
         else:
             entry["spare"] = True  # a run that does not ask for this key has not lost it
         return field, entry
@@ -115,17 +127,22 @@ class Journal:
         return (entry for entry in found if entry.get("scope", "").partition("/")[0] == self._scope)
 
     def check_complete(self) -> None:
-        """At the end of a run. A call that matched nothing, beside a like one that was left over, ran twice."""
-        left = {field: entry for field, entry in self._untaken_entries().items() if self._had_effect(entry)}
-        for field, entry in self._made.items() if left else ():
-            if twins := {name: other for name, other in left.items() if other["op"] == entry["op"]}:
+        """At the end of a run. A call that was made beside a like one, which is now left over, ran twice."""
+        told = json.loads(self.stored[TOLD])["after"] if TOLD in self.stored else -1
+        left = [e for e in self._untaken_entries().values() if self._had_effect(e) and e.get("after", 0) > told]
+        for operation in dict.fromkeys(entry["op"] for entry in left):
+            first = min((e for e in left if e["op"] == operation), key=lambda entry: entry.get("after", 0))
+            later = (
+                entry
+                for field, entry in self._used.items()
+                if field not in self.stored or entry.get("after", 0) > first.get("after", 0)
+            )
+            if made := next((entry for entry in later if entry["op"] == operation), None):
                 error = self._nondeterministic(
-                    f'"{entry["op"]}" was made with {entry["shown"]}, and the one made earlier with '
-                    f"{next(iter(twins.values())).get('shown')} was not asked for again. So it may have run twice."
+                    f'"{operation}" was made with {made["shown"]}, and the one made earlier with '
+                    f"{first.get('shown')} was not asked for again. So it may have run twice."
                 )
-                # Whoever retries the job has been told, and the call is then made once more.
-                made = {name: None for name, other in self._made.items() if other["op"] == entry["op"]}
-                self._raised.append((error, field, made | {name: e | {"spare": True} for name, e in twins.items()}))
+                self._raised.append((error, "", {TOLD: {"after": self._recorded}}))
                 raise error
 
     def undo_for(self, failure: BaseException) -> dict[str, str]:
@@ -141,6 +158,14 @@ class Journal:
 
     def fail_as_swapped(self, what: str) -> NoReturn:
         self._step.interrupt(self._nondeterministic(f"{what} was given to another call, which matched nothing."))
+
+    def mismatch(self, what: str, *, strict: bool = False) -> None:
+        """A call has been given what an earlier run got for other arguments."""
+        if strict or self._strict:
+            self._step.interrupt(self._nondeterministic(what))
+        if not self._noted:
+            self._step.note(f'Phase "{self._step.phase}" ran again, and {what} The earlier call stands.')
+        self._noted = True
 
     def _place(self) -> tuple[str, tuple[str, ...]]:
         """Calls in an `except` or `finally` are kept apart, since the next attempt may get further.
@@ -163,71 +188,97 @@ class Journal:
         field = f"{asked}.{self._asked[asked]}"
         return self._old_fields.get(field, field)
 
+    def _keyed_field(self, scope: str, operation: str, text: str, key: str) -> str:
+        field = self._field(self._scope, f"{operation} key", key)
+        if field in self.stored:
+            return field
+        # A deploy may have given a recorded call its key.
+        unkeyed = self._field(scope, operation, text)
+        if unkeyed in self._untaken:
+            return unkeyed
+        self._asked[digest(scope, operation, text)] -= 1
+        return field
+
     def _read(self, field: str) -> Entry:
         entry: Entry = json.loads(self.stored[field])
         return journal_format_1.updated(entry) | self._old_marks[field] if field in self._old_marks else entry
 
-    def _take(self, field: str) -> tuple[str, Entry]:
+    def _take(self, field: str) -> Entry:
         self._untaken.discard(field)
-        return field, self._read(field)
+        entry = self._used[field] = self._parsed.pop(field) if field in self._parsed else self._read(field)
+        return entry
+
+    def _take_own(self, field: str, line: str | None) -> tuple[str, Entry]:
+        if borrowed := self._borrowings.by_field.get(field):
+            self._swapped(borrowed)
+        entry = self._take(field)
+        if line is not None and entry.get("line") == line and entry.get("place", 0) > self._lengths[line]:
+            self._overtaken[line, entry["op"]] = max(entry["place"], self._overtaken.get((line, entry["op"]), 0))
+        return field, entry
 
     def _untaken_entries(self) -> dict[str, Entry]:
-        if self._parsed is None:
+        if not self._parsed:
             self._parsed = dict(sorted(((f, self._read(f)) for f in self._untaken), key=lambda item: item[1]["n"]))
-        self._parsed = {field: entry for field, entry in self._parsed.items() if field in self._untaken}
         return self._parsed
 
     def _next_in_line(self, lines: tuple[str, ...], own: bool, operation: str, given: object) -> str | None:
-        entries = self._untaken_entries()
-        # A call that was refused left no entry, so the next one in the line may be a later call's.
-        reached = self.position if self._old_marks and lines[0] == self._scope else self._lengths[lines[0]]
-        waiting = (
-            field
-            for field, entry in entries.items()
-            if entry.get("line") in lines
-            and entry.get("place", 0) <= reached
-            and (own or field in self._old_marks)
-            and not (self._strict and entry.get("spare"))  # it failed the job, and may have been mended since
-        )
-        return next(waiting, None) or journal_format_1.same_handler_call(
-            entries, operation, given, self.position if "@" in lines[0] else None
-        )
+        if not (own or self._old_marks):
+            return None
+        entries, ours = self._untaken_entries(), "@" in lines[0]
+        old_lines = lines if ours else (self._scope,)  # format 1 kept apart only the handlers of our own errors
 
-    def _borrow(self, field: str, asked: Entry, lenient: bool) -> tuple[str, Entry]:
-        _, entry = self._take(field)
-        if entry["op"] != asked["op"]:
-            self._step.interrupt(
-                self._nondeterministic(
-                    f'Its call number {asked["n"]} was "{asked["op"]}" where it had been "{entry["op"]}".'
-                )
-            )
-        if lenient or "shown" not in entry:
-            return field, entry
-        mismatch = f'"{entry["op"]}" was given {asked["shown"]} where it had been given {entry["shown"]}.'
-        if self._strict:
-            self._step.interrupt(self._nondeterministic(mismatch))
-        if not self._borrowed:
-            self._step.note(f'Phase "{self._step.phase}" ran again, and {mismatch} The earlier call stands.')
-        self._borrowed[field] = asked["shown"]
-        if BORROWED + field not in self.stored:
-            data = {
-                "phase": self._step.phase,
-                "operation": entry["op"],
-                "recorded": entry["shown"],
-                "given": asked["shown"],
-            }
-            self.write(BORROWED + field, {"by": asked["shown"]}, event="replay.mismatch", data=lenient_json(data))
+        def is_next(field: str, entry: Entry) -> bool:
+            if field in self._old_marks:
+                return entry["line"] in old_lines and entry.get("place", 0) <= self.position
+            # A call that was refused left no entry, so the next one in the line may be a later call's.
+            in_line = own and entry.get("line") in lines and entry["place"] <= self._lengths[lines[0]]
+            return in_line and not (self._strict and entry.get("spare"))  # it failed the job, and may be mended since
+
+        waiting = next((field for field, entry in entries.items() if is_next(field, entry)), None)
+        return waiting or journal_format_1.same_handler_call(entries, operation, given, self.position if ours else None)
+
+    def _borrow(self, field: str, asked: Entry, strict: bool) -> tuple[str, Entry]:
+        entry, operation = self._take(field), asked["op"]
+        if entry["op"] != operation:
+            what = f'Its call number {asked["n"]} was "{operation}" where it had been "{entry["op"]}".'
+            self._step.interrupt(self._nondeterministic(what))
+        if entry.get("shown", asked["shown"]) == asked["shown"] and not asked["shown"].endswith("…"):
+            return field, entry  # format 1 recorded no arguments for it, or it is the same call in another handler
+        recorded = entry.get("shown", asked["shown"])
+        # Once a call has taken a later entry, positions no longer say which call is which.
+        shuffled = self._overtaken.get((entry.get("line", ""), operation), 0) > entry.get("place", 0)
+        self.mismatch(
+            f'"{operation}" was given {asked["shown"]} where it had been given {recorded}.', strict=strict or shuffled
+        )
+        self._borrowings.add(field, operation, recorded, asked["shown"])
+        # A handler is often given the error's text, which may differ in one attempt and come back in the next.
+        mark = {"by": asked["shown"]} | ({"attempt": self._attempt} if "@" in entry.get("line", "") else {})
+        if BORROWED + field not in self._marks:
+            self._marks.add(BORROWED + field)
+            data = {"phase": self._step.phase, "operation": operation, "recorded": recorded, "given": asked["shown"]}
+            self.write(BORROWED + field, mark, event="replay.mismatch", data=lenient_json(data))
         return field, entry
 
-    def _swapped(self, field: str) -> NoReturn:
-        entry, by = self._read(field), self._borrowed.get(field) or json.loads(self.stored[BORROWED + field])["by"]
+    @property
+    def _attempt(self) -> str:
+        return ".".join(str(self._step.count(name)) for name in ("first_step", "retries", "rollbacks"))
+
+    def _recall_borrowings(self) -> None:
+        """What earlier runs did with a borrowed result still stands, so its real owner is still refused."""
+        for name in sorted(self._marks):
+            field, mark = name.removeprefix(BORROWED), json.loads(self.stored[name])
+            if mark.get("attempt", self._attempt) != self._attempt or field not in self.stored:
+                self._marks.discard(name)
+            else:
+                entry = self._read(field)
+                self._borrowings.add(field, entry["op"], entry.get("shown", ""), mark["by"])
+
+    def _swapped(self, borrowed: Borrowed) -> NoReturn:
+        entry = self._read(borrowed.field)
         error = self._nondeterministic(
-            f'What "{entry["op"]}" did for {entry.get("shown")} had been given to its call with {by}.'
+            f'What "{entry["op"]}" did for {entry.get("shown")} had been given to its call with {borrowed.by}.'
         )
-        marks = {BORROWED + name for name in self._borrowed} | {
-            name for name in self.stored if name.startswith(BORROWED)
-        }
-        self._raised.append((error, field, dict.fromkeys(marks)))
+        self._raised.append((error, borrowed.field, dict.fromkeys(self._marks)))
         self._step.interrupt(error)
 
     def _had_effect(self, entry: Entry) -> bool:

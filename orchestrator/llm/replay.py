@@ -49,6 +49,7 @@ class Replay:
                 # A call or a question was built on the outcome, so it stands even if the prompt has changed.
                 if found in self._stored and caller() == self._journal.owner and self._is_built_on(found):
                     self._borrowed.add(found)
+                    self._journal.mismatch("a model was given another prompt than before.")
                 elif found in self._stored and self._stands(found):  # another thread may yet come for it
                     found = next(field for field in fields if field not in self._taken and field not in self._stored)
                 else:
