@@ -29,6 +29,8 @@ class Registry:
         self.workflows: dict[str, Workflow[Any]] = {}
         self.toolbox = ToolBox()
         self.start_hooks: StartHooks = {}
+        self.call_task: Callable[..., Any] | None = None
+        """What `ctx.call_task` calls, if the app has Celery tasks."""
 
     @property
     def middleware(self) -> list[Middleware]:

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, overload
 
 from workyard.orchestrator.execution.calls import Calls
+from workyard.orchestrator.execution.task_calls import TaskCalls
 from workyard.toolbox.context import ToolContext
 from workyard.toolbox.event_loop import is_on_loop, off_loop
 
@@ -23,7 +24,7 @@ async def _unblocked(function: Callable[P, R], /, *args: P.args, **kwargs: P.kwa
 
 
 def _awaitable(
-    method: Callable[Concatenate[Calls, P], R],
+    method: Callable[Concatenate["Context", P], R],
 ) -> Callable[Concatenate["AsyncCalls", P], Coroutine[Any, Any, R]]:
     @functools.wraps(method)
     async def call(self: "AsyncCalls", /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -44,6 +45,9 @@ class AsyncCalls:
     start = _awaitable(Calls.start)
     map = _awaitable(Calls.map)
     wait = _awaitable(Calls.wait)
+    join = _awaitable(TaskCalls.join)
+    throttle = _awaitable(TaskCalls.throttle)
+    call_task = _awaitable(TaskCalls.call_task)
 
     @overload
     async def call(

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from workyard.orchestrator.client.start_request import StartRequest, kind_name
 from workyard.orchestrator.client.starting import Starter
 from workyard.orchestrator.execution import children, compensation, once, waits
+from workyard.orchestrator.execution.current import check_guards
 from workyard.orchestrator.execution.step import Step
 from workyard.schemas.errors import FatalError, InvalidInput, ToolError
 from workyard.schemas.jobs import JobResult, Priority
@@ -110,6 +111,7 @@ class Calls:
         """Keep one slot of `group` through the calls of a `with` block, for at most `timeout` seconds."""
         check_seconds(timeout, "A hold's timeout")
         once.check_not_inside()
+        check_guards()
         with self._adapter.hold(group, timeout):
             yield
 
@@ -180,6 +182,7 @@ class Calls:
     def _turn(self) -> Iterator[None]:
         """A job has one call and one question at a time, which is why jobs cannot deadlock."""
         once.check_not_inside()
+        check_guards()
         with self._one_call:
             self._adapter.settle_hold()
             yield

@@ -13,9 +13,9 @@ from workyard.orchestrator.client.starting import Starter
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.orchestrator.definitions.workflow import Workflow
 from workyard.orchestrator.execution.async_calls import AsyncCalls
-from workyard.orchestrator.execution.calls import Calls
 from workyard.orchestrator.execution.step import Step
 from workyard.orchestrator.execution.storage import Cache, Scratch
+from workyard.orchestrator.execution.task_calls import TaskCalls
 from workyard.schemas.catalog import ToolInfo
 from workyard.schemas.errors import InvalidInput
 from workyard.schemas.jobs import ErrorRecord, Job
@@ -31,7 +31,7 @@ _ENGINE_EVENTS = ("job", "phase", "tool", "question", "children", "artifact", "m
 _EVENT_TYPE = re.compile(rf"(?!({'|'.join(_ENGINE_EVENTS)})\.)\w{{1,64}}(\.\w{{1,64}}){{1,3}}", re.ASCII)
 
 
-class Context(Calls):
+class Context(TaskCalls):
     """A phase's way to the outside: what it may know of its job, its files and logs, and its recorded calls."""
 
     def __init__(
@@ -40,6 +40,7 @@ class Context(Calls):
         super().__init__(step, registry.toolbox, starter)
         self._workflow = workflow
         self._read_input = read_input
+        self._call_task = registry.call_task
 
     @cached_property
     def aio(self) -> AsyncCalls:

@@ -42,6 +42,7 @@ class Step:
         self.state = b""
         self.notes: list[str] = []
         self.interruption: Wait | FatalError | None = None
+        self.failure: tuple[BaseException, bool] | None = None
         self.retry: Retry | None = None
         self.call_retry: Retry | None = None
         self.duration = 0

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from workyard.orchestrator.client.start_request import BatchItem, StartRequest
     from workyard.orchestrator.definitions.workflow import Finish, Goto, Workflow
     from workyard.orchestrator.execution.context import Context
+    from workyard.orchestrator.execution.current import current_context
+    from workyard.orchestrator.execution.task_calls import ChildFailed
     from workyard.schemas.errors import (
         ConfigurationError,
         Conflict,
@@ -59,6 +61,8 @@ _MODULES = {
     "app": ["App"],
     "managers": ["AsyncGeneralManager", "GeneralManager"],
     "orchestrator.execution.context": ["Context"],
+    "orchestrator.execution.current": ["current_context"],
+    "orchestrator.execution.task_calls": ["ChildFailed"],
     "orchestrator.definitions.workflow": ["Finish", "Goto", "Workflow"],
     "orchestrator.client.start_request": ["BatchItem", "StartRequest"],
     "schemas.retries": ["Retry"],
@@ -106,6 +110,7 @@ __all__ = [
     "AsyncGeneralManager",
     "BatchItem",
     "Checkpoint",
+    "ChildFailed",
     "ConfigurationError",
     "Conflict",
     "Context",
@@ -143,6 +148,7 @@ __all__ = [
     "Waiting",
     "Workflow",
     "WorkyardError",
+    "current_context",
 ]
 
 

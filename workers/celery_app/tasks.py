@@ -14,7 +14,7 @@ from celery.worker.consumer import Consumer
 from workyard.orchestrator.broker.messages import READY_AT
 from workyard.schemas.errors import RedisUnavailable
 from workyard.store.scripts.workers import reroute
-from workyard.workers.celery_app import inline
+from workyard.workers.celery_app import failures, inline
 from workyard.workers.runtime.process_table import ProcessTable
 from workyard.workers.runtime.runner import Runner
 
@@ -37,6 +37,7 @@ class PhaseTask(Task):  # type: ignore[misc]
     kind: str
     phase: str
     typing = False
+    throws = failures.EXPECTED
     quick = False
     """Whether its latest step in this process took under half a time slice."""
 
@@ -49,13 +50,15 @@ class PhaseTask(Task):  # type: ignore[misc]
         began = time.monotonic()
         if run := inline.current():
             claimed, run.claimed = run.claimed, None
-            outcome, run.claimed = runner.run(
+            outcome, run.claimed, failure = runner.run(
                 self.kind, self.phase, job_id, step, claimed=claimed, may_go_on=run.may_go_on
             )
         else:
-            outcome = runner.run(self.kind, self.phase, job_id, step).outcome
+            outcome, _, failure = runner.run(self.kind, self.phase, job_id, step)
             runner.counters.flush()
         self.quick = outcome == "committed" and time.monotonic() - began < runner.store.settings.streak / 2
+        if failure and outcome == "failed":
+            failures.report(*failure)
         return outcome
 
 

@@ -18,7 +18,7 @@ from workyard.orchestrator.definitions.changes import Unfit
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.orchestrator.definitions.retries import default_policy
 from workyard.orchestrator.definitions.workflow import COMPENSATING, FINAL_STATE, Finish, Goto, Move, Phase, Workflow
-from workyard.orchestrator.execution import compensation
+from workyard.orchestrator.execution import compensation, current
 from workyard.orchestrator.execution.context import Context
 from workyard.orchestrator.execution.journal import Journal
 from workyard.orchestrator.execution.journal_cache import JournalCache
@@ -57,6 +57,8 @@ class Outcome(NamedTuple):
     outcome: str
     """stale, forwarded, committed, parked, failed, canceled or stopped."""
     next: Claimed | None = None
+    failure: tuple[BaseException, bool] | None = None
+    """What the step raised, and whether it will run again."""
 
 
 class Runner:
@@ -100,7 +102,7 @@ class Runner:
             if outcome == "committed" and phase.name != COMPENSATING:
                 self.counters.add(kind, phase.name, step.duration)
                 self._journals.forget(job_id)
-            return Outcome(outcome, Claimed(step.next, state, lease.pop_all()) if step.next else None)
+            return Outcome(outcome, Claimed(step.next, state, lease.pop_all()) if step.next else None, step.failure)
         return Outcome("stopped")
 
     def close(self) -> None:
@@ -183,7 +185,8 @@ class Runner:
 
         ctx = Context(step, workflow, self.registry, self._starter, job_input)
         around = wrapped(self.registry.middleware, lambda m: m.around_step(ctx))
-        move = self._invoker.invoke(lambda: _owning(step.journal, function(state, ctx)), around)
+        with current.running(ctx):
+            move = self._invoker.invoke(lambda: _owning(step.journal, function(state, ctx)), around)
         if not isinstance(move, Goto | Finish | None):
             message = f'Phase "{phase.name}" returned {type(move).__name__}. Change `state` in place, '
             message += "and return None, Goto or Finish."
@@ -227,6 +230,7 @@ def _following(step: Step, workflow: Workflow[Any], phase: Phase, move: Move) ->
 
 def _fail(step: Step, error: BaseException) -> str:
     decision = step.decide_retry(error)
+    step.failure = error, decision.action != "fail"
     trace = shorten("".join(traceback.format_exception(error))[-MAX_TRACE:], MAX_TRACE)
     logger.warning("Phase failed", code=decision.error.code, cause=decision.error.message, action=decision.action)
     snapshot = (

@@ -111,6 +111,10 @@ const READERS = {
     story.leave("stopped");
     story.timeline.push({ id, at, phase, step, worker, state: "open", retries: 0, notes: [] });
   },
+  "task.started"(story, { task, id, retries }, event) {
+    if (story.visit) story.visit.task = task;
+    story.write(event, task, retries ? `Started, retry ${retries}` : "Started", { tone: "active", fields: `id=${id}` });
+  },
   "phase.completed": (story, { duration_ms }) => story.leave("done", { duration: duration_ms }),
   "phase.failed"(story, { error, action }, event) {
     if (story.visit && ACTIONS[action]) story.visit.retries += 1;

@@ -44,7 +44,7 @@ function entryView(entry, { job, checkpoints, retry }) {
       h(
         "strong",
         { title: entry.worker && `Step ${entry.step}, on ${entry.worker}` },
-        entry.label ?? words(entry.phase),
+        entry.label ?? entry.task ?? words(entry.phase),
       ),
       entry.retries > 0 &&
         h("span.badge", { "data-tone": "attention" }, entry.retries === 1 ? "1 retry" : `${entry.retries} retries`),
@@ -72,6 +72,7 @@ function ahead({ job, story }) {
   const from = phases.indexOf(job.phase);
   // Once a workflow has looped, its written order says little of what is to come.
   const visited = story.timeline.filter((entry) => entry.state === "done").map((entry) => entry.phase);
+  if (job.kind === "canvas") return null; // its phases are queues, not stages
   if (from < 0 || visited.some((phase) => phases.indexOf(phase) >= from)) return null;
   const coming = phases.slice(story.visit ? from + 1 : from);
   return coming.map((name) =>
