@@ -35,6 +35,7 @@ class Definition(Record):
     phases: list[str]
     fields: list[str] | None = None
     """The names of its input's fields at every depth, if they are known."""
+    state_fields: list[str] | None = None
     info: str = ""
     routes: dict[str, str] = {}
     """With `info`, what the catalog holds while this is the kind's newest definition."""

@@ -76,7 +76,7 @@ class Journal(Protocol):
 
 def blank(entry: Entry) -> Entry:
     """The entry as the journal first gave it, with nothing of what became of the call."""
-    return {name: entry[name] for name in ("op", "n", "line", "place", "scope", "shown") if name in entry}
+    return {name: entry[name] for name in ("op", "n", "line", "place", "scope", "shown", "after") if name in entry}
 
 
 class ClaimedStep(Protocol):

@@ -53,4 +53,10 @@ def _definition(workflow: "Workflow[Any]", default_model: str | None) -> Definit
             routes[f"{workflow.name}:{phase}"] = (
                 f"{queue}\n{message_template(workflow.name, workflow.path_from(phase))}"
             )
-    return Definition(phases=list(workflow.phases), fields=field_names(workflow.input), info=info, routes=routes)
+    return Definition(
+        phases=list(workflow.phases),
+        fields=field_names(workflow.input),
+        state_fields=field_names(workflow.state),
+        info=info,
+        routes=routes,
+    )

@@ -37,8 +37,8 @@ class Reconciler:
             due.update(maintenance.read_due(store, batch=BATCH))
             return due["more"]
 
-        yield partial(upgrade.take_over_batch, store)
         yield look
+        yield partial(upgrade.take_over_batch, store)
         for expire in (leases.expire_slots, leases.expire_steps, timers.expire_deadlines, timers.fire):
             yield partial(expire, store, due)
         yield partial(leases.forget_silent_workers, store)
