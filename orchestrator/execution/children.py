@@ -1,14 +1,17 @@
 """Child jobs: each is started once however often its parent's phase runs, and waited for with no worker held."""
 
 import secrets
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from workyard.orchestrator.client.job_reader import JobReader, checked_id
 from workyard.orchestrator.client.options import label_keys
 from workyard.orchestrator.client.start_request import StartRequest
 from workyard.orchestrator.client.starting import CHUNK_JOBS, Batch, StaleEntry, Starter, chunks, refusal_to_create
+from workyard.orchestrator.execution.identity import canonical, digest
 from workyard.orchestrator.execution.step import Step
 from workyard.schemas.errors import FatalError, NotFound, WaitTimeout
 from workyard.schemas.jobs import FINAL_STATUSES, JobResult
@@ -31,19 +34,25 @@ def start_child(step: Step, starter: Starter, request: StartRequest, *, key: str
 def start_children(
     step: Step, starter: Starter, requests: Sequence[StartRequest], concurrency: int | None
 ) -> list[str]:
-    """One entry of the journal for each hundred."""
-    ids: list[str] = []
-    window = None
-    for first in range(0, len(requests), CHUNK_JOBS):
-        some = requests[first : first + CHUNK_JOBS]
-        field, entry = step.journal.next(f"map {some[0].kind}", [request.input for request in some])
+    """One entry of the journal for each hundred. Each names its inputs, so a replay may bring them in any order."""
+    texts = [canonical(request.input) for request in requests]
+    left = {index: digest(text)[:12] for index, text in enumerate(texts)}
+    places = defaultdict[str, deque[int]](deque)
+    for index, name in left.items():
+        places[name].append(index)
+    ids, window = [""] * len(requests), None
+    asked = [f"{len(texts)} inputs", digest(*sorted(left.values())), min(texts, default="")]
+    while left:
+        field, entry = step.journal.next(f"map {requests[0].kind}", asked, strict=True)
         window = entry.setdefault("window", window or secrets.token_hex(4))
+        some = [places[name].popleft() for name in entry.setdefault("inputs", list(islice(left.values(), CHUNK_JOBS)))]
         if len(entry.get("children", ())) < len(some):
-            _create(step, starter, some, field, entry, window=concurrency, window_id=window, on_parent_end="abandon")
-        if len(entry["children"]) != len(some):
-            step.journal.fail_as_swapped(f"What ctx.map started for {len(entry['children'])} inputs")
+            chunk = [requests[index] for index in some]
+            _create(step, starter, chunk, field, entry, window=concurrency, window_id=window, on_parent_end="abandon")
         step.journal.settled(entry)
-        ids += entry["children"]
+        for index, child in zip(some, entry["children"], strict=True):
+            ids[index] = child
+            del left[index]
     return ids
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from workyard.orchestrator.execution.identity import bound_values
 from workyard.orchestrator.execution.step import Step
 from workyard.schemas import codec
 from workyard.schemas.errors import FatalError, InvalidInput, describe_faults
@@ -37,11 +38,8 @@ def once(
     if not callable(function):
         raise InvalidInput("ctx.once takes a function and then its arguments, as in ctx.once(uuid.uuid4).")
     name, adapter = getattr(function, "__qualname__", type(function).__name__), _returns(function)
-    # A lambda has no name, so its place in its function stands for one.
-    code = getattr(function, "__code__", None) if name.endswith("<lambda>") else None
-    captured = [code.co_names, code.co_freevars, [c for c in code.co_consts if not inspect.iscode(c)]] if code else None
     with turn():
-        field, entry = step.journal.next(f"once {name}", [args, kwargs, *filter(None, [captured])])
+        field, entry = step.journal.next(f"once {name}", [args, kwargs, *bound_values(function)])
     error: Exception | None = None
     if "result" not in entry and "raised" not in entry:
         token = _inside.set(name)
