@@ -67,7 +67,7 @@ def key_alias(idempotency_key: str) -> str:
 
 
 def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: Settings, hooks: StartHooks) -> Prepared:
-    _check_options(request, settings)
+    check_options(request, settings)
     keys = label_keys(request.labels)
     job_input, text = checked_input(request.input, kind, settings)
     hook = hooks.get(kind.intake or "")
@@ -101,7 +101,7 @@ def _patches(stored_input: str) -> Any:
     return (codec.unpack(stored_input)[1] or {}).get("patches") if codec.EXTRAS_KEY in stored_input else None
 
 
-def _check_options(request: StartRequest, settings: Settings) -> None:
+def check_options(request: StartRequest, settings: Settings) -> None:
     if request.priority not in PRIORITIES:
         raise InvalidInput(f"priority must be high, normal or low, not {request.priority!r}.")
     check_seconds(request.delay, "delay")
