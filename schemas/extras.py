@@ -1,5 +1,6 @@
 """The extras of workyard-slim, and the error that names a missing one. `workyard` installs all of them."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -21,7 +22,8 @@ EXTRAS = {
 
 @cache
 def is_installed(extra: str) -> bool:
-    return all(map(find_spec, EXTRAS[extra]))
+    # Once kombu is imported it has no spec, for which `find_spec` raises.
+    return all(sys.modules.get(module) or find_spec(module) for module in EXTRAS[extra])
 
 
 def require(what: str, *extras: str) -> None:

@@ -1,6 +1,7 @@
 """`App`: a registry with the built-in kinds and tools in it."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.workers.apps import BUILTINS, add_builtins
@@ -8,13 +9,23 @@ from workyard.workers.kinds.agents.langgraph import kind as agent_kind
 from workyard.workers.kinds.agents.planner import kind as planner_kind
 from workyard.workers.kinds.agents.shared.config import Tools, build_config
 
+if TYPE_CHECKING:
+    from celery import Celery
+
 
 class App(Registry):
-    """The kinds, tools and groups that a fleet serves. `builtins` picks among the built-in kinds."""
+    """The kinds, tools and groups that a fleet serves. `builtins` picks among the built-in kinds.
 
-    def __init__(self, *, builtins: Iterable[str] = tuple(BUILTINS)) -> None:
+    With `celery`, that app's tasks and canvases run here as jobs of the kind "canvas".
+    """
+
+    def __init__(self, *, builtins: Iterable[str] = tuple(BUILTINS), celery: "Celery | None" = None) -> None:
         super().__init__()
         add_builtins(self, builtins)
+        if celery is not None:
+            from workyard.workers.kinds.canvas import kind as canvas_kind
+
+            canvas_kind.register(self, celery)
 
     def agent(
         self,

@@ -9,6 +9,7 @@ from workyard.schemas.extras import is_installed
 DIAGRAM = "workyard.workers.diagram.intake:intake"
 AGENT = "workyard.workers.agency.charter:intake"
 TOOL = "workyard.workers.tool.kind:intake"
+CANVAS = "canvas"
 
 
 def _diagram(*arguments: Any) -> Accepted:
@@ -31,4 +32,10 @@ def _tool(*arguments: Any) -> Accepted:
     return check_start(*arguments)
 
 
-START_HOOKS: StartHooks = {DIAGRAM: _diagram, AGENT: _agent, TOOL: _tool}
+def _canvas(*arguments: Any) -> Accepted:
+    from workyard.workers.kinds.canvas.start_hook import check_start
+
+    return check_start(*arguments)
+
+
+START_HOOKS: StartHooks = {DIAGRAM: _diagram, AGENT: _agent, TOOL: _tool, CANVAS: _canvas}

@@ -1,0 +1,1 @@
+"""Celery's tasks and canvases, run as jobs."""
