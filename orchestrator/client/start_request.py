@@ -79,6 +79,7 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
         "label_keys": keys,
         "headers": checked_headers(request.headers, settings) if request.headers else None,
         "title": shorten(" ".join(title[:1000].split()), TITLE_LENGTH) if isinstance(title, str) else None,
+        "label": accepted.label and shorten(accepted.label, TITLE_LENGTH),
         "delay": milliseconds(request.delay) if request.delay else None,
         "callback_url": request.callback_url,
         "fresh": accepted.fresh,

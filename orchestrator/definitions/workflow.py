@@ -27,11 +27,15 @@ FINAL_STATE: Any = object()
 
 @dataclass(frozen=True)
 class Goto:
-    """Go on with `phase`, at once or after a durable timer of `after` seconds."""
+    """Go on with `phase`, at once or after a durable timer of `after` seconds.
+
+    The dashboard shows that step as `label`, if there is one.
+    """
 
     phase: str
     _: KW_ONLY
     after: float | None = None
+    label: str | None = None
 
     def __post_init__(self) -> None:
         check_seconds(self.after, "Goto's `after`")

@@ -72,6 +72,7 @@ def commit(
     status: str | None = None,
     output: bytes | None = None,
     phase: str | None = None,
+    label: str | None = None,
     after: int | None = None,
     worker: str | None = None,
     phase_limit: int | None = None,

@@ -36,6 +36,7 @@ from workyard.workers.runtime.process_table import ProcessTable
 from workyard.workers.runtime.resuming import read_input, resume
 from workyard.workers.runtime.states import dump_output, dump_state
 
+MAX_LABEL = 120
 MAX_TRACE = 16_000
 MAX_SNAPSHOT = 16_000
 
@@ -164,6 +165,8 @@ class Runner:
             output = None if finish.output is FINAL_STATE else dump_output(finish.output, step.settings, step.notes)
             return partial(step.finish, saved, output, partial=finish.partial, **more), state
         after = move.after if isinstance(move, Goto) else None
+        if isinstance(move, Goto) and move.label:
+            more["label"] = shorten(str(move.label), MAX_LABEL)
         if not after and may_go_on and (unless_waiting := may_go_on(step, following)) is not None:
             return partial(step.commit_and_claim, saved, workflow, following, unless_waiting, **more), state
         return partial(step.commit, saved, following, after, **more), state

@@ -13,5 +13,6 @@ local function begin_step(job)
   start_clock(job, math.max(tonumber(A.phase_limit), job.timed_out and 30000 or 0))
   set_timer(job, math.min(now + settings.lease, job.deadline))
   if leased and job.deadline > now + settings.lease then changes[job].timer = nil end
-  if not job.ending then emit(job, 'phase.started', {phase = job.phase, step = job.step, worker = job.worker}) end
+  if job.ending then return end
+  emit(job, 'phase.started', {phase = job.phase, step = job.step, worker = job.worker, label = job.label})
 end

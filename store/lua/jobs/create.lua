@@ -80,7 +80,8 @@ for i, options in ipairs(wanted) do
       id = options.id, format = FORMAT, kind = A.kind, definition = definition or '', version = tonumber(version or 1),
       phase = A.phase, queue = queue, step = 1, state = '0', priority = options.priority, label_keys = options.label_keys,
       headers = options.headers, title = options.title, callback_url = options.callback_url, created_at = now,
-      order = digits(now_us + i - 1), on_parent_end = options.on_parent_end, window = A.window and A.window_id,
+      order = digits(now_us + i - 1), label = options.label,
+      on_parent_end = options.on_parent_end, window = A.window and A.window_id,
     }
     loaded[job.id] = job
     put(job, '0', string.sub(A.inputs, from, to - 1))

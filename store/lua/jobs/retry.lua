@@ -45,7 +45,7 @@ if not in_place or phase ~= job.phase then
   -- Going back past a committed step makes its calls anew. A timeout's handler that ended the job does not count.
   local timed_out = job.journal_id and not last.next_phase and chosen.step == cjson.decode(all[#all - 1]).step
   if not timed_out or phase ~= job.phase then drop_journal(job) end
-  job.step, job.resume, job.phase_chosen, job.progress = job.step + 1, nil, nil, nil
+  job.step, job.resume, job.phase_chosen, job.progress, job.label = job.step + 1, nil, nil, nil, nil
 end
 local resume = job.resume
 job.phase, job.first_step, job.undone_from, job.resume = phase, job.step, nil, nil

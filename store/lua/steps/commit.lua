@@ -1,6 +1,6 @@
 -- Save a step's state as a checkpoint. Then end the job, or make its next step ready, or claim that for the caller.
 -- Inputs: the step's fence; state, base, notes, progress, definition, version, dropped; to end the job: status, output;
---   to go on: phase, after; to claim the next step: worker, phase_limit, job_limit, handles_phase, handles_job,
+--   to go on: phase, label, after; to claim the next step: worker, phase_limit, job_limit, handles_phase, handles_job,
 --   unless_waiting (Celery lists, any message on which goes first).
 -- Replies: 'stopped', 'canceled', or {duration}, with `job` if the caller has the next step.
 --@include begin_step journal checkpoints
@@ -56,7 +56,7 @@ if not A.phase then
   finish().finish(job, A.status)
   return result
 end
-job.step, job.phase = job.step + 1, A.phase
+job.step, job.phase, job.label = job.step + 1, A.phase, A.label
 if A.after then
   job.queue = route_of(job.kind, job.phase) or job.queue
   sleep(job, 'timer', now + A.after)

@@ -106,14 +106,10 @@ const READERS = {
   "job.partial_success": ending,
   "job.failed": ending,
   "job.canceled": ending,
-  "phase.started"(story, { phase, step, worker }, { id, at }) {
+  "phase.started"(story, { phase, step, worker, label }, { id, at }) {
     if (story.visit?.step === step) return; // woken, or another attempt
     story.leave("stopped");
-    story.timeline.push({ id, at, phase, step, worker, state: "open", retries: 0, notes: [] });
-  },
-  "task.started"(story, { task, id, retries }, event) {
-    if (story.visit) story.visit.task = task;
-    story.write(event, task, retries ? `Started, retry ${retries}` : "Started", { tone: "active", fields: `id=${id}` });
+    story.timeline.push({ id, at, phase, name: label, step, worker, state: "open", retries: 0, notes: [] });
   },
   "phase.completed": (story, { duration_ms }) => story.leave("done", { duration: duration_ms }),
   "phase.failed"(story, { error, action }, event) {

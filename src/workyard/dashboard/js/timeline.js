@@ -44,7 +44,7 @@ function entryView(entry, { job, checkpoints, retry }) {
       h(
         "strong",
         { title: entry.worker && `Step ${entry.step}, on ${entry.worker}` },
-        entry.label ?? entry.task ?? words(entry.phase),
+        entry.label ?? entry.name ?? words(entry.phase),
       ),
       entry.retries > 0 &&
         h("span.badge", { "data-tone": "attention" }, entry.retries === 1 ? "1 retry" : `${entry.retries} retries`),
