@@ -1,6 +1,8 @@
 """From a manifest to a finished file, and the Forge's check of its own work."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil
 
@@ -52,6 +54,19 @@ def draw(manifest: Manifest, *, attempt: int = 0) -> Drawing:
     return Drawing(svg, variant.name, cells, attempt)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A drawing is many small objects that all live until it is done. Scanning them costs a sixth of a large one."""
+    if running := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
+@_collector_paused()
 def best_drawing(
     manifest: Manifest,
     *,

@@ -41,7 +41,8 @@ def svg_reviewing(visit: Visit) -> Place:
 
 def review_drawing(visit: Visit, attempt: Attempt) -> Review:
     manifest = visit.drafts.reading(attempt.manifest_path).manifest
-    return review_svg(visit.drafts.svg(attempt.path), manifest, structure_only=visit.analysis.fast_path_eligible)
+    svg = visit.drafts.svg(attempt.path)
+    return review_svg(svg, manifest, structure_only=visit.analysis.fast_path_eligible, again=True)
 
 
 def keep_if_best(visit: Visit, subject: Subject, attempt: Attempt, review: Review) -> None:

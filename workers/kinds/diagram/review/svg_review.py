@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from hashlib import sha256
 
 from workyard.workers.kinds.diagram.manifests.manifest import Frame, Manifest, Message, Note
 from workyard.workers.kinds.diagram.review.appearance import layout_faults, legibility_faults
@@ -18,10 +19,23 @@ _RESERVED_ID = re.compile(r"map|constructor|length|filter|push|join|keys|values|
 _EDGE_SLACK = 30
 
 Item = tuple[str, ...]
+_LAST_REVIEW: dict[tuple[bytes, bytes, bool], Review] = {}
 
 
-def review_svg(svg: bytes, manifest: Manifest, *, structure_only: bool = False) -> Review:
-    """With `structure_only`, the checks that compare the positions of cells with one another are skipped."""
+def review_svg(svg: bytes, manifest: Manifest, *, structure_only: bool = False, again: bool = False) -> Review:
+    """With `structure_only`, the checks that compare the positions of cells with one another are skipped.
+
+    `again` says that the Forge has reviewed this already. If that was this process's last review, it is not repeated.
+    """
+    subject = sha256(svg).digest(), sha256(manifest.model_dump_json().encode()).digest(), structure_only
+    if not (again and (review := _LAST_REVIEW.pop(subject, None))):
+        review = _review(svg, manifest, structure_only)
+        _LAST_REVIEW.clear()
+        _LAST_REVIEW[subject] = review
+    return review.model_copy(deep=True)
+
+
+def _review(svg: bytes, manifest: Manifest, structure_only: bool) -> Review:
     faults = list(broken_references(manifest))
     try:
         artifact = read_artifact(svg)

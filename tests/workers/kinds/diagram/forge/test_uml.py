@@ -80,6 +80,14 @@ def test_the_review_notices_a_row_that_is_missing():
     assert review_svg(draw(drawn).svg, wanted).issues == ['Missing from the drawing: "intb" in "A".']
 
 
+def test_a_review_is_reused_only_for_the_same_drawing_and_manifest():
+    drawn, wanted = (read(f"erDiagram\nA {{ {rows} }}").manifest for rows in ("int a", "int b"))
+    svg = draw(drawn).svg
+    assert review_svg(svg, drawn).score == review_svg(svg, drawn, again=True).score == 100
+    assert review_svg(svg, wanted, again=True).score < 85
+    assert review_svg(draw(wanted).svg, wanted, again=True).score == 100
+
+
 def test_a_manifest_without_rows_or_regions_is_stored_without_their_fields():
     """A worker of an earlier version refuses fields that it does not know."""
     stored = read("graph TD\nsubgraph G\nA\nend").manifest.model_dump()
