@@ -60,3 +60,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A callback was given up, so its receiver has missed an event.
+
+      - alert: WorkyardJobsAreHeldBack
+        expr: max by (kind) (workyard_jobs_held) > 1000 and max by (kind) (workyard_kind_paused) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1,000 jobs of {{ $labels.kind }} have waited behind its limits. See `workyard limits {{ $labels.kind }}`.
+
+      - alert: WorkyardKindIsStillPaused
+        expr: max by (kind) (workyard_kind_paused) == 1 and max by (kind) (workyard_jobs_held) > 0
+        for: 25m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs wait because {{ $labels.kind }} is paused. Run `workyard resume {{ $labels.kind }}` when it is safe.
+
+      - alert: WorkyardSchedulesAreLate
+        expr: max(workyard_schedule_late_seconds) > 120 or max(workyard_schedules_refused) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A schedule is overdue, or its job was refused. See `workyard schedules`.

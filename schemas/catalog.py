@@ -25,6 +25,10 @@ class KindInfo(Record):
     model: str | None = None
     """The model that the kind's workers have, if any."""
     version: int = 1
+    key: str | None = None
+    """The label, or else the input's field, that says whose a job is."""
+    internal: bool = False
+    """A bulk action or an end hook, which is not for users to start."""
     intake: str | None = None
     """The name of a built-in kind's start hook."""
 

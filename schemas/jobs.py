@@ -86,7 +86,7 @@ class Waiting(Record):
     """What a parked job waits for, and when it is woken at the latest."""
 
     reason: str
-    """delay, timer, sleep, backoff, signal, children, held, full, rate, lock or question. The list may grow."""
+    """Such as delay, sleep, signal, children, lock, question, turn, concurrency, rate or paused. The list may grow."""
     until: Time | None = None
     signal: str | None = None
 
@@ -112,6 +112,7 @@ class Job(Record):
     usage: Usage | None = None
     version: int = 1
     """The version of the kind's definition under which its state was last saved."""
+    key: str | None = None
     progress: Progress | None = None
     waiting: Waiting | None = None
 
@@ -142,6 +143,13 @@ class Event(Record):
     type: str
     at: Time
     data: dict[str, Value]
+
+
+class Callback(Event):
+    """What a `callback_url` is sent."""
+
+    kind: str = ""
+    labels: dict[str, str] = {}
 
 
 class Checkpoint(Record):

@@ -47,6 +47,19 @@ SHARED_KEYS = {
     "definitions": "catalog:definitions",  # hash: a fingerprint -> the definition of a kind
     "routes": "catalog:messages",  # hash: "KIND:PHASE" -> queue and message; "KIND" -> its newest definition
     "policy": "catalog:policy",  # the settings that hold for the whole fleet
+    "end_hooks": "catalog:end-hooks",  # the kinds to start when a job ends, as JSON
+    "limits": "catalog:limits:{}",  # hash per kind: "*" or "key:KEY" -> what `set_limit` and `pause` set
+    "schedules": "catalog:schedules",  # hash: name -> its definition and its last and next ticks
+    "schedules_due": "catalog:schedules-due:{}",  # sorted sets for "code" and "runtime": name -> when it is due
+    "schedule_jobs": "schedule:{}",  # sorted set: a schedule's unfinished jobs, oldest first
+    "admission": "admission:state:{}",  # hash per kind: its virtual clock, its count of held jobs, its cursors
+    "shares": "admission:shares:{}",  # sorted set per kind: a share -> its unfinished jobs
+    "share_held": "admission:held:{}:{}",  # sorted sets per kind and share: the jobs that wait, in order,
+    "share_active": "admission:active:{}:{}",  # and those that were let through
+    "key_starts": "admission:starts:{}:{}",  # sorted set per kind and key: job -> when it began, for its rate
+    "turns": "admission:turns:{}:{}",  # sorted set per kind and priority: a share -> when its turn is
+    "admitted": "admission:admitted:{}:{}",  # set per kind and priority: jobs let through and not yet claimed
+    "paused_jobs": "admission:paused:{}",  # sorted set per kind: jobs whose next step waits for `resume`
     "workers": "fleet:workers",  # hash: name -> what it serves
     "heartbeats": "fleet:heartbeats",  # sorted set: name -> when it counts as gone
     "profiles": "fleet:profiles",  # hash: id -> the definitions, tools and queues that some workers share

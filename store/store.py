@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +16,11 @@ from workyard.store.loader import assemble, digest_of
 if TYPE_CHECKING:
     from redis import Redis
 
+pack_command: Callable[[tuple[Any, ...]], bytes] | None
 try:
     from hiredis import pack_command
 except ImportError:  # the slim client does without it
-    pack_command = None  # type: ignore[assignment]
+    pack_command = None
 
 JUST_NOW = 0.005
 

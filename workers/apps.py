@@ -13,6 +13,7 @@ from workyard.schemas.middleware import Middleware
 from workyard.toolbox.builtin import add_builtin_tools
 from workyard.workers.kinds.agents.langgraph import kind as agent
 from workyard.workers.kinds.agents.planner import kind as planner
+from workyard.workers.kinds.bulk import kind as bulk
 from workyard.workers.kinds.diagram import kind as diagram
 from workyard.workers.kinds.start_hooks import AGENT, DIAGRAM, START_HOOKS
 from workyard.workers.kinds.tool import kind as tool
@@ -38,6 +39,7 @@ def add_builtins(registry: Registry, kinds: Iterable[str]) -> None:
     if not all(map(is_installed, _EXTRA_BY_START_HOOK.values())):
         registry.use(_RequireExtras(registry))
     add_builtin_tools(registry.toolbox)
+    bulk.register(registry)
     for name in [kinds] if isinstance(kinds, str) else kinds:
         if name not in BUILTINS:
             raise DefinitionError(f"There is no built-in kind {name!r}. They are {', '.join(BUILTINS)}.")

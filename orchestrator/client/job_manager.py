@@ -81,6 +81,17 @@ class JobManager:
                 )
         raise Conflict(message, code="NOT_RETRYABLE")
 
+    def delete(self, job_id: str) -> None:
+        reply = self._change(job_id, jobs.delete)
+        why = {
+            "status": f"is {reply['job']['status']}. Cancel it first",
+            "parent": "has an unfinished parent, which may yet read its result",
+            "children": "has unfinished children. Cancel them first",
+        }
+        if "refused" in reply:
+            raise Conflict(f"Job {job_id} {why[reply['refused']]}.", code="NOT_DELETABLE")
+        self._with_children_following(reply["job"])
+
     def send(self, job_id: str, name: str, data: Any, idempotency_key: str | None) -> Job:
         check_signal_name(name)
         what = f'The data of signal "{name}"'

@@ -229,42 +229,59 @@ class JobReader:
             sizes = pipe.execute()
         return {status: sizes[2 * n] + sizes[2 * n + 1] for n, status in enumerate(STATUSES)}
 
-    def page(
-        self,
-        *,
-        status: Status | Sequence[Status] | None,
-        kind: str | None,
-        labels: Mapping[str, str] | None,
-        parent_id: str | None,
-        since: datetime | None,
-        until: datetime | None,
-        limit: int,
-        cursor: str | None,
-    ) -> Page[Job]:
-        statuses: Sequence[str] = [status] if isinstance(status, str) else status or STATUSES
-        if unknown := [name for name in statuses if name not in STATUSES]:
-            raise InvalidInput(f"There is no status {shorten(repr(unknown[0]), 60)}. They are {', '.join(STATUSES)}.")
+    def page(self, *, limit: int, cursor: str | None, **filters: Any) -> Page[Job]:
+        records, following = self.records(limit=limit, cursor=cursor, **filters)
+        return Page[Job](items=list(map(self.as_job, records)), next_cursor=following)
+
+    def records(self, *, limit: int, cursor: str | None, **filters: Any) -> tuple[list[JobRecord], str | None]:
         if not isinstance(limit, int) or not 1 <= limit <= MAX_PAGE:
             raise InvalidInput(f"limit must be from 1 to {MAX_PAGE}, not {limit!r}.")
         if not (place := _CURSOR.fullmatch(str(LATEST if cursor is None else cursor))):
             raise InvalidInput("cursor must be the next_cursor of an earlier page.")
-        keys = label_keys(labels or {})
-        keys += [
-            f"{name}:{shorten(str(v), 100)}" for name, v in (("kind", kind), ("parent", parent_id)) if v is not None
-        ]
-        newest, before_id = min(
-            (int(place[1]), place[2] or ""), (LATEST if until is None else _microseconds(until, "until"), "")
-        )
+        statuses, keys, oldest, until = _indexes(**filters)
+        newest, before_id = min((int(place[1]), place[2] or ""), (until, ""))
         found = reads.list_(
             self._store,
-            statuses=sorted({*statuses, *(f"{name}+" for name in statuses if name in FINAL_STATUSES)}),
-            index_keys=keys or ["all"],
+            statuses=statuses,
+            index_keys=keys,
             newest=newest,
             before_id=before_id or None,
-            oldest=0 if since is None else _microseconds(since, "since"),
+            oldest=oldest,
             limit=limit,
         )
-        return Page[Job](items=list(map(self.as_job, found.get("jobs", ()))), next_cursor=found.get("cursor"))
+        return found.get("jobs", []), found.get("cursor")
+
+    def count(self, **filters: Any) -> int | None:
+        """None unless one index has the answer."""
+        statuses, keys, oldest, until = _indexes(**filters)
+        if keys[1:]:
+            return None
+        with self._store.redis() as client, client.pipeline() as pipe:
+            for status in statuses:
+                pipe.zcount(self._key("index", status, keys[0]), oldest, f"({until}")
+            return int(sum(pipe.execute()))
+
+
+def _indexes(
+    status: Status | Sequence[Status] | None,
+    kind: str | None,
+    labels: Mapping[str, str] | None,
+    parent_id: str | None,
+    since: datetime | None,
+    until: datetime | None,
+) -> tuple[list[str], list[str], int, int]:
+    """The status indexes and index keys to read, and the bounds on their order."""
+    statuses: Sequence[str] = [status] if isinstance(status, str) else status or STATUSES
+    if unknown := [name for name in statuses if name not in STATUSES]:
+        raise InvalidInput(f"There is no status {shorten(repr(unknown[0]), 60)}. They are {', '.join(STATUSES)}.")
+    keys = label_keys(labels or {})
+    keys += [f"{name}:{shorten(str(v), 100)}" for name, v in (("kind", kind), ("parent", parent_id)) if v is not None]
+    return (
+        sorted({*statuses, *(f"{name}+" for name in statuses if name in FINAL_STATUSES)}),
+        keys or ["all"],
+        0 if since is None else _microseconds(since, "since"),
+        LATEST if until is None else _microseconds(until, "until"),
+    )
 
 
 def _microseconds(moment: datetime, what: str) -> int:

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel
 
+from workyard.orchestrator.client.filters import Filters, page_of
 from workyard.orchestrator.client.job_manager import JobManager
+from workyard.orchestrator.client.operations import Operations
 from workyard.orchestrator.client.options import label_keys
 from workyard.orchestrator.client.start_hooks import StartHooks
 from workyard.orchestrator.client.start_request import BatchItem, StartRequest, kind_name
@@ -36,7 +38,7 @@ def open_store(source: str | Store | None, namespace: str | None) -> Store:
     return source if isinstance(source, Store) else Store(load_settings(redis_url=source, namespace=namespace))
 
 
-class GeneralManager:
+class GeneralManager(Operations):
     """Starts, reads and changes jobs, and never runs one. Safe to share between threads.
 
     With no `redis_url` it uses WORKYARD_REDIS_URL, or else the server that `workyard up` runs in this folder.
@@ -71,9 +73,24 @@ class GeneralManager:
         labels: Mapping[str, str] | None = None,
         delay: float | None = None,
         callback_url: str | None = None,
+        debounce: str | None = None,
+        max_delay: float | None = None,
     ) -> Job:
-        """Check the input against the kind's schema, and return once Redis has the job."""
-        request = StartRequest(kind_name(kind), input, idempotency_key, priority, labels or {}, delay, callback_url)
+        """Check the input against the kind's schema, and return once Redis has the job.
+
+        Until a job with this `debounce` key begins, another start replaces its input and begins its `delay` again.
+        """
+        request = StartRequest(
+            kind_name(kind),
+            input,
+            idempotency_key,
+            priority,
+            labels or {},
+            delay,
+            callback_url,
+            debounce=debounce,
+            max_delay=max_delay,
+        )
         return self._starter.start([request])[0][0]
 
     def submit(self, request: StartRequest) -> tuple[Job, bool]:
@@ -134,20 +151,23 @@ class GeneralManager:
         parent_id: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
+        error_code: str | None = None,
+        search: str | None = None,
         limit: int = 50,
         cursor: str | None = None,
     ) -> Page[Job]:
         """Jobs created from `since` and before `until`, newest first. There are more while `next_cursor` is set."""
-        return self._reader.page(
+        filters = Filters(
             status=status,
             kind=kind,
             labels=labels,
             parent_id=parent_id,
             since=since,
             until=until,
-            limit=limit,
-            cursor=cursor,
+            error_code=error_code,
+            search=search,
         )
+        return page_of(self._reader, filters, limit, cursor)
 
     def answer(
         self,

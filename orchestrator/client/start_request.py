@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from workyard.orchestrator.client.inputs import checked_input
-from workyard.orchestrator.client.options import check_callback_url, check_text, checked_headers, label_keys
+from workyard.orchestrator.client.options import MAX_TEXT, check_callback_url, check_text, checked_headers, label_keys
 from workyard.orchestrator.client.start_hooks import Accepted, StartHooks
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas import codec
@@ -17,7 +17,7 @@ from workyard.schemas.catalog import KIND_ATTRIBUTE, KindInfo
 from workyard.schemas.errors import InvalidInput, UnknownKind
 from workyard.schemas.jobs import PRIORITIES, Priority
 from workyard.schemas.settings import Settings
-from workyard.schemas.values import check_seconds, dump, milliseconds, shorten
+from workyard.schemas.values import check_seconds, dump, lenient_json, milliseconds, shorten
 
 TITLE_LENGTH = 120
 _NO_HOOK = Accepted()
@@ -35,6 +35,8 @@ class StartRequest:
     delay: float | None = None
     callback_url: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
+    debounce: str | None = None
+    max_delay: float | None = None
     same_options: bool = False
     """Whether a repeated idempotency key must come with the same options as well as the same input."""
 
@@ -73,7 +75,7 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
     hook = hooks.get(kind.intake or "")
     accepted = hook(job_input, kind, catalog, settings) if hook else _NO_HOOK
     title = accepted.title or (job_input.get(kind.text_field) if kind.text_field else None)
-    options = {
+    options: dict[str, Any] = {
         "id": str(uuid.uuid4()),
         "priority": request.priority,
         "label_keys": keys,
@@ -84,6 +86,11 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
         "callback_url": request.callback_url,
         "fresh": accepted.fresh,
     }
+    if kind.key is not None:
+        options["key"] = _key_of(request, job_input, kind)
+    if request.debounce is not None:
+        options["debounce"] = "debounce:" + digest([kind.name, options.get("key"), request.debounce])
+        options["max_delay"] = request.max_delay and milliseconds(request.max_delay)
     # A job that is delayed or reports back was asked for in its own right, so an equal one cannot stand in.
     if accepted.reuse_key and not request.delay and not request.callback_url:
         options["reuse"] = "reuse:" + digest([kind.name, accepted.reuse_key, dict(request.labels)])
@@ -97,6 +104,27 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
     return Prepared({name: value for name, value in options.items() if value}, text)
 
 
+def checked_request(request: StartRequest, kind: KindInfo, settings: Settings) -> str:
+    """The input to store, checked as far as that needs no Redis."""
+    check_options(request, settings)
+    label_keys(request.labels)
+    return checked_input(request.input, kind, settings)[1]
+
+
+def key_text(value: object) -> str:
+    """A key becomes part of Redis keys, so a long one ends in its digest."""
+    text = value if isinstance(value, str) else lenient_json(value)
+    return text if shorten(text, MAX_TEXT) == text else f"{shorten(text, 200)}{digest(ascii(text))}"
+
+
+def _key_of(request: StartRequest, job_input: dict[str, Any], kind: KindInfo) -> str:
+    """Jobs that have neither the label nor the field share the key ""."""
+    name = kind.key or ""
+    default = kind.input_schema.get("properties", {}).get(name, {}).get("default")
+    value = request.labels.get(name, job_input.get(name, default))
+    return "" if value is None else key_text(value)
+
+
 def _patches(stored_input: str) -> Any:
     """What the input has beyond its JSON, such as the value of a secret."""
     return (codec.unpack(stored_input)[1] or {}).get("patches") if codec.EXTRAS_KEY in stored_input else None
@@ -106,6 +134,15 @@ def check_options(request: StartRequest, settings: Settings) -> None:
     if request.priority not in PRIORITIES:
         raise InvalidInput(f"priority must be high, normal or low, not {request.priority!r}.")
     check_seconds(request.delay, "delay")
+    if request.debounce is not None or request.max_delay is not None:
+        check_text(request.debounce, "debounce, which max_delay goes with," if request.debounce is None else "debounce")
+        check_seconds(request.max_delay, "max_delay")
+        if (
+            not request.delay
+            or request.delay < 0.001
+            or (request.max_delay is not None and request.max_delay < request.delay)
+        ):
+            raise InvalidInput("debounce needs a delay above 0, and a max_delay that is at least as long or None.")
     if request.callback_url is not None:
         check_callback_url(request.callback_url, settings)
 

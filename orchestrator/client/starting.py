@@ -1,5 +1,6 @@
 """Stores new jobs, one or many, for a manager and for a parent's phase alike."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -108,16 +109,24 @@ class Starter:
             return reply
 
         if len(parts) > 1:  # no one script sees them all, so look before storing any
-            new = 0
+            new, ahead = 0, Counter[str]()
             for part in parts:
-                keyed = any("idempotency" in batch.items[index].options for index in indexes[part])
-                found = create(part, check_room=new).get("found", ()) if keyed or part is parts[-1] else ()
-                new += len(indexes[part]) - len(found)
+                items = [batch.items[index].options for index in indexes[part]]
+                for options in items:
+                    options["ahead"] = ahead[options.get("key", "")]
+                look = part is parts[-1] or any("idempotency" in options or "key" in options for options in items)
+                found = dict(create(part, check_room=new).get("found", ())) if look else {}
+                ahead.update(options.get("key", "") for n, options in enumerate(items, 1) if n not in found)
+                new += len(items) - len(found)
         for part in parts:
             reply = create(part)
-            existing = dict(reply.get("found", ()))
+            existing, held = dict(reply.get("found", ())), dict(reply.get("held", ()))
             for n, index in enumerate(indexes[part], 1):
-                job = JobReader(self._store).as_job(existing[n]) if n in existing else _new_job(batch, index, reply)
+                job = (
+                    JobReader(self._store).as_job(existing[n])
+                    if n in existing
+                    else _new_job(batch, index, reply, held.get(n))
+                )
                 started[index] = job, n not in existing
         return [(started[first][0], started[first][1] and first == index) for index, first in enumerate(firsts)]
 
@@ -144,7 +153,7 @@ def _first_with_each_key(items: Sequence[Prepared]) -> list[int]:
     return firsts
 
 
-def _new_job(batch: Batch, index: int, reply: jobs.Created) -> Job:
+def _new_job(batch: Batch, index: int, reply: jobs.Created, held: str | None) -> Job:
     options = batch.items[index].options
     record = {
         "kind": batch.kind.name,
@@ -157,7 +166,7 @@ def _new_job(batch: Batch, index: int, reply: jobs.Created) -> Job:
     }
     if "delay" in options:
         record |= {"status": "waiting", "parked": "delay", "wake_at": reply["now"] + options["delay"]}
-    return job_from_record(options | record)
+    return job_from_record(options | record | ({"parked": held} if held else {}))
 
 
 def _naming(error: WorkyardError, index: int | None) -> WorkyardError:
@@ -169,6 +178,11 @@ def refusal_to_create(reply: jobs.Created, settings: Settings) -> WorkyardError:
         case "conflict":
             message = f"This idempotency key belongs to job {reply['job_id']}, which was started with another request."
             return Conflict(message, code="IDEMPOTENCY_CONFLICT")
+        case "concurrency":
+            message = "As many jobs of this kind and key are unfinished as its `concurrency` allows. Try again later."
+            return TooManyJobs(message, code="CONCURRENCY_LIMIT")
+        case "overlap":
+            return TooManyJobs("The schedule has 100 jobs that wait for an earlier one.", code="CONCURRENCY_LIMIT")
         case "children":
             return LimitExceeded(f"A job may start {settings.max_children:,} children (WORKYARD_MAX_CHILDREN).")
         case "depth":

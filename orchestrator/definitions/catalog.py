@@ -1,10 +1,12 @@
 """What workers publish about their app, so that a producer needs none of its code, and who is alive to serve it."""
 
 import json
+from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from workyard.orchestrator.definitions.publishing import catalog_tables, revision_of
+from workyard.schemas.admission import INTERNAL_QUEUE
 from workyard.schemas.catalog import Definition, GroupInfo, Inventory, KindInfo, QueueInfo, ToolInfo, WorkerInfo
 from workyard.schemas.errors import UnknownKind
 from workyard.schemas.values import dump, shorten
@@ -54,7 +56,30 @@ class Catalog:
 
     def kinds(self) -> list[KindInfo]:
         found = {kind.name: kind for kind in map(_parse_kind, self._entries("kinds_1") + self._entries("kinds"))}
-        return [found[name] for name in sorted(found)]
+        return [found[name] for name in sorted(found) if not found[name].internal]
+
+    def change_end_hooks(self, change: Callable[[list[dict[str, Any]]], list[dict[str, Any]]]) -> None:
+        key = self._store.key("end_hooks")
+
+        def write(pipe: Any) -> None:
+            hooks = change(json.loads(pipe.get(key) or "[]"))
+            pipe.multi()
+            pipe.set(key, dump(hooks)) if hooks else pipe.delete(key)
+
+        with self._store.redis() as client:
+            client.transaction(write, key)
+
+    def forget(self, kind: str) -> None:
+        """Its definitions stay, for its final jobs."""
+        key = self._store.key
+        self.change_end_hooks(lambda hooks: [hook for hook in hooks if hook["name"] != kind])
+        with self._store.redis() as client, client.pipeline() as pipe:
+            routes = [name for name, _ in client.hscan_iter(key("routes"), match=f"{kind}[: ]*")]
+            pipe.hdel(key("routes"), kind, *routes).delete(key("limits", kind))
+            for table in ("kinds", "kinds_1"):
+                pipe.hdel(key(table), kind)
+            pipe.execute()
+        self._kinds.pop(kind, None)
 
     def definition(self, kind: str, fingerprint: str) -> tuple[Definition, bool]:
         """What is known of a job's definition, and whether it is the kind's newest. A job of format 1 has none."""
@@ -92,7 +117,7 @@ class Catalog:
                 name=name,
                 depth=ready[name]["depth"],
                 oldest_seconds=ready[name]["age"] / 1000,
-                workers=sum(name in worker.queues and not worker.draining for worker in workers),
+                workers=sum(name in (INTERNAL_QUEUE, *worker.queues) and not worker.draining for worker in workers),
             )
             for name in sorted(ready)
         ]

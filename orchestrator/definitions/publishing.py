@@ -46,6 +46,7 @@ def profile_of(registry: "Registry", queues: Sequence[str]) -> Profile:
 def _definition(workflow: "Workflow[Any]", default_model: str | None) -> Definition:
     info = workflow.describe(default_model).model_dump_json()
     routes = {workflow.name: f"{revision_of(info.encode())} {workflow.fingerprint} {workflow.version}"}
+    routes[f"{workflow.name} limits"] = dump(workflow.limits) if workflow.limits else ""
     if find_spec("celery"):  # a server without it leaves the messages to the workers
         from workyard.orchestrator.broker.canvas import message_template
 

@@ -1,12 +1,16 @@
 """The kinds, tools and groups of one application. `workyard.App` adds the built-in ones."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 from pydantic import BaseModel
 
+from workyard.orchestrator.client.schedules import check_schedule_name, request_for
 from workyard.orchestrator.client.start_hooks import StartHooks
+from workyard.orchestrator.client.start_request import checked_request, kind_name
+from workyard.orchestrator.definitions.end_hooks import Ended, describe_hook, hook_phase
 from workyard.orchestrator.definitions.functions import PHASE, as_phase
+from workyard.orchestrator.definitions.ticks import ScheduleDefinition, ScheduleOptions, define_schedule
 from workyard.orchestrator.definitions.workflow import (
     DEFAULT_MAX_STEPS,
     DEFAULT_PHASE_TIMEOUT,
@@ -15,9 +19,12 @@ from workyard.orchestrator.definitions.workflow import (
     Workflow,
     WorkflowOptions,
 )
+from workyard.schemas.admission import INTERNAL_QUEUE
 from workyard.schemas.catalog import KIND_ATTRIBUTE
-from workyard.schemas.errors import DefinitionError
+from workyard.schemas.errors import DefinitionError, InvalidInput
 from workyard.schemas.middleware import Middleware, checked_middleware
+from workyard.schemas.retries import Retry
+from workyard.schemas.settings import load_settings
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.spec import ToolOptions, tool_from_function
 
@@ -29,6 +36,8 @@ class Registry:
         self.workflows: dict[str, Workflow[Any]] = {}
         self.toolbox = ToolBox()
         self.start_hooks: StartHooks = {}
+        self.schedules: dict[str, ScheduleDefinition] = {}
+        self.end_hooks: dict[str, dict[str, Any]] = {}
         self.call_task: Callable[..., Any] | None = None
         """What `ctx.call_task` calls, if the app has Celery tasks."""
 
@@ -101,6 +110,80 @@ class Registry:
 
         return add if function is None else add(function)
 
+    def schedule(
+        self,
+        name: str,
+        kind: str | Callable[..., Any],
+        input: Mapping[str, Any] | BaseModel | None = None,
+        **options: Unpack[ScheduleOptions],
+    ) -> None:
+        """Start a job of `kind` at each tick of `cron`, or `every` so many seconds, while this is in the code."""
+        try:
+            check_schedule_name(name)
+            if name in self.schedules:
+                raise InvalidInput(f'The schedule "{name}" is defined twice.')
+            if (workflow := self.workflows.get(kind_name(kind))) is None:
+                raise InvalidInput(
+                    f'Schedule "{name}" names the kind "{kind_name(kind)}", which is not defined before it.'
+                )
+            request = request_for(name, workflow.name, input, options.get("labels"), options.get("priority", "normal"))
+            stored = checked_request(request, workflow.describe(None), load_settings())
+            self.schedules[name] = define_schedule(name, workflow.name, stored, options)
+        except InvalidInput as error:
+            raise DefinitionError(error.message) from None
+
+    @overload
+    def on_end(self, /, status: F) -> F: ...
+
+    @overload
+    def on_end(
+        self,
+        /,
+        status: str | Iterable[str] | None = ...,
+        kind: Any = ...,
+        *,
+        name: str | None = ...,
+        retry: Retry | None = ...,
+        timeout: float = ...,
+    ) -> Callable[[F], F]: ...
+
+    def on_end(
+        self,
+        /,
+        status: Any = "failed",
+        kind: Any = None,
+        *,
+        name: str | None = None,
+        retry: Retry | None = None,
+        timeout: float = DEFAULT_PHASE_TIMEOUT,
+    ) -> Any:
+        """Run the decorated `function(job)` or `function(job, ctx)` for each job that ends with this status.
+
+        It runs as a job of its own, whose end and whose children's ends set off no hook.
+        """
+        if callable(status):
+            return self.on_end()(status)
+
+        def add(function: F) -> F:
+            hook = f"on-end-{name or getattr(function, '__name__', '')}"
+            described, run = describe_hook(hook, INTERNAL_QUEUE, status, kind), hook_phase(function)
+            workflow = self.workflow(hook, state=Ended, queue=INTERNAL_QUEUE, retry=retry)
+            workflow.phase(name=PHASE, timeout=timeout)(run)
+            workflow.internal, self.end_hooks[hook] = True, described
+            return function
+
+        return add
+
+    def identity(self, spec: str | None) -> list[str]:
+        """Two apps of a namespace that share any of these are taken for versions of one app."""
+        own = [name for name, workflow in self.workflows.items() if not (workflow.internal or workflow.start_hook)]
+        return [*own, *([f"app {spec or ''}"] if spec or not own else [])]
+
+    @property
+    def kinds(self) -> list[str]:
+        """Those that users can start."""
+        return [name for name, workflow in self.workflows.items() if not workflow.internal]
+
     def group(self, name: str, *, capacity: int | None = None, slots: Sequence[str] | None = None) -> None:
         """Register a lock that several tools share: `capacity` calls at once, or one per named slot."""
         self.toolbox.add_group(name, capacity, slots)
@@ -151,4 +234,4 @@ class Registry:
 
     @property
     def queues(self) -> list[str]:
-        return sorted({phase.queue for workflow in self.workflows.values() for phase in workflow.phases.values()})
+        return sorted({phase.queue for kind in self.kinds for phase in self.workflows[kind].phases.values()})

@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypedDict, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypedDict, TypeVar, get_args, overload
 
 from pydantic import BaseModel, PydanticUserError
 
 from workyard.orchestrator.definitions.fingerprints import fingerprint
+from workyard.schemas.admission import Overflow, stored_limits
 from workyard.schemas.catalog import KindInfo, PhaseInfo
 from workyard.schemas.errors import DefinitionError
 from workyard.schemas.retries import Retry, check_retry
@@ -69,7 +70,16 @@ class Phase:
     was: tuple[str, ...] = ()
 
 
-class WorkflowOptions(TypedDict, total=False):
+class LimitOptions(TypedDict, total=False):
+    """Which of a kind's jobs may start, and in what order."""
+
+    key: str | None
+    concurrency: int | None
+    rate: str | None
+    overflow: Overflow
+
+
+class WorkflowOptions(LimitOptions, total=False):
     """What every way to define a kind takes."""
 
     timeout: float | None
@@ -102,6 +112,10 @@ class Workflow(Generic[State]):
         replay: Literal["lenient", "strict"] = "lenient",
         version: int = 1,
         migrate: Mapping[int, Migration] | None = None,
+        key: str | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
+        overflow: Overflow = "queue",
     ) -> None:
         check_defined_name(name, "kind")
         check_defined_name(queue or name, "queue")
@@ -117,6 +131,9 @@ class Workflow(Generic[State]):
             raise DefinitionError(f'replay of "{name}" must be "lenient" or "strict", not {replay!r}.')
         _check_migrations(version, migrate or {}, name)
         self.name = name
+        self.key = key
+        self.limits = _limits(name, key, concurrency, rate, overflow)
+        self.internal = False
         self.retry = retry
         self.strict = replay == "strict"
         self.version = version
@@ -250,6 +267,8 @@ class Workflow(Generic[State]):
             text_field=self._text_field,
             model=self.model or default_model,
             version=self.version,
+            key=self.key,
+            internal=self.internal,
             intake=self.start_hook,
         )
 
@@ -268,6 +287,19 @@ def _input_schema(model: type[BaseModel], kind: str) -> dict[str, Any]:
 def _sole_text_field(schema: dict[str, Any]) -> str | None:
     required: list[str] = schema.get("required", [])
     return required[0] if len(required) == 1 and schema["properties"][required[0]].get("type") == "string" else None
+
+
+def _limits(kind: str, key: object, concurrency: int | None, rate: str | None, overflow: str) -> dict[str, Any]:
+    """As scripts read them. Empty if nothing holds the kind's jobs back."""
+    if key is not None and not (isinstance(key, str) and key):
+        raise DefinitionError(f'The key of "{kind}" must name a label or a field of its input, not {key!r}.')
+    if overflow not in get_args(Overflow):
+        raise DefinitionError(f'overflow of "{kind}" must be {", ".join(get_args(Overflow))}, not {overflow!r}.')
+    if overflow != "queue" and concurrency is None:
+        raise DefinitionError(f'overflow of "{kind}" says what a job past `concurrency` does, so it needs that too.')
+    given = stored_limits({"concurrency": concurrency, "rate": rate}, f'"{kind}"', DefinitionError) | {"key": key}
+    limits = {name: value for name, value in given.items() if value}
+    return limits and limits | {"overflow": overflow}
 
 
 def _check_migrations(version: object, migrate: Mapping[int, Migration], kind: str) -> None:

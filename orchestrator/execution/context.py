@@ -3,12 +3,14 @@
 import mimetypes
 import re
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import structlog
 
 from workyard.orchestrator.client.job_reader import JobReader
+from workyard.orchestrator.client.manager import GeneralManager
 from workyard.orchestrator.client.starting import Starter
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.orchestrator.definitions.workflow import Workflow
@@ -81,6 +83,17 @@ class Context(TaskCalls):
     def settings(self) -> Settings:
         """This worker's settings, in lower case and without the prefix."""
         return self._step.settings
+
+    @property
+    def scheduled_for(self) -> datetime | None:
+        """The tick that this job is for, in UTC, if a schedule started it."""
+        tick = self._step.record.get("scheduled_for")
+        return None if tick is None else datetime.fromtimestamp(tick / 1000, UTC)
+
+    @cached_property
+    def manager(self) -> GeneralManager:
+        """For other jobs of the namespace. Its calls are not recorded, so a step that runs again makes them again."""
+        return GeneralManager(self._step.store)
 
     @property
     def cache(self) -> Cache:

@@ -6,15 +6,17 @@ import threading
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
 import structlog
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
+from workyard.orchestrator.client.job_reader import labels_of
 from workyard.orchestrator.client.options import check_callback_url
 from workyard.schemas.errors import ConfigurationError, InvalidInput, RedisUnavailable
-from workyard.schemas.jobs import Event
+from workyard.schemas.jobs import Callback
 from workyard.schemas.values import milliseconds
 from workyard.store.scripts import webhooks as scripts
 from workyard.store.store import Store
@@ -42,6 +44,10 @@ def pause_after(attempts: int, retry_after: str = "") -> float:
     asked = int(retry_after[:9]) if retry_after.isascii() and retry_after.isdigit() else 0
     backoff = min(2.0 ** (attempts - 1), LONGEST_PAUSE) * random.uniform(0.75, 1)
     return max(backoff, min(asked, LONGEST_PAUSE))
+
+
+def _callback(stored: dict[str, Any]) -> Callback:
+    return Callback.model_validate(stored | {"labels": labels_of(stored)})
 
 
 class Webhooks:
@@ -76,7 +82,7 @@ class Webhooks:
 
     def _deliver(self, stored: str) -> None:
         delivery = json.loads(stored)
-        url, attempts, event = delivery["url"], delivery["attempts"] + 1, Event(**json.loads(delivery["event"]))
+        url, attempts, event = delivery["url"], delivery["attempts"] + 1, _callback(json.loads(delivery["event"]))
         status, retry_after = None, ""
         try:
             response = self._post(url, event)
@@ -95,7 +101,7 @@ class Webhooks:
             pause = milliseconds(pause_after(attempts, retry_after))
             scripts.settle_webhook(self._store, delivery=stored, outcome=outcome, pause=pause)
 
-    def _post(self, url: str, event: Event) -> httpx2.Response:
+    def _post(self, url: str, event: Callback) -> httpx2.Response:
         check_callback_url(url, self._store.settings)  # the list may have changed since the job began
         body = event.model_dump_json().encode()
         message_id, now = f"{event.job_id}_{event.id}", datetime.now(UTC)

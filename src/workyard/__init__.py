@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from workyard.orchestrator.execution.context import Context
     from workyard.orchestrator.execution.current import current_context
     from workyard.orchestrator.execution.task_calls import ChildFailed
+    from workyard.schemas.admission import KeyLimits, Limits, Schedule
     from workyard.schemas.errors import (
         ConfigurationError,
         Conflict,
@@ -65,6 +66,7 @@ _MODULES = {
     "orchestrator.execution.task_calls": ["ChildFailed"],
     "orchestrator.definitions.workflow": ["Finish", "Goto", "Workflow"],
     "orchestrator.client.start_request": ["BatchItem", "StartRequest"],
+    "schemas.admission": ["KeyLimits", "Limits", "Schedule"],
     "schemas.retries": ["Retry"],
     "schemas.middleware": ["Middleware"],
     "schemas.errors": [
@@ -125,7 +127,9 @@ __all__ = [
     "Job",
     "JobError",
     "JobResult",
+    "KeyLimits",
     "LimitExceeded",
+    "Limits",
     "Middleware",
     "NotFound",
     "Page",
@@ -136,6 +140,7 @@ __all__ = [
     "Reply",
     "ResultTimeout",
     "Retry",
+    "Schedule",
     "SlotLost",
     "StartRequest",
     "TooManyJobs",

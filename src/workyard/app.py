@@ -1,9 +1,10 @@
 """`App`: a registry with the built-in kinds and tools in it."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from workyard.orchestrator.definitions.registry import Registry
+from workyard.orchestrator.definitions.workflow import LimitOptions
 from workyard.workers.apps import BUILTINS, add_builtins
 from workyard.workers.kinds.agents.langgraph import kind as agent_kind
 from workyard.workers.kinds.agents.planner import kind as planner_kind
@@ -38,11 +39,18 @@ class App(Registry):
         timeout: float | None = None,
         queue: str | None = None,
         description: str | None = None,
+        **limits: Unpack[LimitOptions],
     ) -> None:
         """Register a kind whose model calls tools until it has an answer. By default it has all the app's tools."""
         config = build_config(self, name, instructions, tools, model)
         agent_kind.define(
-            self, config, max_model_calls=max_model_calls, description=description, timeout=timeout, queue=queue
+            self,
+            config,
+            max_model_calls=max_model_calls,
+            description=description,
+            timeout=timeout,
+            queue=queue,
+            **limits,
         )
 
     def planner(
@@ -57,6 +65,7 @@ class App(Registry):
         timeout: float | None = None,
         queue: str | None = None,
         description: str | None = None,
+        **limits: Unpack[LimitOptions],
     ) -> None:
         """Register a kind that plans, acts, observes and reflects, and asks the user what it cannot find out."""
         planner_kind.define(
@@ -67,4 +76,5 @@ class App(Registry):
             description=description,
             timeout=timeout,
             queue=queue,
+            **limits,
         )

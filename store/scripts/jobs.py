@@ -8,13 +8,14 @@ from workyard.store.scripts import JobRecord, Runs, script
 
 
 class Created(TypedDict):
-    refused: NotRequired[Literal["revision", "conflict", "children", "depth", "full"]]
+    refused: NotRequired[Literal["revision", "conflict", "children", "depth", "full", "concurrency", "tick", "overlap"]]
     index: NotRequired[int]
     job_id: NotRequired[str]
     now: NotRequired[int]
     queue: NotRequired[str]
     version: NotRequired[int]
     found: NotRequired[list[tuple[int, JobRecord]]]
+    held: NotRequired[list[tuple[int, str]]]
 
 
 class Changed(TypedDict):
@@ -35,6 +36,7 @@ def create(
     jobs: Sequence[dict[str, Any]],
     inputs: str | None = None,
     check_room: int | None = None,
+    tick: dict[str, Any] | None = None,
     field: str | None = None,
     entry: str | None = None,
     window: int | None = None,
@@ -89,3 +91,7 @@ def send(
     digest: str,
     upgraded: bool = False,
 ) -> Changed | None: ...
+
+
+@script
+def delete(runner: Runs, /, *, job: str, upgraded: bool = False) -> Changed | None: ...

@@ -16,6 +16,8 @@ class Due(TypedDict):
     leases: NotRequired[list[str]]
     deadlines: NotRequired[list[str]]
     timers: NotRequired[list[str]]
+    shares: NotRequired[list[str]]
+    next_in: NotRequired[int]
 
 
 @script

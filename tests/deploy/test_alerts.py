@@ -31,6 +31,15 @@ SCENARIOS = {
     "WorkyardWorkersAreCrashing": {'workyard_recoveries_total{reason="crash"}': ("0x20 1x10", "0+1x30")},
     "WorkyardToolIsSaturated": {'workyard_slots_waiting{type="tool",name="t"}': ("4x20 0 4x9", "4x30")},
     "WorkyardQuestionsAreWaiting": {'workyard_jobs{kind="k",status="waiting_confirm"}': ("0x27 1x3", "1x30")},
+    "WorkyardJobsAreHeldBack": {
+        'workyard_jobs_held{kind="k"}': ("2000x20 5x10", "2000x30"),
+        'workyard_kind_paused{kind="k"}': ("0x30", "0x30"),
+    },
+    "WorkyardKindIsStillPaused": {
+        'workyard_jobs_held{kind="k"}': ("3x30", "3x30"),
+        'workyard_kind_paused{kind="k"}': ("0x20 1x10", "1x30"),
+    },
+    "WorkyardSchedulesAreLate": {"workyard_schedule_late_seconds": ("1x30", "0+60x30")},
     "WorkyardCallbacksAreDropped": {'workyard_webhook_attempts_total{outcome="dropped"}': ("0x30", "0x20 1x10")},
 }
 
@@ -42,8 +51,9 @@ def test_the_rules_use_only_metrics_and_labels_that_the_api_reports(workyard):
         families = text_string_to_metric_families(api.get("/metrics").text)
     reported = defaultdict(lambda: defaultdict(set))
     for sample in (sample for family in families for sample in family.samples):
+        labels = reported[sample.name]
         for label, value in sample.labels.items():
-            reported[sample.name][label].add(value)
+            labels[label].add(value)
 
     uses = re.findall(r"(?:by \(([^)]*)\) \((?:increase\()?)?(workyard_\w+)(?:\{(.*?)\})?", FILE.read_text())
     assert len(uses) >= len(RULES)

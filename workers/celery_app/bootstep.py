@@ -10,9 +10,11 @@ import redis
 import structlog
 from celery import bootsteps, signals
 
-from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.fleet_policy import publish_as_worker
 from workyard.orchestrator.definitions.publishing import profile_of
 from workyard.orchestrator.definitions.registry import Registry
+from workyard.orchestrator.maintenance import reconciler
+from workyard.schemas.admission import INTERNAL_QUEUE
 from workyard.schemas.catalog import WorkerInfo
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.settings import Settings
@@ -56,20 +58,22 @@ class WorkyardStep(bootsteps.StartStopStep):  # type: ignore[misc]
         """Runs before the pool forks."""
         store, processes, name = Store(self.settings), ProcessTable(), worker_name()
         warnings = wait_for_server(store)
-        Catalog(store).publish(self.registry, policy=True)
+        publish_as_worker(store, self.registry)
         info = WorkerInfo(
             name=name,
             pid=os.getpid(),
             pool="threads" if "thread" in worker.pool_cls.__module__ else worker.pool_cls.__module__.rpartition(".")[2],
             concurrency=worker.concurrency,
             queues=sorted(worker.app.amqp.queues.consume_from),
-            kinds={workflow.name: list(workflow.phases) for workflow in self.registry.workflows.values()},
+            kinds={kind: list(self.registry.workflows[kind].phases) for kind in self.registry.kinds},
             started_at=datetime.now(UTC),
         )
-        profile = profile_of(self.registry, info.queues)
-        worker.app.amqp.queues.select_add(f"@{profile.id}")
+        profile = profile_of(self.registry, [*info.queues, INTERNAL_QUEUE])
+        for queue in (INTERNAL_QUEUE, f"@{profile.id}"):
+            worker.app.amqp.queues.select_add(queue)
         beat = Heartbeat(store, self.registry, processes, info, profile)
-        self._services, self._info, self._warnings = BackgroundServices(store, beat), info, warnings
+        upkeep = reconciler.Reconciler(store, self.registry).run, min(reconciler.INTERVAL, self.settings.lease / 10)
+        self._services, self._info, self._warnings = BackgroundServices(store, beat, reconciler=upkeep), info, warnings
         worker.app.workyard_runner = Runner(self.registry, store, processes, name)
         allow_inline_tasks(worker)
         signals.worker_process_init.connect(lambda **_: processes.take_entry(), weak=False)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import structlog
 
-from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.fleet_policy import publish_as_worker
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.schemas.catalog import Profile, WorkerInfo
 from workyard.store.scripts import workers
@@ -94,7 +94,7 @@ class Heartbeat:
         self._refused = _first_seen(self._refused, reply.get("refused", ()))
         self._described = not reply["unknown"]
         if reply["unknown"]:  # Redis may have lost its data
-            Catalog(self._store).publish(self._registry, replace=False, policy=True)
+            publish_as_worker(self._store, self._registry, replace=False)
 
     def _stop_overdue(self, living: list[Work], now: float) -> None:
         # A call that timed out goes on in a thread and keeps its slot. Only ending its process really stops it.

@@ -7,14 +7,13 @@ from collections.abc import Callable
 
 import structlog
 
-from workyard.orchestrator.maintenance import reconciler
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.settings import SUPERVISOR_PID
 from workyard.store.store import Store
 from workyard.workers.runtime import heartbeat
 
 logger = structlog.get_logger("workyard")
-Duty = tuple[Callable[[], bool | None], float]
+Duty = tuple[Callable[[], bool | float | None], float]
 """What to call, and the seconds between calls."""
 
 
@@ -28,8 +27,6 @@ class BackgroundServices:
         self._webhooks = None
         if beat:
             duties["heartbeat"] = (beat.tick, heartbeat.INTERVAL)
-            pause = min(reconciler.INTERVAL, store.settings.lease / 10)
-            duties["reconciler"] = (reconciler.Reconciler(store).tick, pause)
         if secret := store.settings.callback_secret:
             # Here and not in the thread: a pool that forks during an import hands its child half a module.
             from workyard.orchestrator.maintenance import webhooks
@@ -59,8 +56,8 @@ class BackgroundServices:
         except RedisUnavailable:
             logger.warning("Left without telling Redis; any leases run out by themselves")
 
-    def _repeat(self, name: str, duty: Callable[[], bool | None], interval: float) -> None:
-        """A duty returns True to be called again at once."""
+    def _repeat(self, name: str, duty: Callable[[], bool | float | None], interval: float) -> None:
+        """A duty returns True to be called again at once, or the seconds until it should be."""
         failing = False
         while not self._stopping.is_set():
             more = None
@@ -73,7 +70,13 @@ class BackgroundServices:
                         "A duty failed, and keeps trying", duty=name, cause=str(error), exc_info=not expected
                     )
                 failing = True
-            self._stopping.wait(0.001 if more else interval)
+            self._stopping.wait(
+                0.001
+                if more is True
+                else max(0.001, more)
+                if type(more) in (int, float) and more is not None
+                else interval
+            )
 
     def _follow_supervisor(self) -> None:
         if self._supervisor and os.getppid() != int(self._supervisor):

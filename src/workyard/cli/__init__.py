@@ -26,6 +26,10 @@ COMMANDS = [
         "jobs:cancel",
         "jobs:retry",
     ),
+    *("bulk:delete", "bulk:retry_all", "bulk:cancel_all", "bulk:delete_all", "bulk:forget"),
+    *("limits:limits", "limits:set_limit", "limits:pause", "limits:resume"),
+    *("schedules:schedule", "schedules:schedules", "schedules:unschedule"),
+    *("schedules:pause_schedule", "schedules:resume_schedule", "schedules:trigger_schedule"),
     *("export:export", "check:check", "fleet:worker", "serve:serve", "flower:flower", "fleet:workers", "fleet:tools"),
 ]
 
@@ -48,7 +52,7 @@ def build() -> typer.Typer:
     cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     cli.callback()(_root)
     for module, function in (command.split(":") for command in COMMANDS):
-        cli.command(function.rstrip("_"))(getattr(import_module(f"workyard.cli.{module}"), function))
+        cli.command(function.rstrip("_").replace("_", "-"))(getattr(import_module(f"workyard.cli.{module}"), function))
     return cli
 
 

@@ -48,9 +48,9 @@ def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Fo
 
             with redirect_stdout(sys.stderr):  # what the user's module prints is not a record
                 registry = load_registry(settings.app)
-            if worker and kind not in registry.workflows:
+            if worker and kind not in registry.kinds:
                 raise UnknownKind(
-                    f'There is no kind "{kind}". The known kinds are {", ".join(sorted(registry.workflows))}.'
+                    f'There is no kind "{kind}". The known kinds are {", ".join(sorted(registry.kinds))}.'
                 )
             Catalog(store).publish(registry, replace=worker is not None)
             middleware = registry.middleware

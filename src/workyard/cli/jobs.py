@@ -1,11 +1,11 @@
 """The producer's methods as commands."""
 
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 
+from workyard.cli import filters as f
 from workyard.cli import options as o
 from workyard.cli.job_names import resolve
 from workyard.cli.output import (
@@ -21,8 +21,6 @@ from workyard.cli.output import (
 )
 from workyard.schemas.errors import Conflict, InvalidInput, ResultTimeout, WorkyardError
 
-Moment = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601, local unless it has an offset.")]
-
 
 def start(
     kind: o.Kind,
@@ -35,6 +33,12 @@ def start(
     idempotency_key: o.IdempotencyKey = None,
     delay: Annotated[float | None, typer.Option(metavar="SECONDS")] = None,
     callback_url: Annotated[str | None, typer.Option(metavar="URL")] = None,
+    debounce: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Replace the input of a job that still waits out its --delay.")
+    ] = None,
+    max_delay: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="The most that --debounce may put it off.")
+    ] = None,
     name: o.Name = None,
     save_manifest: o.SaveManifest = False,
     reusable: o.Reusable = False,
@@ -48,6 +52,7 @@ def start(
 
     fields = shared_fields(input_json, attach, name=name, save_manifest=save_manifest, reusable=reusable, fresh=fresh)
     options: dict[str, Any] = {"priority": priority.value, "labels": o.parse_labels(label), "delay": delay}
+    options |= {"debounce": debounce, "max_delay": max_delay}
     statuses, job = [], None
     with o.connected() as manager:
         for request in requests(manager.kind(kind), text, file, fields):
@@ -108,28 +113,26 @@ def result(
 
 
 def list_(
-    status: Annotated[list[str] | None, typer.Option(help="May be given several times.")] = None,
+    status: f.Statuses = None,
     kind: str | None = None,
     label: o.Labels = None,
-    parent: Annotated[str | None, typer.Option(metavar="JOB", help="Only this job's children.")] = None,
-    since: Moment = None,
-    until: Moment = None,
+    parent: f.Parent = None,
+    since: f.Moment = None,
+    until: f.Moment = None,
+    error_code: f.ErrorCode = None,
+    search: f.Search = None,
     limit: int = 50,
     cursor: str | None = None,
+    count: Annotated[bool, typer.Option("--count", help="Print only how many there are.")] = False,
     as_json: o.AsJson = False,
 ) -> None:
     """List jobs, newest first."""
     with o.connected() as manager:
-        page = manager.list(
-            status=cast(Any, status),
-            kind=kind,
-            labels=o.parse_labels(label),
-            parent_id=parent and resolve(manager, parent),
-            since=_moment(since, "--since"),
-            until=_moment(until, "--until"),
-            limit=limit,
-            cursor=cursor,
-        )
+        filters = f.filters(manager, status, kind, label, parent, since, until, error_code, search)
+        if count:
+            print_json({"count": manager.count(**filters)}) if as_json else print(manager.count(**filters))
+            return
+        page = manager.list(**filters, limit=limit, cursor=cursor)
     if as_json:
         for job in page.items:
             print_json(job)
@@ -229,10 +232,3 @@ def retry(
         print_job(job, as_json)
         if message := unserved(manager, job):
             say(message, "yellow")
-
-
-def _moment(text: str | None, flag: str) -> datetime | None:
-    try:
-        return None if text is None else datetime.fromisoformat(text)
-    except ValueError:
-        raise InvalidInput(f"{flag} takes a time such as 2030-01-31T09:00, not {text!r}.") from None

@@ -54,7 +54,7 @@ def up(
             if not announced and all(map(_is_listening, ports)):
                 announced = True
                 say(f"Workyard is up on http://{LOOPBACK}:{ports[0]}", "bold")
-                say(f"Redis is at {address(settings)}. The kinds are {', '.join(registry.workflows)}. Ctrl-C stops it.")
+                say(f"Redis is at {address(settings)}. The kinds are {', '.join(registry.kinds)}. Ctrl-C stops it.")
             time.sleep(0.2)
 
 

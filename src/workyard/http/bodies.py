@@ -1,22 +1,25 @@
 """The shapes of requests, and of the replies that only HTTP has."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
+from workyard.orchestrator.client.filters import Filters
 from workyard.orchestrator.client.job_reader import MAX_PAGE
 from workyard.orchestrator.client.options import MAX_TEXT
 from workyard.schemas.catalog import QueueInfo, WorkerInfo
+from workyard.schemas.errors import InvalidInput
 from workyard.schemas.jobs import Priority, Status
+from workyard.schemas.values import shorten
 
 
 def _from_iso(text: str) -> datetime:
     """Pydantic alone would take "2026" for seconds. With no zone it is UTC, so that every server reads it alike."""
     try:
         moment = datetime.fromisoformat(text.upper())
-    except ValueError:
+    except (ValueError, AttributeError):
         raise PydanticCustomError("time", "Give an ISO 8601 time such as 2030-01-31T09:00Z, with + as %2B") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
@@ -25,7 +28,7 @@ MAX_BATCH = 1000
 Moment = Annotated[datetime, BeforeValidator(_from_iso)]
 
 
-class JobFilter(BaseModel):
+class JobSelection(BaseModel):
     # Dropped, a misspelt filter would give every job to a caller that may go on to cancel them.
     model_config = ConfigDict(extra="forbid")
 
@@ -35,6 +38,22 @@ class JobFilter(BaseModel):
     parent_id: str | None = None
     since: Moment | None = Field(default=None, description="Created at or after.")
     until: Moment | None = Field(default=None, description="Created before.")
+    error_code: str | None = None
+    search: str | None = Field(default=None, description="The beginning of an id, or words of a title.")
+
+    def filters(self) -> Filters:
+        labels: dict[str, str] = {}
+        for text in self.label or ():
+            name, colon, value = text.partition(":")
+            if not colon:
+                raise InvalidInput(f"label takes name:value, not {shorten(repr(text), 60)}.")
+            if labels.setdefault(name, value) != value:
+                raise InvalidInput(f"The label {shorten(repr(name), 60)} is given two values, and a job has only one.")
+        given = {name: getattr(self, name) for name in JobSelection.model_fields if name != "label"}
+        return cast(Filters, given | {"labels": labels})
+
+
+class JobFilter(JobSelection):
     limit: int = Field(default=50, ge=1, le=MAX_PAGE)
     cursor: str | None = None
 
@@ -51,6 +70,10 @@ class JobRequest(Body):
     labels: dict[str, str] | None = None
     delay: float | None = Field(default=None, ge=0, description="Seconds before the job may start.")
     callback_url: str | None = None
+    debounce: str | None = Field(
+        default=None, description="Until that job begins, a start with this key replaces its input."
+    )
+    max_delay: float | None = Field(default=None, ge=0, description="The most seconds that debouncing may put it off.")
 
 
 class BatchEntry(Body):
@@ -97,6 +120,10 @@ class Login(Body):
 class Fleet(BaseModel):
     workers: list[WorkerInfo]
     queues: list[QueueInfo]
+
+
+class Count(BaseModel):
+    count: int
 
 
 class Health(BaseModel):

@@ -9,13 +9,21 @@ from fastapi import Body, Header, Query, Request, Response
 from pydantic import JsonValue
 
 from workyard.http.backend import Yard, new_router
-from workyard.http.bodies import Answer, BatchRequest, CancelRequest, JobFilter, JobRequest, RetryRequest
+from workyard.http.bodies import (
+    Answer,
+    BatchRequest,
+    CancelRequest,
+    Count,
+    JobFilter,
+    JobRequest,
+    JobSelection,
+    RetryRequest,
+)
 from workyard.http.problems import documented
 from workyard.orchestrator.client.options import MAX_TEXT
 from workyard.orchestrator.client.start_request import BatchItem, StartRequest
 from workyard.schemas.errors import InvalidInput, ResultTimeout
 from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job, JobResult, Page
-from workyard.schemas.values import shorten
 
 router = new_router("jobs", "/v1/jobs")
 LONGEST_WAIT = 300
@@ -34,7 +42,16 @@ def start_job(yard: Yard, body: JobRequest, response: Response, key: Idempotency
     """Check the input against its kind, and reply once Redis has the job. The same key gives the same job."""
     labels = body.labels or {}
     request = StartRequest(
-        body.kind, body.input, key, body.priority, labels, body.delay, body.callback_url, same_options=True
+        body.kind,
+        body.input,
+        key,
+        body.priority,
+        labels,
+        body.delay,
+        body.callback_url,
+        debounce=body.debounce,
+        max_delay=body.max_delay,
+        same_options=True,
     )
     job, created = yard.manager.submit(request)
     response.status_code = 201 if created else 200
@@ -63,16 +80,19 @@ def find_job(yard: Yard, idempotency_key: Annotated[str, Query(min_length=1, max
 @router.get("", responses=documented(413))
 def list_jobs(yard: Yard, query: Annotated[JobFilter, Query()]) -> Page[Job]:
     """Newest first. There are more while `next_cursor` is set."""
-    return yard.manager.list(
-        status=query.status,
-        kind=query.kind,
-        labels=_labels(query.label or []),
-        parent_id=query.parent_id,
-        since=query.since,
-        until=query.until,
-        limit=query.limit,
-        cursor=query.cursor or None,
-    )
+    return yard.manager.list(**query.filters(), limit=query.limit, cursor=query.cursor or None)
+
+
+@router.get("/count", responses=documented(413))
+def count_matching_jobs(yard: Yard, query: Annotated[JobSelection, Query()]) -> Count:
+    """How many jobs match."""
+    return Count(count=yard.manager.count(**query.filters()))
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404, 409))
+def delete_job(yard: Yard, id: str) -> None:
+    """Remove a final job and all its data."""
+    yard.manager.delete(id)
 
 
 @router.get("/{id}", responses=documented(404))
@@ -166,14 +186,3 @@ def get_artifact(yard: Yard, id: str, name: str) -> Response:
 async def _hang_up(request: Request) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
-
-
-def _labels(filters: list[str]) -> dict[str, str]:
-    labels: dict[str, str] = {}
-    for text in filters:
-        name, colon, value = text.partition(":")
-        if not colon:
-            raise InvalidInput(f"label takes name:value, not {shorten(repr(text), 60)}.")
-        if labels.setdefault(name, value) != value:
-            raise InvalidInput(f"The label {shorten(repr(name), 60)} is given two values, and a job has only one.")
-    return labels

@@ -49,6 +49,7 @@ class FleetMetrics(Collector):
             totals[name][tuple(labels)] = int(value)
         yield from self._jobs(totals)
         yield from self._fleet()
+        yield from self._held_back()
         yield _phase_durations(totals)
         yield from self._slots()
         yield from _model_use(totals["usage"])
@@ -64,6 +65,25 @@ class FleetMetrics(Collector):
         yield _counter("jobs_finished", "Jobs that reached a final status.", ["kind", "status"], finished)
         recovered = _from_zero(totals["recovered"], ((reason,) for reason in RECOVERIES))
         yield _counter("recoveries", "Steps that lost their worker or their message.", ["reason"], recovered)
+
+    def _held_back(self) -> Iterator[Metric]:
+        limits = [self._manager.limits(kind.name, top=0) for kind in self._manager.kinds()]
+        yield _gauge(
+            "jobs_held",
+            "Jobs that a turn, a limit or a pause holds back.",
+            ["kind"],
+            (([k.kind], k.held) for k in limits),
+        )
+        yield _gauge(
+            "kind_paused", "1 while the whole kind is paused.", ["kind"], (([k.kind], k.paused) for k in limits)
+        )
+        with self._store.redis() as client:
+            now = client.time()[0]
+        schedules = self._manager.schedules()
+        late = [max(0, now - schedule.next_run.timestamp()) for schedule in schedules if schedule.next_run]
+        yield _gauge("schedule_late_seconds", "How overdue the latest schedule is.", [], [([], max(late, default=0))])
+        failing = sum(schedule.error is not None for schedule in schedules)
+        yield _gauge("schedules_refused", "Schedules whose last tick was refused a job.", [], [([], failing)])
 
     def _fleet(self) -> Iterator[Metric]:
         workers, queues = self._manager.workers(), self._manager.queues()

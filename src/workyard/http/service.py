@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from workyard import __version__
-from workyard.http import chat, dashboard, events, fleet, jobs
+from workyard.http import chat, dashboard, events, fleet, jobs, operations
 from workyard.http.access import COOKIE, STATIC, Access, is_open
 from workyard.http.backend import Backend
 from workyard.http.envelope import Envelope
@@ -32,7 +32,9 @@ class Service(FastAPI):
         )
         self.state.backend = backend
         # Not `include_router`, which builds every route again during the first request.
-        self.router.routes += [route for part in (jobs, events, chat, fleet, dashboard) for route in part.router.routes]
+        self.router.routes += [
+            route for part in (jobs, operations, events, chat, fleet, dashboard) for route in part.router.routes
+        ]
         self.mount(STATIC, StaticFiles(directory=dashboard.FOLDER, check_dir=False))
         self.add_middleware(Access, tokens=backend.settings.api_tokens)
         self.add_middleware(Envelope, settings=backend.settings)
@@ -42,7 +44,7 @@ class Service(FastAPI):
         document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
         document["components"]["securitySchemes"] = SECURITY
         guarded = self.state.backend.settings.api_tokens
-        for path, operations in document["paths"].items():
-            for operation in operations.values():
+        for path, methods in document["paths"].items():
+            for operation in methods.values():
                 operation["security"] = [{name: []} for name in SECURITY if guarded and not is_open(path)]
         return document

@@ -53,11 +53,12 @@ local function renew_shared_keys()
 end
 
 -- The settings that the workers published. A producer's own count only until there are any.
-local fleet_policy
+-- The second value is the fleet's end hooks, as JSON, or false.
+local fleet_policy, fleet_hooks
 local function policy()
   if not fleet_policy then
-    local stored = call('GET', key('policy'))
-    fleet_policy = stored and cjson.decode(stored) or settings
+    local stored = call('MGET', key('policy'), key('end_hooks'))
+    fleet_policy, fleet_hooks = stored[1] and cjson.decode(stored[1]) or settings, stored[2]
   end
-  return fleet_policy
+  return fleet_policy, fleet_hooks
 end

@@ -1,10 +1,10 @@
---@include schedule
+--@include admit
 -- What a parent and its children tell each other.
 
 -- The children of one `ctx.map` share a window: only so many run at once, and the others are held in order.
 local function held_entry(job) return job.window .. ':' .. job.order .. ':' .. job.id end
 
-local function admit(job, parent)
+local function admit_child(job, parent)
   local room = job.window and parent and parent.windows[job.window]
   if room == 0 then
     park(job, 'held', 'queued')
@@ -14,7 +14,7 @@ local function admit(job, parent)
     changes_of(parent)
     parent.windows[job.window], job.in_window = room - 1, true
   end
-  make_ready(job)
+  admit(job)
 end
 
 local function leave_window(job, parent)
@@ -24,7 +24,7 @@ local function leave_window(job, parent)
   local entry = call('ZRANGEBYLEX', key('held', parent.id), '(' .. job.window .. ':', '(' .. job.window .. ';', 'LIMIT', 0, 1)[1]
   if entry then
     call('ZREM', key('held', parent.id), entry)
-    admit(load_job(string.sub(entry, -36)), parent)
+    admit_child(load_job(string.sub(entry, -36)), parent)
   end
 end
 

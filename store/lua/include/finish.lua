@@ -1,5 +1,5 @@
 --@include schedule retention journal
---@defer locks questions children compensation checkpoints
+--@defer locks questions children compensation checkpoints admission schedules end_hooks
 -- Every way that a job ends goes through `finish`.
 local MAX_ERRORS = 200
 -- The job is stopped until a person or a deploy puts something right, and is then to go on. So nothing is undone.
@@ -36,6 +36,7 @@ local function compensate(job, status, fault, stopped)
 end
 
 local function finish(job, status, fault, stopped)
+  if job.parked == 'paused' then call('ZREM', key('paused_jobs', job.kind), job.id) end
   -- A retry goes on with what is left of the wait.
   if job.parked == 'delay' or job.parked == 'timer' then set(job, {resume = {reason = job.parked, at = job.wake_at}}) end
   unschedule(job)
@@ -51,6 +52,10 @@ local function finish(job, status, fault, stopped)
   count('finished|' .. job.kind .. '|' .. status)
   renew_shared_keys()
   retain(job)
+  if job.share then admission().leave(job) end
+  if job.schedule then schedules().leave_schedule(job) end
+  local _, hooks = policy()
+  if hooks and not job.of_hook then end_hooks().start_end_hooks(job, hooks) end
   if job.parent_id then children().tell_parent(job) end
   call('PUBLISH', key('ended', job.id), '')
 end

@@ -127,7 +127,8 @@ local function emit(job, event_type, data, notable)
   local events = changes_of(job).events
   events[#events + 1] = '["' .. id .. '","' .. event_type .. '",' .. now_digits .. ',' .. data .. ']'
   if notable and job.callback_url then
-    local head = cjson.encode({job_id = job.id, id = id, type = event_type, at = now})
+    local head = cjson.encode({job_id = job.id, id = id, type = event_type, at = now, kind = job.kind,
+      label_keys = job.label_keys})
     local event = merge(head, '{"data":' .. (notable == true and data or notable) .. '}')
     call('ZADD', key('webhooks'), now, cjson.encode({url = job.callback_url, attempts = 0, event = event}))
   end

@@ -1,11 +1,13 @@
--- Store new jobs of one kind, all or none. Where an idempotency key or an equal input already has a job, name that.
+-- Store new jobs of one kind, all or none. Where a key or an equal input already has a job, name that.
 -- Inputs: kind, revision (of the catalog entry that the inputs were checked against), phase, queue, jobs (their
---   options), inputs (a line each), check_room (store nothing, and ask whether this many would fit); for children: the
---   step's fence, field, entry, window (how many run at once), window_id.
--- Replies: 'stopped'; {refused, index, job_id}; or {now, queue, version, found}: [index, record] of each that is not new.
---@include children retention journal profiles
+--   options), inputs (a line each), check_room (store nothing, and ask whether this many more would fit); tick (of a
+--   schedule); for children: the step's fence, field, entry, window (how many run at once), window_id.
+-- Replies: 'stopped'; {refused, index, job_id}; or {now, queue, version, found, held}. `found` has [index, record] for
+--   each job that is not new, and `held` has [index, why] for each that admission holds back.
+--@include admit new_job
+--@defer children aliases journal limits admission overflow schedules
 local OPEN = {'queued', 'running', 'waiting_lock', 'waiting_confirm', 'waiting_input', 'waiting', 'compensating'}
-local wanted = cjson.decode(A.jobs)
+local wanted, rules = cjson.decode(A.jobs), kind_rules(A.kind)
 
 local parent
 if A.token then
@@ -13,31 +15,14 @@ if A.token then
   if not parent or parent.cancel then return 'stopped' end
   if repeated and load_job(wanted[1].id) then return {now = now} end
 end
-local revision, definition, version = current_definition(A.kind)
-if revision and revision ~= A.revision then return {refused = 'revision'} end
+if rules.revision and rules.revision ~= A.revision then return {refused = 'revision'} end
 
-local function add_alias(job, alias, ...)
-  call('DEL', key('alias', alias))
-  call('HSET', key('alias', alias), 'job', job.id, ...)
-  call('SADD', own_key(job, 'aliases'), alias)
-end
-
-local function add_idempotency_key(job, options)
-  add_alias(job, options.idempotency, 'input', options.input_digest, 'options', options.options_digest)
-  set(job, {idempotent = true})
-end
-
--- The job that stands for this one, and whether that is a conflict.
-local function existing(options)
-  if options.idempotency then
-    local alias = call('HMGET', key('alias', options.idempotency), 'job', 'input', 'options')
-    local job = alias[1] and load_job(alias[1])
-    if job then return job, alias[2] ~= options.input_digest or (options.same_options and alias[3] ~= options.options_digest) end
-  end
-  local id = options.reuse and not options.fresh and call('HGET', key('alias', options.reuse), 'job')
-  local job = id and load_job(id)
-  if not job or job.cancel or job.ending or job.format ~= FORMAT then return nil end
-  if job.status == 'completed' or not FINAL[job.status] then return job, false, true end
+local tick = A.tick and cjson.decode(A.tick)
+local schedule = tick and schedules().load_schedule(tick.name)
+if tick and not schedules().is_current(schedule, tick) then return {refused = 'tick'} end
+if tick and schedules().overlaps(tick) then
+  schedules().advance(schedule, tick)
+  return {refused = 'overlap'}
 end
 
 -- The counter only rises, so it is a bound. The jobs are counted when it reaches the limit.
@@ -50,12 +35,30 @@ local function has_room(size)
   return unfinished + size <= settings.max_unfinished_jobs
 end
 
-local found, new = {}, 0
+-- `ahead` is how many of the key's jobs earlier parts of a batch will add, when nothing is stored yet.
+local joining = {}
+local function is_rejected(options)
+  local its = limits().limits_of(A.kind, options.key)
+  if its.overflow ~= 'reject' or not its.concurrency then return false end
+  if string.sub(limits().share_of({kind = A.kind, key = options.key, parent_id = parent and parent.id}), 1, 2) ~= '0:' then return false end
+  local name = options.key or ''
+  joining[name] = (joining[name] or admission().unfinished(A.kind, options.key) + (A.check_room and options.ahead or 0)) + 1
+  return joining[name] > its.concurrency
+end
+
+local found, held, new = {}, {}, 0
 for i, options in ipairs(wanted) do
-  local job, conflict, reused = existing(options)
-  if conflict then return {refused = 'conflict', index = i, job_id = job.id} end
-  options.existing, options.reused = job, reused
-  if job then found[#found + 1] = {i, job} else new = new + 1 end
+  if options.idempotency or options.reuse or options.debounce then
+    local conflict
+    options.existing, conflict, options.stands_in = aliases().existing(options)
+    if conflict then return {refused = 'conflict', index = i, job_id = options.existing.id} end
+  end
+  if options.existing then
+    found[#found + 1] = {i, options.existing}
+  else
+    new = new + 1
+    if rules.limits and is_rejected(options) then return {refused = 'concurrency', index = i} end
+  end
 end
 if parent and (parent.child_count or 0) + new > settings.max_children then return {refused = 'children'} end
 if parent and (parent.depth or 0) >= settings.max_child_depth then return {refused = 'depth'} end
@@ -69,37 +72,47 @@ if parent and A.window then
   parent.windows[A.window_id] = parent.windows[A.window_id] or tonumber(A.window)
 end
 local queue = route_of(A.kind, A.phase) or A.queue
-local checkpoint = cjson.encode({step = 0, state = '0', next_phase = A.phase, at = now})
-local created = cjson.encode({kind = A.kind, parent_id = parent and parent.id})
-local from = 1
+
+local function store(options, input, order)
+  local job = new_job({
+    id = options.id, kind = A.kind, phase = A.phase, queue = queue, priority = options.priority, key = options.key,
+    label = options.label, label_keys = options.label_keys, headers = options.headers, title = options.title,
+    parent_id = parent and parent.id,
+    callback_url = options.callback_url, on_parent_end = options.on_parent_end, window = A.window and A.window_id,
+  }, input, order)
+  if parent then
+    job.depth, job.of_hook = (parent.depth or 0) + 1, parent.of_hook
+    parent.child_count, parent.child_kinds = call('RPUSH', own_key(parent, 'children'), job.id), parent.child_kinds or {}
+    parent.child_kinds[A.kind] = true
+    add(parent, 'open_children')
+  end
+  if options.idempotency or options.reuse or options.debounce then aliases().add_aliases(job, options) end
+  if options.delay then
+    sleep(job, 'delay', now + options.delay)
+  elseif tick then
+    schedules().start_tick(schedule, tick, job)
+  elseif job.window then
+    children().admit_child(job, parent)
+  else
+    admit(job)
+  end
+  if job.share and rules.limits and string.find(rules.limits, 'cancel_oldest', 1, true) then overflow().cancel_displaced(job) end
+  return job
+end
+
+local from, stored = 1, {}
 for i, options in ipairs(wanted) do
   local to = string.find(A.inputs, '\n', from, true) or #A.inputs + 1
-  local job = options.existing
-  if not job then
-    job = {
-      id = options.id, format = FORMAT, kind = A.kind, definition = definition or '', version = tonumber(version or 1),
-      phase = A.phase, queue = queue, step = 1, state = '0', priority = options.priority, label_keys = options.label_keys,
-      headers = options.headers, title = options.title, callback_url = options.callback_url, created_at = now,
-      order = digits(now_us + i - 1), label = options.label,
-      on_parent_end = options.on_parent_end, window = A.window and A.window_id,
-    }
-    loaded[job.id] = job
-    put(job, '0', string.sub(A.inputs, from, to - 1))
-    call('RPUSH', key('checkpoints', job.id), checkpoint)
-    if parent then
-      job.parent_id, job.depth = parent.id, (parent.depth or 0) + 1
-      parent.child_count = call('RPUSH', own_key(parent, 'children'), job.id)
-      add(parent, 'open_children')
-    end
-    if options.idempotency then add_idempotency_key(job, options) end
-    if options.reuse then add_alias(job, options.reuse) end
-    emit(job, 'job.created', created)
-    if options.delay then sleep(job, 'delay', now + options.delay) else admit(job, parent) end
-  elseif options.reused and options.idempotency then
-    add_idempotency_key(job, options)
-    if FINAL[job.status] then retain(job) end
+  if not options.existing then
+    stored[i] = store(options, string.sub(A.inputs, from, to - 1), now_us + i - 1)
+  elseif options.stands_in then
+    aliases().stand_in(options.existing, options, string.sub(A.inputs, from, to - 1))
   end
   from = to + 1
 end
-if parent then write_journal(parent, A.field, A.entry) end
-return {now = now, queue = queue, version = tonumber(version or 1), found = found[1] and found}
+for i, job in pairs(stored) do
+  if job.parked == 'admission' then held[#held + 1] = {i, limits().why_held(job)} end
+  if job.parked == 'overlap' then held[#held + 1] = {i, job.parked} end
+end
+if parent then journal().write_journal(parent, A.field, A.entry) end
+return {now = now, queue = queue, version = rules.version, found = found[1] and found, held = held[1] and held}

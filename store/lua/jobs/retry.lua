@@ -52,5 +52,5 @@ job.phase, job.first_step, job.undone_from, job.resume = phase, job.step, nil, n
 job.phase_chosen = A.phase and true or job.phase_chosen
 set_status(job, 'queued')
 emit(job, 'job.retried', {after_step = chosen.step, phase = job.phase})
-if resume and resume.at > now then sleep(job, resume.reason, resume.at) else admit(job, parent) end
+if resume and resume.at > now then sleep(job, resume.reason, resume.at) else admit_child(job, parent) end
 return {job = job}

@@ -1,6 +1,7 @@
 -- The reconciler's tick: record it, and sort the timers that are due by the duty that acts on each.
 -- Inputs: batch.
--- Replies: {more, locks, leases, deadlines, timers}: lists of ids, each absent if empty.
+-- Replies: {more, next_in, locks, leases, deadlines, timers, shares}: the time until the next timer, and lists of ids,
+--   each absent if empty.
 --@include job clock
 local hold_until, since = recovering()
 call('HSET', key('clock'), 'tick', now, 'hold_until', hold_until or 0, 'since', since or now, 'lost', time_lost())
@@ -9,6 +10,7 @@ renew_shared_keys()
 
 local function duty_for(id, when)
   if string.sub(id, 1, 5) == 'lock:' then return 'locks', string.sub(id, 6) end
+  if string.sub(id, 1, 6) == 'admit:' then return 'shares', string.sub(id, 7) end
   local job = load_job(id)
   if not job then return 'timers', id end
   if job.format > FORMAT then return nil end -- for a newer reconciler
@@ -25,4 +27,6 @@ for i = 1, #due, 2 do
     found.more = #due == 2 * A.batch
   end
 end
+local soonest = call('ZRANGEBYSCORE', key('timers'), '(' .. now_digits, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
+found.next_in = soonest and soonest - now
 return found

@@ -3,7 +3,7 @@
 -- Replies: 'stale'; 'forwarded' if other workers suit the job better; or {job}, with raw: its state and that state's
 --   base, or the compensation that is due.
 --@include begin_step
---@defer profiles
+--@defer profiles admission
 local job = load_job(A.job)
 if not job or job.step ~= tonumber(A.step) or task_phase(job) ~= A.phase or job.kind ~= A.kind then return 'stale' end
 -- A newer format is left ready, and its message is published again until a newer worker takes it.
@@ -19,6 +19,9 @@ if job.token ~= A.token then
       return 'forwarded'
     end
   end
+  local controlled = job.admitted or call('HEXISTS', key('routes'), job.kind .. ' controlled') == 1
+  if controlled and admission().hold_back(job) then return 'stale' end
+  job.pausing = nil
   begin_step(job)
 end
 

@@ -60,7 +60,7 @@ job.step, job.phase, job.label = job.step + 1, A.phase, A.label
 if A.after then
   job.queue = route_of(job.kind, job.phase) or job.queue
   sleep(job, 'timer', now + A.after)
-elseif A.worker and not (A.unless_waiting and call('EXISTS', unpack(cjson.decode(A.unless_waiting))) > 0) then
+elseif A.worker and not job.pausing and not (A.unless_waiting and call('EXISTS', unpack(cjson.decode(A.unless_waiting))) > 0) then
   begin_step(job)
   result.job = job
 else

@@ -93,7 +93,7 @@ def test_questions_and_the_end_are_sent_signed_and_nothing_else_is(yard, receive
     sent = sorted(receiver.verified(), key=lambda event: tuple(map(int, event["id"].split("-"))))
     kinds = [(event["type"], event["data"].get("type")) for event in sent]
     assert kinds == [("question.opened", "confirm"), ("question.closed", "confirm"), ("job.completed", None)]
-    assert sent[-1] == list(yard.manager.events(job.id))[-1].model_dump(mode="json")
+    assert sent[-1] == list(yard.manager.events(job.id))[-1].model_dump(mode="json") | {"kind": "tool", "labels": {}}
     _, body, headers = receiver.requests[0]
     with pytest.raises(WebhookVerificationError):
         Webhook(SECRET).verify(body + b" ", headers)

@@ -1,0 +1,1 @@
+"""The job of `retry_all`, `cancel_all` and `delete_all`."""
