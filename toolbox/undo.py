@@ -53,7 +53,7 @@ def undoing(toolbox: "ToolBox", tool: "ToolSpec", stored: dict[str, Any]) -> tup
     bound = BoundCall(
         call.values, call.normalised, lambda ctx: undo(**given, **({"ctx": ctx} if "ctx" in wanted else {}))
     )
-    plain: dict[str, Any] = {"signature": None, "confirm": False, "cache_ttl": None, "rate": None, "undo": None}
+    plain: dict[str, Any] = {"signature": None, "confirm": False, "rate": None, "undo": None}
     return replace(
         tool, name=f"undo_{tool.name}"[:64], bind=lambda _: bound, check_result=lambda _: None, **plain
     ), stored["args"]

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
-from workyard.orchestrator.definitions.workflow import Finish, PhaseFunction
+from workyard.orchestrator.definitions.workflow import Finish, Goto, PhaseFunction
 from workyard.schemas import codec
 from workyard.schemas.errors import DefinitionError, FatalError, InvalidInput, describe_faults
 
@@ -41,6 +41,8 @@ def as_phase(function: Callable[..., Any], kind: str) -> tuple[type[BaseModel], 
 
     def finish(value: Any) -> Finish:
         try:
+            if isinstance(value, Finish | Goto):  # it would pass for a result, with its fields as the output
+                raise InvalidInput(f"{type(value).__name__} is for phases. A function returns its output itself.")
             return Finish(codec.encode(returns.validate_python(value), returns, "The output"))
         except (ValidationError, InvalidInput) as error:
             why = describe_faults(error.errors()) if isinstance(error, ValidationError) else error.message.rstrip(".")

@@ -1,7 +1,7 @@
 """What happens after a phase raises: a pure decision from the error's class and the step's counts."""
 
 import errno
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from workyard.schemas.errors import PhaseError, TransientError, WorkyardError
@@ -22,6 +22,7 @@ class RetryDecision:
 
 
 def classify(error: BaseException) -> JobError:
+    error = vars(error).get("stands_for", error)
     if isinstance(error, WorkyardError):
         code, message = error.code, message_of(error)
     else:
@@ -35,6 +36,13 @@ def default_policy(settings: Settings) -> Retry:
     return Retry(
         settings.max_retries + 1, backoff=settings.first_backoff, max_backoff=settings.max_backoff, on=TransientError
     )
+
+
+def policy_for_calls(policy: Retry | None, settings: Settings) -> Retry:
+    """What retries a tool's transient errors inside the call, for a function with this policy."""
+    if policy and policy.covers(TransientError("")):
+        return replace(policy, on=TransientError)
+    return replace(default_policy(settings), never=policy.never if policy else ())
 
 
 def decide_retry(

@@ -47,6 +47,8 @@ def start_children(
         window = entry.setdefault("window", window or secrets.token_hex(4))
         some = [places[name].popleft() for name in entry.setdefault("inputs", list(islice(left.values(), CHUNK_JOBS)))]
         if len(entry.get("children", ())) < len(some):
+            if len(left) == len(requests) > CHUNK_JOBS:  # a bad input refuses all, and is named by its index
+                step.read(partial(starter.check, requests, numbered=True))
             chunk = [requests[index] for index in some]
             _create(step, starter, chunk, field, entry, window=concurrency, window_id=window, on_parent_end="abandon")
         step.journal.settled(entry)

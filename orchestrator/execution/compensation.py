@@ -3,12 +3,14 @@
 import json
 import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from workyard.orchestrator.execution.step import Step
 from workyard.schemas.values import dump
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.call import Call
+from workyard.toolbox.spec import ToolSpec
 from workyard.toolbox.undo import undoing
 
 
@@ -26,7 +28,13 @@ def run_newest(step: Step, toolbox: ToolBox) -> None:
     """Make the call that the step's claim brought."""
     stored = json.loads(step.state)
     call = Call(step, toolbox, stored["tool"], stored["args"], None, key=stored["id"], call_id=stored["id"])
-    if "result" in stored:
-        call.make(lambda tool: undoing(toolbox, tool, stored))
-    else:
-        call.make(lambda tool: (tool, tool.bind_encoded(stored["args"], stored["extras"]).values))
+
+    def compensating(tool: ToolSpec) -> tuple[ToolSpec, Mapping[str, Any]]:
+        if "result" in stored:
+            tool, args = undoing(toolbox, tool, stored)
+        else:
+            args = tool.bind_encoded(stored["args"], stored["extras"]).values
+        # A compensation is not itself undone, and another job's cached result undoes nothing.
+        return replace(tool, undo=None, cache_ttl=None), args
+
+    call.make(compensating)

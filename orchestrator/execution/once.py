@@ -40,23 +40,23 @@ def once(
     name, adapter = getattr(function, "__qualname__", type(function).__name__), _returns(function)
     with turn():
         field, entry = step.journal.next(f"once {name}", [args, kwargs, *bound_values(function)])
-    error: Exception | None = None
+    cause: Exception | None = None
     if "result" not in entry and "raised" not in entry:
         token = _inside.set(name)
         try:
             value = function(*args, **kwargs)
             value = on_loop(value) if inspect.isawaitable(value) else value
         except Exception as caught:
-            error, entry["raised"] = caught, raised.describe(caught)
+            cause, entry["raised"] = caught, raised.describe(caught)
         else:
             entry |= _encoded(step, value, adapter, name)
         finally:
             _inside.reset(token)
         step.journal.write(field, entry := entry | {"ran": "alone"})
     if "raised" in entry:
-        error = error or raised.rebuild(entry["raised"])
-        step.journal.raising(error, field, None)
-        raise error
+        # From the record on the first run too, so that a handler cannot see more than it will on a replay.
+        step.journal.raising(error := raised.rebuild(entry["raised"]), field, None)
+        raise error from cause
     step.journal.settled(entry)
     return codec.decode(entry["result"], entry.get("extras"), adapter)
 

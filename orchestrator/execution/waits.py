@@ -20,6 +20,7 @@ def now(step: Step) -> datetime:
     field, entry = step.journal.next("now")
     if "at" not in entry:
         step.journal.write(field, entry := entry | {"at": step.now()})
+    step.journal.settled(entry)
     return datetime.fromtimestamp(entry["at"] / 1000, UTC)
 
 
@@ -28,7 +29,7 @@ def sleep(step: Step, until: float | datetime) -> None:
         if until.tzinfo is None:
             raise InvalidInput("ctx.sleep needs a datetime with a time zone, since workers' zones may differ.")
     else:
-        check_seconds(max(until, 0) if isinstance(until, int | float) else [until], "ctx.sleep's argument")
+        check_seconds(max(until, 0) if isinstance(until, int | float) else str(until), "ctx.sleep's argument")
     field, entry = step.journal.next("sleep", until, lenient=True)
     if "over" not in entry:
         moment = step.now()
@@ -58,18 +59,15 @@ def receive(step: Step, name: str, timeout: float | None, model: Any) -> Any:
         step.park(Wait("signal", until=entry.get("wake_at"), signal=name))
     step.journal.settled(entry)
     value, extras = entry["data"]
-    data = codec.decode(value, extras, adapter_for(Any))
     try:
-        return (
-            data
-            if model is None
-            else adapter_for(model).validate_python(data)
-            if extras
-            else codec.decode(value, None, adapter_for(model))
-        )
+        if not extras:
+            return codec.decode(value, None, adapter_for(model or Any))
+        return adapter_for(model or Any).validate_python(codec.decode(value, extras, adapter_for(Any)))
     except ValidationError as fault:
         message = f'The data of signal "{name}" does not fit its model: {describe_faults(fault.errors())}.'
-        raise FatalError(message, code="INVALID_SIGNAL") from None
+        # If this fails the job, a retry waits for the next signal, and does not stumble on this one again.
+        step.journal.raising(invalid := FatalError(message, code="INVALID_SIGNAL"), field, None)
+        raise invalid from None
 
 
 def ask(step: Step, prompt: str, timeout: float | None, key: str | None) -> str:

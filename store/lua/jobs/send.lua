@@ -10,7 +10,10 @@ if needs_upgrade(job) or job.format > FORMAT then return {refused = 'format', jo
 local earlier = A.idempotency and call('HGET', key('inbox', job.id), 'key:' .. A.idempotency)
 if earlier then return {refused = earlier ~= A.digest and 'conflict' or nil, job = job} end
 if FINAL[job.status] or job.ending or job.cancel then return {refused = 'status', job = job} end
-if (job.signals or 0) >= policy().max_signals then return {refused = 'full', job = job, limit = policy().max_signals} end
+-- The signal that the job waits for always gets in, or an inbox full of others could never empty.
+if job.signal ~= A.signal and (job.signals or 0) >= policy().max_signals then
+  return {refused = 'full', job = job, limit = policy().max_signals}
+end
 
 local inbox = own_key(job, 'inbox')
 local number = call('HINCRBY', inbox, 'last:' .. A.signal, 1)
