@@ -71,6 +71,8 @@ class JobManager:
                     f"It can after {', '.join(map(str, steps))}."
                 )
                 raise NotFound(message, code="CHECKPOINT_NOT_FOUND")
+            case "undone":
+                message = f"Job {job_id} must do again the work that was undone. Retry it with no phase."
             case "unsettled":
                 message = (
                     f"Job {job_id} has compensations that failed. Retry it with no step or phase first, to run them."

@@ -4,7 +4,7 @@ import asyncio
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, TypeVarTuple, overload
 
 from workyard.orchestrator.execution.calls import Calls
 from workyard.orchestrator.execution.task_calls import TaskCalls
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Ts = TypeVarTuple("Ts")
 
 
 async def _unblocked(function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -56,10 +57,14 @@ class AsyncCalls:
     @overload
     async def call(self, tool: Callable[Concatenate[ToolContext, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
     @overload
+    async def call(self, tool: Callable[[*Ts, ToolContext], Awaitable[R]], /, *args: *Ts) -> R: ...
+    @overload
+    async def call(self, tool: Callable[[*Ts, ToolContext], R], /, *args: *Ts) -> R: ...
+    @overload
     async def call(self, tool: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
     @overload
     async def call(self, tool: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
-    async def call(self, tool: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    async def call(self, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
         return await _unblocked(lambda: self._ctx.call(tool, *args, **kwargs))
 
     @overload

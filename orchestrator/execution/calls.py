@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
-from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar, overload
+from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar, TypeVarTuple, overload
 
 from pydantic import BaseModel
 
@@ -24,6 +24,7 @@ from workyard.toolbox.event_loop import off_loop
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Ts = TypeVarTuple("Ts")
 Kind: TypeAlias = str | Callable[..., Any]
 Input: TypeAlias = Mapping[str, Any] | BaseModel | None
 
@@ -52,10 +53,14 @@ class Calls:
     @overload
     def call(self, tool: Callable[Concatenate[ToolContext, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
     @overload
+    def call(self, tool: Callable[[*Ts, ToolContext], Awaitable[R]], /, *args: *Ts) -> R: ...
+    @overload
+    def call(self, tool: Callable[[*Ts, ToolContext], R], /, *args: *Ts) -> R: ...
+    @overload
     def call(self, tool: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
     @overload
     def call(self, tool: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
-    def call(self, tool: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
         """As `call_tool`, for a tool's function: with its own parameters but `ctx`, and its own type of result."""
         spec = self._toolbox.with_function(tool)
         if not (spec and spec.signature):

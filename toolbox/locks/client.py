@@ -78,7 +78,8 @@ class Locks:
     def end_call(self, entry: Entry, data: dict[str, Any], lease: str | None = None, **more: Any) -> int:
         """Record the outcome, and free the slot in the same script. Returns Redis's time."""
         arguments = {"field": self._field, "entry": self._text(entry), "data": lenient_json(data), **more}
-        return locks.end_call(self._step, lease=lease, unknown="started" in entry, **arguments)["now"]
+        unsure = data.get("error", {}).get("code") in ("NETWORK_ERROR", "TOOL_TIMEOUT", "INVALID_RESULT")
+        return locks.end_call(self._step, lease=lease, unknown=unsure or "started" in entry, **arguments)["now"]
 
     def release(self, lease: str | None) -> None:
         locks.end_call(self._step, lease=lease)

@@ -16,7 +16,7 @@ from workyard.orchestrator.client.starting import Starter
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.orchestrator.definitions.changes import Unfit
 from workyard.orchestrator.definitions.registry import Registry
-from workyard.orchestrator.definitions.retries import default_policy
+from workyard.orchestrator.definitions.retries import policy_for_calls
 from workyard.orchestrator.definitions.workflow import COMPENSATING, FINAL_STATE, Finish, Goto, Move, Phase, Workflow
 from workyard.orchestrator.execution import compensation, current
 from workyard.orchestrator.execution.context import Context
@@ -114,8 +114,8 @@ class Runner:
     ) -> tuple[str, BaseModel | None]:
         stored = self._journals.load(step, step.job_id) if "journal" in step.record else {}
         step.journal, step.retry = Journal(step, stored, strict=workflow.strict), phase.retry
-        if workflow.function and not phase.retry:  # or its `except` would undo work that the next attempt builds on
-            step.call_retry = default_policy(step.settings)
+        if workflow.function:  # or its `except` would undo work that the next attempt builds on
+            step.call_retry = policy_for_calls(phase.retry, step.settings)
         try:
             if phase.name == COMPENSATING:
                 self._invoker.invoke(partial(compensation.run_newest, step, self.registry.toolbox), nullcontext())

@@ -36,6 +36,7 @@ for _, stored in ipairs(all) do
   if usable and (not A.after_step or checkpoint.step == tonumber(A.after_step)) then chosen = checkpoint end
 end
 if not chosen then return {refused = 'checkpoint', job = job} end
+if job.undone_from and A.phase and A.phase ~= chosen.next_phase then return {refused = 'undone', job = job} end
 
 reopen()
 restore(job, chosen)
