@@ -71,11 +71,13 @@ def read(name: str) -> str:
     return (files("workyard.store") / "lua" / f"{name}.lua").read_text("utf-8")
 
 
+@cache
 def _named(file: str, directive: str) -> list[str]:
     lines = (line.removeprefix(directive) for line in read(file).splitlines() if line.startswith(directive))
     return [f"include/{name}" for line in lines for name in line.split()]
 
 
+@cache
 def _reached(file: str, *directives: str) -> set[str]:
     named = {name for directive in directives for name in _named(file, directive)}
     return named.union(*(_reached(name, *directives) for name in named))
