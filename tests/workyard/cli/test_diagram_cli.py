@@ -165,6 +165,7 @@ def test_overwrite_spares_what_the_same_command_wrote(cli):
     assert list(map(labels, paths)) == [["A", "B"], ["C", "D"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "reply", "replaced"),
     [(["--name", "a-b"], b"y\n", True), (["--overwrite"], b"\n", False), ([], None, False)],

@@ -209,6 +209,7 @@ def test_a_photo_is_a_card_with_the_image_undistorted_above_its_caption():
     assert place.bottom < card.shown.text_box.y < card.shown.text_box.bottom < card.box.bottom
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("manifest", [tangle(500, 750, reach=8, groups=20), tangle(1000, 3000)], ids=["layers", "grid"])
 def test_a_large_dense_graph_is_drawn_whole_and_passes_the_strictest_threshold(manifest):
     drawing = draw(manifest)

@@ -1,6 +1,7 @@
 from collections import Counter
 from typing import get_args
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -100,6 +101,7 @@ def test_any_graph_survives_manifest_to_svg_to_manifest(manifest, attempt):
     assert contents(read(draw(manifest, attempt=attempt).svg.decode()).manifest) == contents(manifest)
 
 
+@pytest.mark.slow
 @seeded
 @given(graphs(texts=labels | st.text(max_size=30)))
 def test_any_graph_with_any_labels_passes_the_strictest_threshold(manifest):
@@ -107,6 +109,7 @@ def test_any_graph_with_any_labels_passes_the_strictest_threshold(manifest):
     assert review.score >= 95, review.issues
 
 
+@pytest.mark.slow
 @seeded
 @given(sequences())
 def test_any_timeline_is_drawn_without_a_fault(manifest):

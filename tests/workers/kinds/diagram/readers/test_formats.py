@@ -103,6 +103,7 @@ def test_a_diagram_past_a_limit_is_refused_with_that_limit(text, limit):
     assert limit in refusal(text, "LIMIT_EXCEEDED", limits=Limits(nodes=4, edges=3, depth=2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("opening", "line"),
     [("graph TD\n", "n{0}[Box] -->|x| m{0}\n"), ("sequenceDiagram\n", "A->>B: {0}\n"), ("", "n{0} -> m{0}: x\n")],

@@ -6,6 +6,7 @@ from workyard.workers.kinds.diagram.review.lettering import contrast, text_width
 TEXTS = ["illicit little list", "WWW MAMMOTH @ 100%", "POST /v1/orders?id=42", "Café à côté", "Счета и договоры"]
 
 
+@pytest.mark.slow
 def test_widths_are_within_a_tenth_of_a_browsers(page):  # noqa: F811
     measure = """([text, weight]) => {
       const pen = document.createElement("canvas").getContext("2d");
