@@ -81,6 +81,8 @@ class JobReader:
         return self.as_job(self.record(job_id))
 
     def as_job(self, record: JobRecord) -> Job:
+        if record.get("parked") == "admission":  # only a read works out why
+            record = self.record(record["id"])
         if "args_at" in record.get("asking", ()):
             record = record | {"question": self._with_args(record["id"], json.loads(record["question"]))}
         return job_from_record(record)

@@ -120,8 +120,12 @@ class Operations:
 
     def _bulk(self, action: Literal["retry", "cancel", "delete"], filters: Filters, rate: str | float | None) -> Job:
         page_of(self._jobs.reader, filters | {"search": None}, 1, None)  # refuses a bad filter
-        given = {name: _plain(value) for name, value in filters.items() if value}
-        if not given or not str(given.get("search", "-")).strip():
+        given = {name: _plain(value) for name, value in filters.items() if value is not None}
+        if empty := [name for name, value in given.items() if not (value.strip() if isinstance(value, str) else value)]:
+            raise InvalidInput(
+                f"The filter {empty[0]} of {action}_all is empty. Leave it out if it is to match any job."
+            )
+        if not given:
             raise InvalidInput(f"{action}_all needs a filter, so that a slip cannot reach every job.")
         if isinstance(rate, str):
             calls, seconds = parse_rate(rate, "rate", InvalidInput)

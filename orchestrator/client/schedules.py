@@ -97,6 +97,10 @@ class Schedules:
             moved = self._tick(state, tick, runs) or moved
         return 0 if moved else due["next_in"] / 1000 if "next_in" in due else None
 
+    def next_in(self, in_code: list[str]) -> float | None:
+        due = scripts.read_due(self._store, in_code=in_code, batch=1)
+        return 0 if "raw" in due else due["next_in"] / 1000 if "next_in" in due else None
+
     def _tick(self, state: State, tick: dict[str, Any], runs: bool) -> bool:
         error = None
         try:

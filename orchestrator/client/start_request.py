@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ from workyard.schemas.values import check_seconds, dump, lenient_json, milliseco
 
 TITLE_LENGTH = 120
 _NO_HOOK = Accepted()
+IN_END_HOOK = ContextVar("in_end_hook", default=False)
+"""A job that an end hook starts, in whatever way, sets off no hook."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
         "id": str(uuid.uuid4()),
         "priority": request.priority,
         "label_keys": keys,
+        "of_hook": IN_END_HOOK.get(),
         "headers": checked_headers(request.headers, settings) if request.headers else None,
         "title": shorten(" ".join(title[:1000].split()), TITLE_LENGTH) if isinstance(title, str) else None,
         "label": accepted.label and shorten(accepted.label, TITLE_LENGTH),

@@ -2,13 +2,14 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel
 
 from workyard.orchestrator.client.job_reader import job_from_record
-from workyard.orchestrator.client.start_request import kind_name
+from workyard.orchestrator.client.start_request import IN_END_HOOK, kind_name
 from workyard.orchestrator.definitions.workflow import Finish, PhaseFunction
 from workyard.schemas.errors import DefinitionError
 from workyard.schemas.jobs import FINAL_STATUSES
@@ -37,11 +38,22 @@ def hook_phase(function: Callable[..., Any]) -> PhaseFunction:
         raise DefinitionError("The function of on_end must take (job) or (job, ctx).") from None
 
     async def finish_later(value: Awaitable[Any]) -> Finish:
-        await value
+        with _marked():
+            await value
         return Finish(None)
 
     def run(state: Ended, ctx: Any) -> Any:
-        value = function(*[job_from_record(json.loads(state.record)), ctx][:count])
+        with _marked():
+            value = function(*[job_from_record(json.loads(state.record)), ctx][:count])
         return finish_later(value) if inspect.isawaitable(value) else Finish(None)
 
     return run
+
+
+@contextmanager
+def _marked() -> Iterator[None]:
+    token = IN_END_HOOK.set(True)
+    try:
+        yield
+    finally:
+        IN_END_HOOK.reset(token)

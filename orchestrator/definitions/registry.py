@@ -159,7 +159,7 @@ class Registry:
     ) -> Any:
         """Run the decorated `function(job)` or `function(job, ctx)` for each job that ends with this status.
 
-        It runs as a job of its own, whose end and whose children's ends set off no hook.
+        It runs as a job of its own, whose end sets off no hook. Nor does that of a job that it starts.
         """
         if callable(status):
             return self.on_end()(status)

@@ -20,3 +20,7 @@ class Scheduler:
     def tick(self) -> float | None:
         """Returns the seconds until a schedule is next due, if one ever is."""
         return self._schedules.run_due(list(self._registry.schedules), BATCH)
+
+    def next_in(self) -> float | None:
+        """The same, without starting any job."""
+        return self._schedules.next_in(list(self._registry.schedules))

@@ -34,7 +34,7 @@ def filters(
     return {
         "status": cast(Any, status),
         "kind": kind,
-        "labels": parse_labels(label),
+        "labels": parse_labels(label) or None,
         "parent_id": parent and resolve(manager, parent),
         "since": _moment(since, "--since"),
         "until": _moment(until, "--until"),

@@ -50,7 +50,7 @@ class JobSelection(BaseModel):
             if labels.setdefault(name, value) != value:
                 raise InvalidInput(f"The label {shorten(repr(name), 60)} is given two values, and a job has only one.")
         given = {name: getattr(self, name) for name in JobSelection.model_fields if name != "label"}
-        return cast(Filters, given | {"labels": labels})
+        return cast(Filters, given | {"labels": labels or None})
 
 
 class JobFilter(JobSelection):

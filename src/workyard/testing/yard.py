@@ -12,13 +12,15 @@ import redis
 from pydantic import BaseModel
 
 from workyard.managers import GeneralManager
-from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.fleet_policy import publish_as_worker
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.orchestrator.definitions.workflow import Move, Phase, Workflow
 from workyard.orchestrator.execution.calls import Input, Kind
 from workyard.orchestrator.execution.step import Step
 from workyard.orchestrator.maintenance.reconciler import Reconciler
 from workyard.orchestrator.maintenance.retention import follow_parents
+from workyard.orchestrator.maintenance.schedules import Scheduler
+from workyard.schemas.admission import INTERNAL_QUEUE
 from workyard.schemas.errors import InvalidInput, ResultTimeout
 from workyard.schemas.jobs import Job, JobResult
 from workyard.schemas.settings import Settings, load_settings
@@ -79,7 +81,7 @@ class Yard:
         self._entered = ExitStack()
         self._working = False
         self.manager = GeneralManager(self._store, middleware=app.middleware)
-        Catalog(self._store).publish(app, policy=True)
+        publish_as_worker(self._store, app)
 
     @property
     def now(self) -> datetime:
@@ -146,8 +148,13 @@ class Yard:
         return ran
 
     def advance(self, seconds: float) -> None:
-        """Put the clock forward, let whatever is due happen, and work on."""
-        self._pass_time(seconds)
+        """Put the clock forward, let whatever is due happen, and work on. It stops at each tick of a schedule."""
+        scheduler = Scheduler(self._store, self._runner.registry)
+        while (to_tick := scheduler.next_in()) is not None and to_tick < seconds:
+            self._pass_time(to_tick)
+            self.work()
+            seconds -= max(to_tick, 0.001)
+        self._pass_time(max(0, seconds))
         self.work()
 
     def close(self) -> None:
@@ -177,7 +184,7 @@ class Yard:
         self._store.skew += seconds
         with self._store.redis() as client:
             client.delete(self._store.key("clock"))  # or the jump would look like an outage
-        while Reconciler(self._store).tick():
+        while Reconciler(self._store, self._runner.registry).tick():
             pass
 
     def _skip_to_next_timer(self) -> bool:
@@ -190,13 +197,15 @@ class Yard:
         return False
 
     def _wakes_by_itself(self, job_id: str) -> bool:
+        if job_id.startswith("admit:"):  # a rate opens
+            return True
         waiting = self.manager.status(job_id).waiting
         return bool(waiting and waiting.until and waiting.reason != "question")
 
     def _next_message(self) -> dict[str, Any] | None:
         with self._store.redis() as client:
             for level in PRIORITY_LEVELS:
-                for queue in self._runner.registry.queues:
+                for queue in (*self._runner.registry.queues, INTERNAL_QUEUE):
                     if message := client.rpop(self._store.key.message_list(queue, level)):
                         return dict(json.loads(message))
         return None

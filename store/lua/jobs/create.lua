@@ -77,11 +77,11 @@ local function store(options, input, order)
   local job = new_job({
     id = options.id, kind = A.kind, phase = A.phase, queue = queue, priority = options.priority, key = options.key,
     label = options.label, label_keys = options.label_keys, headers = options.headers, title = options.title,
-    parent_id = parent and parent.id,
+    parent_id = parent and parent.id, of_hook = parent and parent.of_hook or options.of_hook,
     callback_url = options.callback_url, on_parent_end = options.on_parent_end, window = A.window and A.window_id,
   }, input, order)
   if parent then
-    job.depth, job.of_hook = (parent.depth or 0) + 1, parent.of_hook
+    job.depth = (parent.depth or 0) + 1
     parent.child_count, parent.child_kinds = call('RPUSH', own_key(parent, 'children'), job.id), parent.child_kinds or {}
     parent.child_kinds[A.kind] = true
     add(parent, 'open_children')
