@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
 
+from workyard.orchestrator.definitions.fingerprints import field_names
 from workyard.orchestrator.definitions.workflow import Workflow
 from workyard.schemas import codec
 from workyard.schemas.catalog import Definition
-from workyard.schemas.errors import FatalError, describe_faults
+from workyard.schemas.errors import FatalError, InvalidInput, describe_faults
 
 Path = tuple[str, ...]
 Parse = Callable[[bytes], BaseModel]
@@ -47,8 +49,12 @@ class Change:
         if current not in old:
             return
         done, ahead = set(old[: old.index(current)]), old[old.index(current) + 1 :]
-        if self.outdated and (missing := [name for name in ahead if name not in new]):
-            raise self._behind(f'the phase "{missing[0]}"')
+        for name in (name for name in ahead if name not in new):
+            if self.outdated:
+                raise self._behind(f'the phase "{name}"')
+            self.notes.append(
+                f'"{self.workflow.name}" no longer has the phase "{name}", so the job went on without it.'
+            )
         before, after = new[: new.index(current)], new[new.index(current) + 1 :]
         moved = [f'"{name}" now comes after it, and would run again' for name in after if name in done]
         moved += [f'"{name}" now comes before it, and would be skipped' for name in before if name in ahead]
@@ -65,33 +71,34 @@ class Change:
         document, extras = codec.unpack(stored)
         document = {name: value for name, value in dropped.items() if name in model.model_fields} | document
         dropped = {name: value for name, value in dropped.items() if name not in document}
-        if self.version != self.workflow.version:
-            return Carried(self._migrated(document, extras, parse), dropped)
-        value = self._parsed(document, extras, parse, model)
-        shown, given = (
-            set(
-                _paths(
-                    value.model_dump(mode="json", by_alias=is_input, exclude_unset=unset, warnings=False, fallback=str)
-                )
-            )
-            for unset in (False, True)
-        )
-        lost = _topmost(
-            {path for path in _paths(document) if path not in shown and (path[1:] or path[0] not in model.model_fields)}
-        )
-        known = (self.old.fields or ()) if is_input else ()  # an input may have left out fields that are not new
-        gained = [path for path in _topmost(shown - given) if path[-1] not in known]
+        before = set(_paths(document))
+        if migrated := self.version != self.workflow.version:
+            document = self._migrated(document)
+        value = self._parsed(document, extras, parse, model, migrated=migrated)
+        stored_paths, declared = set(_paths(document)), set(field_names(model))
+        was_declared = set((self.old.fields if is_input else self.old.state_fields) or ())
+        shown = _shown(value, by_alias=False) | _shown(value, by_alias=is_input)
+        # A model that allows extras still shows a field that it has stopped declaring.
+        gone = {path for path in stored_paths if path not in shown or _declared_as(path) in was_declared - declared}
+        if migrated and model is not self.workflow.state:  # a migration may add what only the state has
+            gone &= before
+        lost = _topmost(_unread(gone, document, model, is_input=is_input))
+        gained = [
+            path
+            for path in _topmost(_defaulted(value, stored_paths, is_input=is_input))
+            if _declared_as(path) not in was_declared  # which an input may have left out
+        ]
         if lost and self.outdated:
             raise self._behind(f"the field {_names(lost)}")
         if lost and gained:
-            raise self._renamed(lost, gained)
+            raise self._renamed(lost, gained, migrated=migrated)
         if lost:
             self.notes.append(
                 f'"{self.workflow.name}" no longer has the field {_names(lost)}, so the job went on without it.'
             )
         return Carried(value, dropped | {path[0]: document[path[0]] for path in lost if not path[1:]})
 
-    def _migrated(self, document: Any, extras: codec.Extras | None, parse: Parse) -> BaseModel:
+    def _migrated(self, document: Any) -> Any:
         name, version = self.workflow.name, self.workflow.version
         if self.version > version:
             raise self._behind(f"version {self.version}")
@@ -110,32 +117,40 @@ class Change:
                     f'The migration of "{name}" from version {old} must return a dict, not {type(document).__name__}.'
                 )
         try:
-            return parse(codec.pack(codec.json_value(document, "What the migration returned"), extras))
-        except ValidationError as error:
-            raise Unfit(
-                f'After its migration, the job does not fit "{name}": {describe_faults(error.errors())}.'
-            ) from None
+            return codec.json_value(document, f'What the migration of "{name}" returned')
+        except InvalidInput as error:
+            raise Unfit(error.message) from None
 
     def _parsed(
-        self, document: dict[str, Any], extras: codec.Extras | None, parse: Parse, model: type[BaseModel]
+        self, document: Any, extras: codec.Extras | None, parse: Parse, model: type[BaseModel], *, migrated: bool
     ) -> BaseModel:
         try:
             return parse(codec.pack(document, extras))
         except ValidationError as error:
-            unknown: list[Path] = [(name,) for name in document if name not in model.model_fields]
-            missing = [tuple(map(str, fault["loc"])) for fault in error.errors() if fault["type"] == "missing"]
-            if unknown and missing:
-                raise self._renamed(unknown, missing) from None
-            forbidden = {fault["loc"] for fault in error.errors() if fault["type"] == "extra_forbidden"}
-            return parse(codec.pack({name: v for name, v in document.items() if (name,) not in forbidden}, extras))
+            faults = error.errors()
+            forbidden = {_path_of(fault["loc"]) for fault in faults if fault["type"] == "extra_forbidden"}
+            if all(fault["type"] == "extra_forbidden" for fault in faults):
+                return parse(codec.pack(_without(document, forbidden), extras))
+            if migrated:
+                message = f'After its migration, the job does not fit "{self.workflow.name}": '
+                raise Unfit(f"{message}{describe_faults(faults)}.") from None
+            missing = sorted({_path_of(fault["loc"]) for fault in faults if fault["type"] == "missing"})
+            declared, holders = field_names(model), {path[:-1] for path in missing}
+            unknown = {p for p in _paths(document) if p[:-1] in holders and _declared_as(p) not in declared}
+            if unknown:
+                raise self._renamed(sorted(unknown), missing, migrated=False) from None
+            raise
 
-    def _renamed(self, lost: list[Path], gained: list[Path]) -> Unfit:
+    def _renamed(self, lost: list[Path], gained: list[Path], *, migrated: bool) -> Unfit:
         version = self.workflow.version
+        advice = (
+            "Have the migration rename or remove the old field"
+            if migrated
+            else f"Deploy it with version={version + 1} and migrate={{{version}: function}}"
+        )
         return Unfit(
-            f'The job has {_names(lost)}, which "{self.workflow.name}" no longer has, '
-            f"and lacks the new {_names(gained)}. "
-            f"That may be a rename. Deploy it with version={version + 1} and migrate={{{version}: function}}, "
-            "then retry the job."
+            f'The job has {_names(lost)}, which "{self.workflow.name}" no longer has, and lacks the new '
+            f"{_names(gained)}. That may be a rename. {advice}, then retry the job."
         )
 
     def _behind(self, what: str) -> Unfit:
@@ -153,6 +168,46 @@ def _paths(value: Any, above: Path = ()) -> Iterator[Path]:
     elif isinstance(value, list):
         for item in value:
             yield from _paths(item, above)
+
+
+def _path_of(location: tuple[int | str, ...]) -> Path:
+    return tuple(part for part in location if isinstance(part, str))
+
+
+def _without(value: Any, paths: set[Path], above: Path = ()) -> Any:
+    if isinstance(value, dict):
+        return {k: _without(item, paths, (*above, k)) for k, item in value.items() if (*above, k) not in paths}
+    return [_without(item, paths, above) for item in value] if isinstance(value, list) else value
+
+
+def _declared_as(path: Path) -> str:
+    """As `field_names` has it."""
+    return f".{path[-1]}" if path[1:] else path[0]
+
+
+def _shown(value: BaseModel, **options: Any) -> set[Path]:
+    return set(_paths(value.model_dump(mode="json", warnings=False, fallback=str, round_trip=True, **options)))
+
+
+def _unread(paths: set[Path], document: Any, model: type[BaseModel], *, is_input: bool) -> set[Path]:
+    """Without those that the model reads after all, through an alias or a validator."""
+    try:
+        if paths:
+            names = {} if is_input else {"by_alias": False, "by_name": True}
+            model.model_validate_json(to_json(document), extra="forbid", **names)
+    except ValidationError as error:
+        if any(fault["type"] != "extra_forbidden" for fault in error.errors()):
+            return paths
+        unread = {fault["loc"][-1] for fault in error.errors()}
+        return {path for path in paths if path[-1] in unread}
+    return set()
+
+
+def _defaulted(value: BaseModel, stored: set[Path], *, is_input: bool) -> set[Path]:
+    """The fields that nothing stored gave a value. A dataclass does not know which of its fields were set."""
+    unset = _shown(value, by_alias=is_input) - _shown(value, by_alias=is_input, exclude_unset=True)
+    inner = {path for path in _shown(value, by_alias=is_input) - stored if path[1:] and path[:-1] in stored}
+    return unset | (inner - _shown(value, by_alias=is_input, exclude_defaults=True))
 
 
 def _topmost(paths: set[Path]) -> list[Path]:

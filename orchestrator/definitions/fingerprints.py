@@ -19,20 +19,30 @@ class _AnyType(GenerateJsonSchema):
 
 
 def fingerprint(*parts: Any) -> str:
-    plain = [_shape(_schema(part)) if isinstance(part, type) else part for part in parts]
+    plain = [_shapes(part) if isinstance(part, type) else part for part in parts]
     return hashlib.sha256(dump(plain, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def field_names(model: type[BaseModel]) -> list[str]:
-    """At every depth."""
-    schema = _schema(model)
-    return sorted({name for part in (schema, *schema.get("$defs", {}).values()) for name in part.get("properties", ())})
+    """Its own fields and their aliases, and after a dot those of the models inside it."""
+    names = set(model.model_fields)
+    for schema in (_schema(model, by_alias) for by_alias in (False, True)):
+        inner = schema.get("$defs", {})
+        outer = inner.get(schema.get("$ref", "").rpartition("/")[2], schema)  # a model that holds itself
+        names |= set(outer.get("properties", ()))
+        names |= {f".{name}" for part in inner.values() for name in part.get("properties", ())}
+    return sorted(names)
+
+
+def _shapes(model: type[BaseModel]) -> list[Any]:
+    """An input is stored by its aliases and a state by its names. A JSON Schema may also leave a field out."""
+    return [sorted(model.model_fields), *(_shape(_schema(model, by_alias)) for by_alias in (False, True))]
 
 
 @lru_cache(maxsize=256)
-def _schema(model: type[BaseModel]) -> dict[str, Any]:
+def _schema(model: type[BaseModel], by_alias: bool) -> dict[str, Any]:
     with warnings.catch_warnings(action="ignore"):  # about defaults that are not JSON
-        return model.model_json_schema(schema_generator=_AnyType)
+        return model.model_json_schema(by_alias=by_alias, schema_generator=_AnyType)
 
 
 def _shape(schema: Any) -> Any:
