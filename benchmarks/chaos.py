@@ -1,7 +1,8 @@
 """A seeded storm of faults on mixed jobs with tools, for Workyard and then for plain Celery with `acks_late`.
 
 Workers and their child processes are killed and frozen in the middle of steps, messages are dropped and duplicated,
-and Redis is killed and restarted. A ledger outside Redis shows what was lost, committed twice, done twice, or let into
+Redis is killed and restarted, and releases with a new field are rolled out. Some jobs call from threads, and some
+tools run a subprocess. A ledger outside Redis shows what was lost, committed twice, done twice, swapped, or let into
 a full tool. When Workyard asks whether a charge went through, the benchmark looks it up and answers, as an operator
 would. The exit status is 1 if Workyard broke a guarantee.
 """
@@ -47,12 +48,19 @@ def figures(findings):
         "Runs that ended after a takeover": findings.late_wakers,
         "Messages dropped, duplicated": f"{counts['drop']}, {counts['duplicate']}",
         "Redis killed": counts["outage"],
+        "Rolling deploys": counts["deploy"],
+        "  workers drained": counts["drain"],
+        "  jobs that ran on two releases": findings.mixed_releases,
+        "Lines written by subprocesses": counts["beat"],
         "Jobs not completed": len(findings.lost),
         "  of which no message was dropped": len(findings.lost.keys() - findings.dropped),
         "Steps committed twice": len(findings.double_commits),
         "Side effects doubled": len(findings.double_effects),
         "Side effects missing": len(findings.missing_effects),
         "Capacity exceeded": len(findings.breaches),
+        "Subprocesses overlapping": len(findings.overlaps),
+        "Results swapped": len(findings.swapped),
+        "Fields lost": len(findings.dropped_fields),
         "Workers that exited by themselves": len(findings.exits),
         "Tasks that raised unexpectedly": len(findings.escapes),
         "Kill to running again, s: median": recovery(50),
@@ -68,6 +76,8 @@ def targets(ours):
     yield "Kills that interrupted work", ours["  that interrupted work"], ">=", 100
     for row in ("Jobs not completed", "Steps committed twice", "Side effects doubled", "Capacity exceeded"):
         yield row, ours[row], "==", 0
+    for row in ("Subprocesses overlapping", "Results swapped", "Fields lost"):
+        yield row, ours[row], "==", 0
     yield "Kill to running again, p99, s", ours["  p99"], "<=", 8
 
 
@@ -79,6 +89,7 @@ def main():
     parser.add_argument("--freezes", type=int, default=10, help="of 7 s, or until the step is taken over")
     parser.add_argument("--mishaps", type=int, default=100, help="messages dropped or duplicated")
     parser.add_argument("--outages", type=int, default=3, help="times that Redis is killed, for 2 s")
+    parser.add_argument("--deploys", type=int, default=3, help="each replaces the workers one at a time")
     parser.add_argument("--workers", type=report.positive, default=4, help="a killed one is replaced")
     parser.add_argument("--concurrency", type=report.positive, default=4, help="processes of each worker")
     parser.add_argument("--fsync", choices=["everysec", "always"], default="everysec", help="persistence")
@@ -88,7 +99,7 @@ def main():
     options = parser.parse_args()
     prepare_process()
     report.print_machine()
-    sizes = ("seed", "jobs", "rate", "kills", "freezes", "mishaps", "outages")
+    sizes = ("seed", "jobs", "rate", "kills", "freezes", "mishaps", "outages", "deploys")
     plan = make_plan(**{name: getattr(options, name) for name in sizes})
     findings = {name: endure(name, plan, options) for name in ([options.only] if options.only else SUBJECTS)}
     columns = [figures(found) for found in findings.values()]

@@ -45,9 +45,12 @@ def make_app(url):
                 pass
             elif flavor == "charge":
                 work.charge(name)
+            elif flavor == "pair":
+                for payer in work.payers(name):
+                    work.charge(payer)
             elif flavor in work.CAPACITIES:
                 with slot(client, flavor):
-                    work.use(flavor)
+                    work.train() if flavor == "trainer" else work.use(flavor)
             elif flavor == "flaky" and not task.request.retries:
                 raise task.retry(countdown=1)
             elif flavor == "parent":

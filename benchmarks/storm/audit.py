@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from benchmarks.apps.storm_work import CAPACITIES, STEPS, child_of
+from benchmarks.apps.storm_work import CAPACITIES, STEPS, child_of, payers, receipt_of
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Account:
     ending: str
     commits: list[int]
     trail: list[str]
+    state: dict | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Findings:
     double_effects: list[str]
     missing_effects: list[str]
     breaches: list[dict]
+    overlaps: list[dict]
+    swapped: list[str]
+    dropped_fields: list[str]
+    mixed_releases: int
     interrupting_kills: int
     late_wakers: int
     recoveries: list[Recovery]
@@ -46,7 +51,8 @@ class Findings:
     @property
     def violations(self):
         """Empty if every guarantee held."""
-        names = ("lost", "double_commits", "double_effects", "missing_effects", "breaches", "exits", "escapes")
+        names = ("lost", "double_commits", "double_effects", "missing_effects", "breaches", "overlaps", "swapped")
+        names += ("dropped_fields", "exits", "escapes")
         return {name: found for name in names if (found := getattr(self, name))}
 
 
@@ -59,13 +65,23 @@ def audit(orders, accounts, ledger):
     lost = lost_jobs(flavors, accounts, entries)
     effects = Counter(entry["job"] for entry in entries["effect"])
     by_kill = recoveries(entries)
+    owed = {"charge": lambda name: [name], "pair": payers}
+    due = [
+        payer for name, flavor in flavors.items() if flavor in owed and name not in lost for payer in owed[flavor](name)
+    ]
+    releases = {run["run"]: run.get("release", 0) for run in entries["run"]}
+    done = [account for account in accounts if account.name not in lost and account.state]
     return Findings(
         jobs=len(flavors),
         lost=lost,
         double_commits=double_commits(accounts, entries["run"]),
         double_effects=[job for job, count in effects.items() if count > 1],
-        missing_effects=[j for j, flavor in flavors.items() if flavor == "charge" and j not in lost and not effects[j]],
+        missing_effects=[payer for payer in due if not effects[payer]],
         breaches=breaches(ledger),
+        overlaps=overlaps(ledger),
+        swapped=[a.name for a in done if flavors[a.name] == "pair" and not has_own_receipts(a)],
+        dropped_fields=[a.name for a in done if not has_fields_of(a, releases[a.trail[0]])],
+        mixed_releases=sum(len({releases[run] for run in account.trail}) > 1 for account in done),
         interrupting_kills=sum(map(bool, by_kill)),
         late_wakers=late_wakers(ledger),
         recoveries=[recovery for found in by_kill for recovery in found],
@@ -123,6 +139,31 @@ def breaches(ledger):
             if last_exit.get(pid, 0) > index:  # else it died in there, perhaps by its own worker's hand
                 inside[pid] = entry["resource"]
     return found
+
+
+def overlaps(ledger):
+    """Lines of a trainer's subprocess that came after the next one had begun.
+
+    A frozen worker can end nothing, so a subprocess that was under way when its process or worker froze is excused.
+    """
+    found, calls, frozen, latest = [], {}, set(), None
+    for entry in ledger:
+        if entry["what"] == "freeze":
+            frozen |= {call for call, beat in calls.items() if _strikes(entry, beat["pid"], beat["parent"])}
+        elif entry["what"] == "beat" and entry["call"] not in calls:
+            calls[latest := entry["call"]] = entry
+        elif entry["what"] == "beat" and entry["call"] != latest and entry["call"] not in frozen:
+            found.append(entry)
+    return found
+
+
+def has_own_receipts(account):
+    return account.state["receipts"] == {payer: receipt_of(payer) for payer in payers(account.name)}
+
+
+def has_fields_of(account, release):
+    """The first step fills in every field that its release has."""
+    return all(account.state.get(f"since_{number}") == account.name for number in range(1, release + 1))
 
 
 def late_wakers(ledger):

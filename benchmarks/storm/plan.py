@@ -3,7 +3,17 @@
 import random
 from dataclasses import dataclass
 
-FLAVORS = {"plain": 45, "charge": 20, "screen": 8, "gpu": 12, "timer": 5, "flaky": 5, "parent": 5}
+FLAVORS = {
+    "plain": 37,
+    "pair": 5,
+    "trainer": 3,
+    "charge": 20,
+    "screen": 8,
+    "gpu": 12,
+    "timer": 5,
+    "flaky": 5,
+    "parent": 5,
+}
 """Shares of a hundred jobs."""
 
 
@@ -19,7 +29,7 @@ class Plan:
     outage: float
 
 
-def make_plan(*, seed, jobs, rate, kills, freezes, mishaps, outages, freeze=7.0, outage=2.0):
+def make_plan(*, seed, jobs, rate, kills, freezes, mishaps, outages, deploys=0, freeze=7.0, outage=2.0):
     """A third of the kills and half of the freezes take a whole worker. Half of the mishaps drop a message."""
     chance = random.Random(seed)
     flavors = chance.choices(list(FLAVORS), list(FLAVORS.values()), k=jobs)
@@ -35,6 +45,7 @@ def make_plan(*, seed, jobs, rate, kills, freezes, mishaps, outages, freeze=7.0,
         "drop_message": mishaps // 2,
         "duplicate_message": mishaps - mishaps // 2,
         "kill_redis": outages,
+        "deploy": deploys,
     }
     # One in each equal share of the jobs, so that the faults of a kind neither bunch up nor come too late.
     faults = [

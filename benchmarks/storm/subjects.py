@@ -27,7 +27,8 @@ class Workyard:
         self.lists = [self.yard.store.key.message_list("mixed", level) for level in PRIORITY_LEVELS]
         self.names = {}
 
-    def spawn_worker(self, concurrency):
+    def spawn_worker(self, concurrency, release):
+        self.yard.env[storm_work.RELEASE] = str(release)
         return self.yard.spawn_worker(concurrency)
 
     def is_ready(self, worker):
@@ -41,8 +42,8 @@ class Workyard:
         for job in self.manager.list(status="waiting_confirm").items:
             name = self.manager.checkpoints(job.id)[0].state["name"]
             if job.question and not tail.is_running(name):
-                if name in tail.charged:
-                    storm_work.paid_mark(self.rig.ledger, name).touch()
+                if (payer := job.question.args["job"]) in tail.charged:
+                    storm_work.paid_mark(self.rig.ledger, payer).touch()
                 with suppress(Conflict):
                     self.manager.answer(job.id, job.question.id, "retry")
 
@@ -62,7 +63,7 @@ class Workyard:
                 events = self.manager.events(job.id)
                 commits = [PHASES[event.data["phase"]] for event in events if event.type == "phase.completed"]
                 ending = job.error.code if job.error else job.status
-                yield Account(state["name"], ending, commits, state.get("trail", []))
+                yield Account(state["name"], ending, commits, state.get("trail", []), state)
             if not (cursor := page.next_cursor):
                 return
 
@@ -76,7 +77,7 @@ class Celery:
         self.server = rig.server("--appendfsync", fsync)
         self.app = rig.enter_context(storm_celery.make_app(self.server.url))
 
-    def spawn_worker(self, concurrency):
+    def spawn_worker(self, concurrency, release):
         return self.rig.celery_worker(storm_celery.__name__, concurrency, {URL: self.server.url})
 
     def is_ready(self, worker):

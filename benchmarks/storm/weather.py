@@ -28,7 +28,10 @@ class Storm:
         self.concurrency, self.patience = concurrency, patience
         self.chance = random.Random(plan.seed)
         self.tail = Tail(rig.ledger)
-        self.workers = [subject.spawn_worker(concurrency) for _ in range(workers)]
+        self.workers = [subject.spawn_worker(concurrency, 0) for _ in range(workers)]
+        self.release = 0
+        self.outdated = set()  # the workers that a deploy has yet to replace
+        self.draining = None  # the one that it is replacing
         self.frozen = {}  # a child's or a worker's pid -> since when, and a run that is caught in it
         self.redis_returns = None
         self.stopping = threading.Event()
@@ -42,9 +45,8 @@ class Storm:
                 self._rage(producer)
             finally:
                 self.stopping.set()
-        for worker in self.workers:
-            worker.kill()
         for worker in self.rig.processes:
+            worker.kill()
             for line in worker.log.read_text().splitlines():
                 if "raised unexpected" in line:  # Celery's words. Recovery would otherwise hide such a bug
                     self._note("escape", log=line[-2000:])
@@ -64,7 +66,7 @@ class Storm:
         self._note("kill", worker=run["parent"])
         index = [worker.pid for worker in self.workers].index(run["parent"])
         self.workers[index].kill()
-        self.workers[index] = self.subject.spawn_worker(self.concurrency)
+        self.workers[index] = self.subject.spawn_worker(self.concurrency, self.release)
         return self.tail.forget("parent", run["parent"])
 
     def freeze_child(self):
@@ -104,6 +106,27 @@ class Storm:
         self.redis_returns = time.monotonic() + self.plan.outage
         return True
 
+    def deploy(self):
+        """Begin to replace the workers, one at a time, with those of the next release."""
+        if self.outdated or self.draining:
+            return False
+        self.release += 1
+        self.outdated = set(self.workers)
+        self._note("deploy", release=self.release)
+        return True
+
+    def _roll(self):
+        """A worker is drained once the one before it has gone and every worker is up."""
+        self.outdated &= set(self.workers)
+        if self.draining and not self.draining.alive:
+            self.draining = None
+        if self.outdated and not (self.draining or self.frozen) and all(map(self.subject.is_ready, self.workers)):
+            index = next(index for index, worker in enumerate(self.workers) if worker in self.outdated)
+            self.draining = self.workers[index]
+            self._note("drain", worker=self.draining.pid)
+            _send(os.kill, self.draining.pid, signal.SIGTERM)
+            self.workers[index] = self.subject.spawn_worker(self.concurrency, self.release)
+
     def _produce(self):
         began = time.monotonic()
         for at, order in self.plan.orders:
@@ -129,6 +152,7 @@ class Storm:
                 tended_at = now
                 self._mend(now)
                 with suppress(*OUTAGE):
+                    self._roll()
                     self.subject.operate(self.tail)
                     if now - active_at > self.patience or (now - active_at > QUIET and self.subject.is_idle()):
                         return producer.result()
@@ -156,7 +180,7 @@ class Storm:
             if not worker.alive:
                 self._note("exit", worker=worker.pid, log=worker.log.read_text()[-2000:])
                 worker.signal_group(signal.SIGKILL)
-                self.workers[index] = self.subject.spawn_worker(self.concurrency)
+                self.workers[index] = self.subject.spawn_worker(self.concurrency, self.release)
 
     def _victim(self):
         """A run under way in one of our workers, outside what is frozen."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.apps.storm_work import payers, receipt_of
 from benchmarks.rig import Rig
 from benchmarks.storm.audit import Account, audit
 from benchmarks.storm.plan import make_plan
@@ -12,6 +13,7 @@ from benchmarks.storm.subjects import Workyard
 from benchmarks.storm.weather import Storm
 
 SIZES = {"jobs": 300, "rate": 40, "kills": 6, "freezes": 4, "mishaps": 6, "outages": 1, "freeze": 2.5, "outage": 0.5}
+SIZES |= {"deploys": 1}
 
 
 @pytest.mark.slow
@@ -23,7 +25,7 @@ def test_a_storm_loses_nothing_and_doubles_nothing():
 
     assert findings.violations == {}
     assert findings.interrupting_kills >= 3
-    assert all(findings.counts[what] for what in ("freeze", "drop", "duplicate", "outage", "effect", "enter"))
+    assert {"freeze", "drop", "duplicate", "outage", "effect", "enter", "deploy", "beat"} <= set(+findings.counts)
 
 
 def test_a_seed_always_gives_the_same_storm():
@@ -47,11 +49,13 @@ RUNS = [*whole_run("a", 1, None), *whole_run("b", 2, "a"), *whole_run("c", 3, "b
 EFFECT = entry("effect", job="job")
 SOUND = Account("job", "completed", [1, 2, 3], ["a", "b", "c"])
 ENTER, LEAVE = ({pid: entry(what, pid, resource="screen") for pid in (2, 3)} for what in ("enter", "leave"))
+BEAT = {pid: entry("beat", pid, call=pid) for pid in (2, 3)}
+OF_RELEASE_1 = [line | {"release": 1} for line in RUNS]
 
 
-def judge(accounts, ledger):
+def judge(accounts, ledger, flavor="charge"):
     timed = [line | {"at": second} for second, line in enumerate(ledger)]
-    return audit([{"name": "job", "flavor": "charge"}], accounts, timed)
+    return audit([{"name": "job", "flavor": flavor}], accounts, timed)
 
 
 @pytest.mark.parametrize(
@@ -66,12 +70,23 @@ def judge(accounts, ledger):
         ([SOUND], [*RUNS, EFFECT, EFFECT], "double_effects"),
         ([SOUND], RUNS, "missing_effects"),
         ([SOUND], [*RUNS, EFFECT, ENTER[2], ENTER[3], LEAVE[2], LEAVE[3]], "breaches"),
+        ([SOUND], [*RUNS, EFFECT, BEAT[2], entry("kill", child=2), BEAT[3], BEAT[2]], "overlaps"),
+        ([replace(SOUND, state={"since_1": ""})], [*OF_RELEASE_1, EFFECT], "dropped_fields"),
         ([SOUND], [*RUNS, EFFECT, entry("exit", worker=100)], "exits"),
         ([SOUND], [*RUNS, EFFECT, entry("escape", log="KeyError")], "escapes"),
     ],
 )
 def test_the_audit_sees_each_broken_guarantee(accounts, ledger, violation):
     assert list(judge(accounts, ledger).violations) == [violation]
+
+
+@pytest.mark.parametrize(("order", "violations"), [(1, []), (-1, ["swapped"])])
+def test_the_audit_sees_swapped_results(order, violations):
+    pair = payers("job")
+    account = replace(SOUND, state={"receipts": dict(zip(pair, map(receipt_of, pair[::order]), strict=True))})
+    ledger = [*RUNS, *(entry("effect", job=payer) for payer in pair)]
+
+    assert list(judge([account], ledger, "pair").violations) == violations
 
 
 def test_the_audit_allows_a_rerun_and_a_frozen_holder():
