@@ -1,7 +1,7 @@
 -- Take over one batch of what the first release left waiting or running, once none of its workers is alive.
 -- Inputs: batch.
 -- Replies: 'done', 'more', or 'blocked' while such a worker is alive.
---@include locks format_1
+--@include locks format_1 clock
 local names = {'lanes_1', 'lock_timers_1', 'leases_1', 'deadlines_1', 'timers_1', 'lists_1', 'cascades_1'}
 for i, name in ipairs(names) do names[i] = key(name) end
 if first_release_is_running() then
@@ -9,6 +9,8 @@ if first_release_is_running() then
   return 'blocked'
 end
 if call('EXISTS', unpack(names)) == 0 then return 'done' end
+-- After an outage of Redis its workers seem dead, as ours do, until they have had a moment to renew.
+if now < read_clock().hold_until then return 'blocked' end
 local last = A.batch - 1
 
 -- Locks come first, so that every waiter has its place before any job runs.
