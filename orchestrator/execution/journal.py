@@ -244,7 +244,7 @@ class Journal:
             self._step.interrupt(self._nondeterministic(what))
         if entry.get("shown", asked["shown"]) == asked["shown"] and not asked["shown"].endswith("…"):
             return field, entry  # format 1 recorded no arguments for it, or it is the same call in another handler
-        recorded = entry.get("shown", asked["shown"])
+        recorded = str(entry.get("shown", asked["shown"]))
         # Once a call has taken a later entry, positions no longer say which call is which.
         shuffled = self._overtaken.get((entry.get("line", ""), operation), 0) > entry.get("place", 0)
         self.mismatch(
@@ -271,7 +271,7 @@ class Journal:
                 self._marks.discard(name)
             else:
                 entry = self._read(field)
-                self._borrowings.add(field, entry["op"], entry.get("shown", ""), mark["by"])
+                self._borrowings.add(field, entry["op"], str(entry.get("shown")), mark["by"])
 
     def _swapped(self, borrowed: Borrowed) -> NoReturn:
         entry = self._read(borrowed.field)
