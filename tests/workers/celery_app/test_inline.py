@@ -17,7 +17,7 @@ NEW = 5  # the level of a new job of normal priority
 
 @pytest.fixture
 def yard(fleet):
-    """With the longest streaks, so that a step is quick even on a busy machine."""
+    """With the longest time slice, so that a step is quick even on a busy machine."""
     yard = fleet(APP, streak=1)
     yard.publish_catalog()
     return yard
@@ -51,7 +51,7 @@ def test_quick_steps_skip_the_parent_and_keep_their_order(yard, ledger, pool):
 
 
 @pytest.mark.slow
-def test_queues_take_turns_in_a_streak(yard, ledger):
+def test_queues_take_turns_in_an_inline_run(yard, ledger):
     left, right = start(yard, 40, "left"), start(yard, 40, "right")
 
     yard.worker()
@@ -62,13 +62,13 @@ def test_queues_take_turns_in_a_streak(yard, ledger):
 
 
 @pytest.mark.slow
-def test_a_streak_takes_only_from_the_queues_that_its_worker_serves_now(yard, ledger):
+def test_an_inline_run_takes_only_from_the_queues_that_its_worker_serves_now(yard, ledger):
     yard.worker()
     finish(yard, start(yard, 1, "left") + start(yard, 1, "right"))
     with closing(Celery(set_as_current=False)) as remote:
         remote.conf.update(broker_settings(yard.store.settings))
         assert remote.control.cancel_consumer("right", reply=True, limit=1, timeout=30)
-    finish(yard, start(yard, 1, "left", {"sleep": 1}))  # outlasts any streak that began before
+    finish(yard, start(yard, 1, "left", {"sleep": 1}))  # outlasts any inline run that began before
     unserved = start(yard, 1, "right", priority="high")
 
     finish(yard, start(yard, 20, "left"))
@@ -88,10 +88,10 @@ def test_a_slow_phase_goes_through_the_parent_and_keeps_its_place(yard, ledger):
 
 @pytest.mark.parametrize(
     ("arguments", "streak"),
-    [([], "0"), (["--task-events"], "1"), (["--max-tasks-per-child", "1000"], "1"), (["--soft-time-limit", "60"], "1")],
+    [([], "0"), (["--max-tasks-per-child", "1000"], "1"), (["--soft-time-limit", "60"], "1")],
 )
 @pytest.mark.slow
-def test_there_are_no_streaks_when_they_are_off_or_celery_counts_each_task(yard, ledger, arguments, streak):
+def test_there_are_no_inline_tasks_when_they_are_off_or_celery_counts_each_task(yard, ledger, arguments, streak):
     jobs = start(yard, 10, "pair")
 
     yard.spawn([*CELERY_WORKER, *arguments], {"WORKYARD_STREAK": streak})
@@ -102,7 +102,7 @@ def test_there_are_no_streaks_when_they_are_off_or_celery_counts_each_task(yard,
 
 
 @pytest.mark.slow
-def test_a_streak_ends_on_time_under_a_backlog(yard, ledger):
+def test_an_inline_run_ends_on_time_under_a_backlog(yard, ledger):
     jobs = start(yard, 30, state={"sleep": 0.1})
 
     yard.worker()
@@ -111,7 +111,7 @@ def test_a_streak_ends_on_time_under_a_backlog(yard, ledger):
     assert 3 <= len(ledger.read("received")) < 30
 
 
-def test_a_draining_worker_ends_its_streak(yard, ledger):
+def test_a_draining_worker_ends_its_inline_run(yard, ledger):
     _, (held,), after = start(yard, 2), start(yard, 1, state={"gate": "go"}), start(yard, 5)
     worker = yard.worker()
     ledger.wait_for("step", job=held)
@@ -147,7 +147,7 @@ def test_a_message_of_an_unknown_task_is_left_to_the_parent(yard, ledger):
     assert "unregistered task" in worker.log.read_text()
 
 
-def test_a_process_killed_in_a_streak_costs_one_step_a_second_run(yard, ledger):
+def test_a_process_killed_in_an_inline_run_costs_one_step_a_second_run(yard, ledger):
     before, (victim,), after = start(yard, 5), start(yard, 1, state={"die_once": True}), start(yard, 5)
 
     yard.worker()
@@ -157,7 +157,7 @@ def test_a_process_killed_in_a_streak_costs_one_step_a_second_run(yard, ledger):
     assert [len(yard.events(job, "phase.interrupted")) for job in (*before, victim)] == [0] * 5 + [1]
 
 
-def test_a_step_that_turns_slow_in_a_streak_holds_no_other_message_and_can_be_drained(yard, ledger):
+def test_a_step_that_turns_slow_in_an_inline_run_holds_no_other_message_and_can_be_drained(yard, ledger):
     _, (stuck,), after = start(yard, 5), start(yard, 1, state={"gate": "go"}), start(yard, 5)
     first = yard.worker(env={"WORKYARD_GRACE": "0"})
     ledger.wait_for("step", job=stuck)
@@ -180,3 +180,45 @@ def test_a_phase_may_make_a_celery_app_of_its_own(yard, ledger):
 
     assert len(ledger.read("received")) < 20
     assert lost_messages(yard) == 0
+
+
+def test_a_jobs_next_step_needs_no_message_unless_its_queue_differs(yard, ledger):
+    jobs = start(yard, 1, "five") + start(yard, 1, "across")
+
+    yard.worker()
+    finish(yard, jobs)
+
+    assert yard.server.client.info("commandstats")["cmdstat_lpush"]["calls"] == 3
+    assert len({entry["task"] for entry in ledger.read("task")}) == 7
+
+
+def test_past_its_time_slice_a_job_gives_way_to_a_step_that_is_as_urgent(yard, ledger):
+    (woken,), (long,) = start(yard, 1, state={"signal": "wake"}), start(yard, 1, "five", {"gate": "go", "sleep": 0.2})
+    yard.worker(env={"WORKYARD_STREAK": "0.1"})
+    ledger.wait_for("step", job=long)
+    yard.manager.send(woken, "wake")
+    ledger.open_gate("go")
+
+    finish(yard, [long, woken])
+
+    assert jobs_in(ledger, "step").index(woken) <= 2
+
+
+def test_a_five_phase_job_costs_redis_at_most_100_commands(yard, ledger):
+    """Counted with MONITOR, by the job's id, since the worker's own upkeep depends on how long the test takes."""
+    yard.worker()
+    finish(yard, start(yard, 3, "five"))  # loads the scripts and the catalog
+    client, scripts = yard.server.client, [[]]
+
+    with client.monitor() as monitor:
+        jobs = start(yard, 20, "five", {"text": "x" * 1000})
+        ledger.wait_for("done", count=23 * 5)
+        client.echo("counted")
+        while (seen := monitor.next_command())["command"] != "ECHO counted":
+            if seen["client_type"] != "lua":
+                scripts.append([])
+            scripts[-1].append(seen["command"])
+
+    of_jobs = [commands for commands in scripts if any(job in " ".join(commands) for job in jobs)]
+    fetches = len(jobs)  # a pop does not name its job
+    assert 30 < (sum(map(len, of_jobs)) + fetches) / len(jobs) <= 100
