@@ -54,8 +54,8 @@ def run_page(request, server, tmp_path, monkeypatch):
                 monkeypatch.setenv(f"WORKYARD_{name.upper()}", value)
         for example in examples(page):
             run_example(page, example)
-        with GeneralManager() as manager:
-            assert [job.error for job in manager.list(status="failed").items] == []
+        with RealYard(App(builtins=[]), server) as real:  # a bare manager would reach the yard of the page's own test
+            assert [job.error for job in real.manager.list(status="failed").items] == []
 
     with ExitStack() as stack:
         yield run
