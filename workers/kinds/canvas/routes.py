@@ -22,6 +22,7 @@ class Routes:
 
     def __init__(self, app: Celery) -> None:
         self.app = app
+        self._unrouted: dict[str, str] = {}
 
     @cached_property
     def names(self) -> list[str]:
@@ -53,11 +54,13 @@ class Routes:
         return self.app.tasks[call["task"]]
 
     def queue_of(self, call: Node) -> str:
-        task, asked = self.task(call), call.get("options", {}).get("queue")
-        args, kwargs = (
-            wire.decode([call.get("args", []), call.get("kwargs", {})]) if self.app.amqp.router.routes else ((), {})
-        )
-        queue = asked or self._queue(task, task_name(call), args, kwargs)
+        task, name, queue = self.task(call), task_name(call), call.get("options", {}).get("queue")
+        if not queue and self.app.amqp.router.routes:
+            queue = self._queue(task, name, *wire.decode([call.get("args", []), call.get("kwargs", {})]))
+        elif not queue:
+            queue = self._unrouted.get(task.name) or self._unrouted.setdefault(
+                task.name, self._queue(task, name, (), {})
+            )
         if queue not in self.phases:
             raise FatalError(unknown_queue(queue), code="UNKNOWN_QUEUE")
         return queue

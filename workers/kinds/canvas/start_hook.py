@@ -30,7 +30,7 @@ def check_start(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, set
             raise InvalidInput(unknown_task(task_name(node), tasks), code="UNKNOWN_TASK")
         if (queue := node.get("options", {}).get("queue")) and queue not in queues:
             raise InvalidInput(unknown_queue(queue), code="UNKNOWN_QUEUE")
-    return Accepted(title=describe(plan))
+    return Accepted(title=describe(plan), label=describe(plan[:1]))
 
 
 def unknown_task(name: str, known: list[str]) -> str:

@@ -64,7 +64,7 @@ class CanvasStep:
         if "queue" not in node:
             phase, after = self._route(node), self._delay(node)
             if after or phase != self._ctx.phase:
-                return Goto(phase, after=after)
+                return Goto(phase, after=after, label=plans.describe([node]))
         return self._call(node)
 
     def time_out(self) -> NoReturn:
@@ -85,7 +85,8 @@ class CanvasStep:
         state = self._state
         if not (state.links or state.todo):
             return Finish(state.output)
-        return Goto(self._ctx.phase)  # not the next task's: a router that raises must not undo this step
+        # The next step routes its own task, since a router that raises must not undo this one.
+        return Goto(self._ctx.phase, label="links" if state.links else plans.describe(state.todo[:1]))
 
     def _route(self, call: Node) -> str:
         call["queue"] = self._routes.queue_of(call)
@@ -148,7 +149,6 @@ class CanvasStep:
             task.backend.mark_as_revoked(call["id"], "expired", store_result=not task.ignore_result)
             signals.task_revoked.send(task, request=Request(request), terminated=False, signum=None, expired=True)
             self._fail([], TaskRevokedError("expired"), call["id"], name)
-        ctx.emit("task.started", {"task": name, "id": call["id"], "retries": request["retries"]})
         if limit := request["timelimit"][0]:
             ctx.limit_time(limit)
         ahead = {part: len(request[part] or ()) for part in ("chain", "callbacks")}
@@ -159,7 +159,7 @@ class CanvasStep:
         if "replace" in attempt.sent:
             return self._replace(call, attempt.sent["replace"])
         if isinstance(attempt.value, Reject) and attempt.state == "REJECTED" and attempt.value.requeue:
-            return Goto(ctx.phase)
+            return self._go_on()
         if attempt.state in ("FAILURE", "REJECTED"):
             self._fail([call] if attempt.state == "FAILURE" else [], attempt.value, call["id"], name, attempt.request)
         if attempt.state != "SUCCESS":
@@ -200,22 +200,22 @@ class CanvasStep:
         self._ctx.note(why)
         return Finish(None, partial=True)
 
-    def _retry(self, call: Node, signature: Any) -> Goto:
+    def _retry(self, call: Node, signature: Any) -> Goto | Finish:
         options = {name: value for name in _RETRY_OPTIONS if (value := signature.options.get(name)) not in (None, {})}
         (again,) = plans.make_plan(wire.canvas_input(dict(signature, options=options))["canvas"])
         kept = {name: value for name, value in call.get("options", {}).items() if name not in _RETRY_OPTIONS}
         for name in ("args", "kwargs", "queue", "eta", "expires"):
             call.pop(name, None)
         call |= again | {"options": kept | again["options"]}
-        return Goto(self._ctx.phase)
+        return self._go_on()
 
-    def _replace(self, call: Node, signature: Any) -> Goto:
+    def _replace(self, call: Node, signature: Any) -> Goto | Finish:
         plan = plans.make_plan(wire.canvas_input(signature)["canvas"])
         plans.add_errbacks(plan, call.get("link_error", []))
         last = plan[-1]
         last |= {"id": call["id"], "link": [*last.get("link", ()), *call.get("link", ())]}
         self._state.todo[:1] = plan
-        return Goto(self._ctx.phase)
+        return self._go_on()
 
     def _fork(self, fork: Node) -> Goto | Finish:
         ctx = self._ctx

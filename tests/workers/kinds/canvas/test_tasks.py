@@ -30,7 +30,8 @@ def test_a_job_is_named_for_its_tasks_and_takes_the_options_of_start(yard, t):
     assert yard.manager.start_canvas(canvas(), idempotency_key="k").id == job.id
     assert (job.title, job.labels, job.priority) == ("add | group(mul × 2) | tsum", {"a": "b"}, "high")
     assert yard.finish(job.id).output == 10
-    assert [e.data["task"] for e in yard.manager.events(job.id) if e.type == "task.started"] == ["add", "tsum"]
+    shown = [event.data["label"] for event in yard.manager.events(job.id) if event.type == "phase.started"]
+    assert shown == ["add", "group(mul × 2)", "group(mul × 2)", "tsum"]  # a group's step parks, and runs again
 
 
 def test_the_json_of_a_signature_starts_a_job_on_fakeredis(app, workyard):
