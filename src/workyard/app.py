@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Unpack
 
 from workyard.orchestrator.definitions.registry import Registry
+from workyard.schemas.errors import DefinitionError
 from workyard.orchestrator.definitions.workflow import LimitOptions
 from workyard.workers.apps import BUILTINS, add_builtins
 from workyard.workers.kinds.agents.langgraph import kind as agent_kind
@@ -17,16 +18,21 @@ if TYPE_CHECKING:
 class App(Registry):
     """The kinds, tools and groups that a fleet serves. `builtins` picks among the built-in kinds.
 
-    With `celery`, that app's tasks and canvases run here as jobs of the kind "canvas".
+    With `celery`, that app's tasks and canvases run here as jobs of the kind "canvas". With `beat`, its
+    `beat_schedule` becomes schedules.
     """
 
-    def __init__(self, *, builtins: Iterable[str] = tuple(BUILTINS), celery: "Celery | None" = None) -> None:
+    def __init__(
+        self, *, builtins: Iterable[str] = tuple(BUILTINS), celery: "Celery | None" = None, beat: bool = False
+    ) -> None:
         super().__init__()
         add_builtins(self, builtins)
         if celery is not None:
             from workyard.workers.kinds.canvas import kind as canvas_kind
 
-            canvas_kind.register(self, celery)
+            canvas_kind.register(self, celery, with_beat=beat)
+        elif beat:
+            raise DefinitionError("App(beat=True) needs celery=, whose beat_schedule it takes over.")
 
     def agent(
         self,

@@ -1,6 +1,6 @@
 """The definition of the `canvas` kind, and `ctx.call_task`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from workyard.schemas.catalog import KindInfo
 from workyard.schemas.errors import DefinitionError
 from workyard.schemas.settings import DAY
 from workyard.workers.kinds import start_hooks
-from workyard.workers.kinds.canvas import failures, remote, wire
+from workyard.workers.kinds.canvas import beat, failures, remote, wire
 from workyard.workers.kinds.canvas.plan import make_plan
 from workyard.workers.kinds.canvas.routes import Routes, queue_name
 from workyard.workers.kinds.canvas.start_hook import QUEUES, TASKS
@@ -49,10 +49,11 @@ def _first_state(given: CanvasInput) -> CanvasState:
 class CanvasWorkflow(Workflow[CanvasState]):
     """Its phases are the app's queues. They are made on first use, when the app has all its tasks."""
 
-    def __init__(self, routes: Routes) -> None:
+    def __init__(self, routes: Routes, on_first_use: Callable[[], None] | None) -> None:
         super().__init__(KIND, state=CanvasState, input=CanvasInput, init=_first_state, max_steps=10**9)
         del self.phases
         self._routes = routes
+        self._on_first_use = on_first_use
         self.start_hook = start_hooks.CANVAS
 
     @cached_property
@@ -71,6 +72,9 @@ class CanvasWorkflow(Workflow[CanvasState]):
         return (name,)
 
     def describe(self, default_model: str | None) -> KindInfo:
+        first_use, self._on_first_use = self._on_first_use, None
+        if first_use:
+            first_use()
         info = super().describe(default_model)
         schema = info.input_schema | {TASKS: self._routes.names, QUEUES: self._routes.queues}
         return info.model_copy(update={"input_schema": schema})
@@ -84,12 +88,12 @@ class CanvasWorkflow(Workflow[CanvasState]):
         CanvasStep(self._routes, state, ctx).time_out()
 
 
-def register(app: Registry, celery: Celery) -> Routes:
+def register(app: Registry, celery: Celery, *, with_beat: bool) -> None:
     if not isinstance(celery, Celery):
         raise DefinitionError(f"App's `celery` must be your Celery app, not {celery!r}.")
-    app.workflows[KIND] = CanvasWorkflow(routes := Routes(celery))
+    routes = Routes(celery)
+    app.workflows[KIND] = CanvasWorkflow(routes, partial(beat.add_schedules, app, routes) if with_beat else None)
     app.call_task = partial(_call_task, celery)
-    return routes
 
 
 def _call_task(celery: Celery, ctx: Context, signature: Mapping[str, Any], elsewhere: bool) -> Any:

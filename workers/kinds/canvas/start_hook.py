@@ -9,7 +9,7 @@ from workyard.schemas.catalog import KindInfo
 from workyard.schemas.errors import InvalidInput, LimitExceeded
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import dump, shorten
-from workyard.workers.kinds.canvas.plan import describe, make_plan, task_name, walk
+from workyard.workers.kinds.canvas.plan import Plan, describe, make_plan, task_name, walk
 
 TASKS, QUEUES = "x-celery-tasks", "x-celery-queues"
 """Keywords of the kind's input schema."""
@@ -18,8 +18,12 @@ TASKS, QUEUES = "x-celery-tasks", "x-celery-queues"
 def check_start(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, settings: Settings) -> Accepted:
     if job_input.get("remote"):  # their own workers know tasks and options that we do not
         return Accepted(title=f"remote: {job_input['canvas'].get('task')}")
+    plan = checked_plan(job_input, kind.input_schema[TASKS], kind.input_schema[QUEUES], settings)
+    return Accepted(title=describe(plan), label=describe(plan[:1]))
+
+
+def checked_plan(job_input: dict[str, Any], tasks: list[str], queues: list[str], settings: Settings) -> Plan:
     plan = make_plan(job_input["canvas"], job_input.get("args"), job_input.get("kwargs"))
-    tasks, queues = kind.input_schema[TASKS], kind.input_schema[QUEUES]
     for node, depth in walk(plan):
         if depth > settings.max_child_depth:
             limit = settings.max_child_depth
@@ -30,7 +34,7 @@ def check_start(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, set
             raise InvalidInput(unknown_task(task_name(node), tasks), code="UNKNOWN_TASK")
         if (queue := node.get("options", {}).get("queue")) and queue not in queues:
             raise InvalidInput(unknown_queue(queue), code="UNKNOWN_QUEUE")
-    return Accepted(title=describe(plan), label=describe(plan[:1]))
+    return plan
 
 
 def unknown_task(name: str, known: list[str]) -> str:
