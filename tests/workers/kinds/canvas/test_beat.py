@@ -53,10 +53,10 @@ def test_a_crontab_ticks_when_celerys_would(celery, fields):
         ({"task": "add", "schedule": 5, "options": {"priority": 1}}, "priority"),
     ],
 )
-def test_an_entry_that_cannot_be_kept_is_refused_by_name(celery, workyard, entry, said):
+def test_an_entry_that_cannot_be_kept_is_refused_by_name(celery, entry, said):
     celery.conf.beat_schedule = {"odd": entry}
     with pytest.raises(DefinitionError, match=f'"odd" of beat_schedule.*{said}'):
-        workyard(App(builtins=(), celery=celery, beat=True))
+        App(builtins=(), celery=celery, beat=True).workflows["canvas"].describe(None)
 
 
 def test_beat_needs_a_celery_app():

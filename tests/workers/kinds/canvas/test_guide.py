@@ -38,6 +38,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 def test_each_signature_gives_what_the_guide_says(yard, t):
     got = {name: get(yard, build(t), *args) for name, (build, args, _) in CASES.items()}
     assert got == {name: expected for name, (*_, expected) in CASES.items()}
