@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Unpack
 
 from workyard.orchestrator.definitions.registry import Registry
-from workyard.schemas.errors import DefinitionError
 from workyard.orchestrator.definitions.workflow import LimitOptions
+from workyard.schemas.errors import DefinitionError
 from workyard.workers.apps import BUILTINS, add_builtins
 from workyard.workers.kinds.agents.langgraph import kind as agent_kind
 from workyard.workers.kinds.agents.planner import kind as planner_kind

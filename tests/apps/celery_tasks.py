@@ -11,6 +11,8 @@ from celery.exceptions import Ignore, SoftTimeLimitExceeded
 from tests.harness.ledger import Ledger
 
 URL = "TEST_CELERY_URL"
+MARK = "celery.accumulate"
+"""With no arguments, a task that a test sends to see how far a worker is."""
 
 
 class Recorded(Task):
@@ -120,3 +122,8 @@ def make_celery(url, *, backend=False, **settings):
 if URL in os.environ:
     app = make_celery(os.environ[URL], backend=True)
     signals.worker_ready.connect(lambda **_: Ledger().write("ready"), weak=False)
+
+    @signals.task_prerun.connect
+    def _note_prerun(task, args, **_):
+        if args or task.name != MARK:
+            Ledger().write("prerun")

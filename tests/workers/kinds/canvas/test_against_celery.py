@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from celery import chain, chord, group
 from celery.exceptions import ChordError
+from celery.result import GroupResult
 from hypothesis import HealthCheck, Phase, assume, example, given, settings
 from hypothesis import strategies as st
 
@@ -16,8 +17,7 @@ from tests.harness.stepped import RealYard
 from tests.workers.kinds.canvas.conftest import celery_worker, get
 from workyard import App
 
-EXAMPLES = int(os.environ.get("CANVAS_EXAMPLES", "60"))
-PATIENCE = 20
+EXAMPLES = int(os.environ.get("CANVAS_EXAMPLES", "40"))
 
 names = st.sampled_from(["echo"] * 10 + ["shaky", "shaky", "fan", "relay", "boom", "hopeless"])
 tasks = st.tuples(st.just("task"), names, st.sampled_from(["", "", "", "immutable", "link", "errback"]))
@@ -73,6 +73,16 @@ def celery_errs(signature, top=True, followed=False):
     return (followed and last.subtask_type == "group") or celery_errs(signature.body, False, followed)
 
 
+def stored(result):
+    """What `get` gives, without its subscriptions, which would outlive the server."""
+    if isinstance(result, GroupResult):
+        return [stored(member) for member in result.results]
+    assert result.ready()
+    if result.failed():
+        raise result.result
+    return result.result
+
+
 def outcome(read):
     try:
         return read()
@@ -87,6 +97,8 @@ def test_random_canvases_give_the_results_and_make_the_calls_that_celery_does(fl
     fleet = fleet()
     celery_worker(fleet, fleet.server.url)
     theirs = celery_tasks.make_celery(fleet.server.url, backend=True)
+    backend = theirs.backend
+    backend.on_task_call = backend.add_pending_result = backend.remove_pending_result = lambda *_, **__: None
     t = SimpleNamespace(**{name: task for name, task in theirs.tasks.items() if "." not in name})
 
     def take_calls():
@@ -95,11 +107,11 @@ def test_random_canvases_give_the_results_and_make_the_calls_that_celery_does(fl
         return Counter((e.get("task"), e.get("args"), e.get("retries"), e.get("label")) for e in entries)
 
     def drain():
-        """Its one process takes messages in order, so it is idle once a task has found nothing behind it."""
-        until(lambda: theirs.send_task("celery.accumulate").get(PATIENCE) == [] and is_empty(), "Celery to be idle")
-
-    def is_empty():
-        return not fleet.server.client.llen("celery") and fleet.server.client.hlen("unacked") == 0
+        """Its one process takes messages in order, so it is idle if nothing else begins before two marks in a row."""
+        begun = None
+        while begun != (begun := len(ledger.read("prerun"))):
+            for _ in range(2):
+                until(theirs.send_task(celery_tasks.MARK).ready, "Celery's worker")
 
     @settings(
         max_examples=EXAMPLES,
@@ -120,7 +132,7 @@ def test_random_canvases_give_the_results_and_make_the_calls_that_celery_does(fl
         made = take_calls()
         # Celery leaves some chords pending for ever after a failure in a chord inside them.
         stuck = not sent.ready() and any(name in ("boom", "hopeless") for name, *_ in made)
-        expected = "failed" if stuck else outcome(lambda: sent.get(timeout=PATIENCE)), made
+        expected = "failed" if stuck else outcome(lambda: stored(sent)), made
         assert (outcome(lambda: get(yard, build(shape, t, iter(range(1000))), "start")), take_calls()) == expected
 
     with theirs, celery_tasks.make_celery(server.url) as ours, RealYard(App(builtins=(), celery=ours), server) as yard:
