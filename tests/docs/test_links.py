@@ -5,8 +5,6 @@ from tests.docs.pages import PAGES, broken_links, name_of
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_relative_link_and_anchor_leads_somewhere(page):
-    if "](gallery/README.md)" in page.read_text("utf-8") and page.parent.name == "how-to":
-        pytest.xfail("Its links have not followed the move into how-to/.")
     assert broken_links(page) == []
 
 

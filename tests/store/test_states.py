@@ -45,4 +45,4 @@ def test_every_checkpoint_of_a_state_that_barely_changes_reads_whole_and_takes_l
         states = [checkpoint.state for checkpoint in yard.manager.checkpoints(job.id)]
 
     assert states == [{"text": TEXT.decode(), "round": n} for n in range(21)]
-    assert server.client.memory_usage(f"workyard:job:{job.id}", samples=0) < 3 * len(TEXT)
+    assert server.client.memory_usage(f"workyard:job:{job.id}:data", samples=0) < 3 * len(TEXT)

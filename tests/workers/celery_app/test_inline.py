@@ -193,8 +193,10 @@ def test_a_jobs_next_step_needs_no_message_unless_its_queue_differs(yard, ledger
 
 
 def test_past_its_time_slice_a_job_gives_way_to_a_step_that_is_as_urgent(yard, ledger):
-    (woken,), (long,) = start(yard, 1, state={"signal": "wake"}), start(yard, 1, "five", {"gate": "go", "sleep": 0.2})
+    (woken,) = start(yard, 1, state={"signal": "wake"})
     yard.worker(env={"WORKYARD_STREAK": "0.1"})
+    yard.wait_for_status(woken, "waiting")
+    (long,) = start(yard, 1, "five", {"gate": "go", "sleep": 0.2})
     ledger.wait_for("step", job=long)
     yard.manager.send(woken, "wake")
     ledger.open_gate("go")
