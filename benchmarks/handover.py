@@ -1,81 +1,98 @@
-"""The time from one holder's release of a slot to the next waiter's start, with idle workers.
+"""What a tool call and a slot's hand-over cost, beside the first release and at scale.
 
-Jobs are parked in line for a tool of capacity 1. Each gap runs from the last line of one call's function to the first
-line of the next. For scale, the same run times a new job from `start` to the first line of a tool that takes no lock.
+A call is timed inside a phase that makes many, with nobody else waiting. A hand-over runs from the last line of one
+call's function to the first line of the next, with idle workers. The two releases take turns.
+
+At scale, a hand-over is Redis's time for the script that takes slots from a canceled holder and gives them to the next
+waiter. Each call takes a slot of a per-host group and a named slot of a fleet-wide one.
 """
 
-import time
-from itertools import pairwise
+import json
+import os
+import subprocess
+import sys
 from statistics import median
 
 from benchmarks import report
-from benchmarks.rig import Rig, Yard, prepare_process
-from tests.harness.ledger import Ledger, until
+from benchmarks.baseline import baseline_env
+from benchmarks.rig import Rig, prepare_process
+from tests.harness.fleet import ROOT, WORKYARD
+from tests.harness.stepped import RealYard
 from workyard import App
+from workyard.workers.runtime.logs import configure_logs
 
-GOAL_MS = 15
-BUSY_SECONDS = 0.03
-"""Long enough for the previous holder's job to have ended, so that the workers are idle."""
-
-app = App(builtins=["tool"])
+MEASURES = ("A call with no lock", "A call with a capacity", "A hand-over")
 
 
-@app.tool(capacity=1)
-def turn(gated: bool = False) -> tuple[float, float]:
-    began = time.time()
-    if gated:
-        Ledger().pass_gate("go")
-    time.sleep(BUSY_SECONDS)
-    return began, time.time()
+def start_release(rig, env):
+    """Returns a function that measures it once."""
+    env = env | {"WORKYARD_REDIS_URL": rig.server().url, "WORKYARD_APP": "benchmarks.apps.turns:app"}
+    for worker in [rig.spawn([*WORKYARD, "worker", "--concurrency", "2"], env) for _ in range(2)]:
+        rig.wait_until_ready(worker, lambda log=worker.log: "Worker ready" in log.read_text())
+    client = [sys.executable, "-m", "benchmarks.apps.turns"]
+    return lambda count: json.loads(subprocess.check_output([*client, str(count)], env=os.environ | env, cwd=ROOT))
 
 
-@app.tool
-def clock() -> float:
-    return time.time()
+def beside_the_first_release(options):
+    with Rig() as rig:
+        releases = start_release(rig, {}), start_release(rig, baseline_env(rig))
+        rounds = [[measure(options.jobs) for measure in releases] for _ in range(options.rounds)]
+    rows = []
+    for index, what in enumerate(MEASURES):
+        ours, theirs = ([taken[side][index] for taken in rounds] for side in (0, 1))
+        rows.append((what, median(ours), median(theirs), report.median_ratio(ours, theirs)))
+    report.print_table(("Median ms", "Now", "First release", "Ratio"), rows)
+    return [(f"{what}, against the first release", ratio, "<=", 0.5) for what, *_, ratio in rows]
 
 
-def hand_overs(yard, count):
-    def start(**args):
-        return yard.manager.start("tool", {"tool": "turn", "args": args}).id
+def backlog(rig, waiters, slots):
+    """Returns a function that hands over once, and gives Redis's microseconds."""
+    app, server = App(builtins=["tool"]), rig.server("--appendonly", "no")
+    app.group("gpu", per_host=True)
+    app.group("seat", slots=[f"seat-{number}" for number in range(slots)])
+    app.tool(name="use", group=["gpu", "seat"])(lambda: None)
+    yard = rig.enter_context(RealYard(app, server, lease=3600))
+    jobs = [yard.manager.start("tool", {"tool": "use"}).id for _ in range(waiters + slots)]
+    yard.work()
+    for first in range(0, slots, 4):
+        yard._hosts.add(
+            f"host-{first}", {"gpu": range(min(4, slots - first))}
+        )  # not `add_host`, which would run the jobs
 
-    def use():
-        return next(tool for tool in yard.manager.tools().tools if tool.name == "turn")
+    def hand_over():
+        server.client.config_resetstat()
+        yard.manager.cancel(jobs.pop(0))
+        taken = server.client.info("commandstats")["cmdstat_evalsha"]["usec"]
+        if yard.manager.status(jobs[slots - 1]).status != "running":
+            raise RuntimeError("The slot did not go to the first waiter.")
+        return taken
 
-    jobs = [start(gated=True)]
-    until(lambda: use().holders, "the first holder")
-    jobs += [start() for _ in range(count)]
-    until(lambda: use().waiting == count, "the line to form", 60 + count)
-    yard.rig.ledger.open_gate("go")
-    yard.manager.result(jobs[-1], timeout=60 + count)
-    turns = sorted(yard.manager.result(job).output for job in jobs)
-    return [1000 * (later[0] - earlier[1]) for earlier, later in pairwise(turns)]
+    return hand_over
 
 
-def fresh_starts(yard, count):
-    for _ in range(count):
-        time.sleep(BUSY_SECONDS)
-        asked = time.time()
-        yield 1000 * (yard.manager.result(yard.manager.start("tool", {"tool": "clock"}).id).output - asked)
+def at_scale(options):
+    configure_logs("warning")
+    sizes = (10, 2), (options.waiters, options.slots)
+    with Rig() as rig:
+        lines = [backlog(rig, *size) for size in sizes]
+        small, large = zip(*([hand_over() for hand_over in lines] for _ in range(9)), strict=True)
+    rows = [(*size, median(times)) for size, times in zip(sizes, (small, large), strict=True)]
+    report.print_table(("Waiters", "Slots", "Redis's µs for a hand-over"), rows)
+    return [("A hand-over at scale, against a small one", report.median_ratio(large, small), "<=", 2)]
 
 
 def main():
     parser = report.parser_for(__doc__)
-    parser.add_argument("--jobs", type=report.positive, default=200, help="hand-overs to time")
-    parser.add_argument("--workers", type=report.positive, default=2, help="workers of two processes each")
+    parser.add_argument("--jobs", type=report.positive, default=100, help="hand-overs to time in each round")
+    parser.add_argument("--rounds", type=report.positive, default=3, help="turns of each release")
+    parser.add_argument("--waiters", type=report.positive, default=10_000, help="at scale")
+    parser.add_argument("--slots", type=report.positive, default=1000, help="at scale")
+    parser.add_argument("--only", choices=["release", "scale"], help="run one of the two parts")
     options = parser.parse_args()
     prepare_process()
     report.print_machine()
-    with Rig() as rig:
-        yard = Yard(rig, "benchmarks.handover:app")
-        yard.workers(options.workers, 2)
-        gaps, starts = hand_overs(yard, options.jobs), list(fresh_starts(yard, options.jobs))
-    rows = [
-        (what, median(times), report.percentile(times, 95), max(times))
-        for what, times in (("Release to the next start", gaps), ("New job to its start", starts))
-    ]
-    report.print_table(("ms", "median", "p95", "worst"), rows)
-    print(f"\nA hand-over takes {median(gaps) / median(starts):.2f} times as long as a new job's start.")
-    report.print_targets([("Median hand-over, ms", median(gaps), "<", GOAL_MS)])
+    parts = {"release": beside_the_first_release, "scale": at_scale}
+    report.print_targets([row for name, part in parts.items() if options.only in (None, name) for row in part(options)])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What a fleet offers: its kinds, tools, groups and workers, as they are published to Redis."""
 
-from typing import Any
+from typing import Any, Literal
 
 from workyard.schemas.jobs import Holder, Record, Time
 
@@ -8,6 +8,7 @@ NAME_PATTERN = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
 """Names of kinds, phases, queues, tools and groups. They become parts of keys, task names and models' requests."""
 KIND_ATTRIBUTE = "workyard_kind"
 """Where `app.function` leaves the kind's name on a function, so that the function can stand for its kind."""
+Order = Literal["fifo", "priority", "fair"]
 
 
 class PhaseInfo(Record):
@@ -56,6 +57,10 @@ class Profile(Record):
     serves: dict[str, list[str]]
     """Those whose queue these workers take steps from."""
     tools: list[str]
+    host: str | None = None
+    """Only if the app has a `per_host` group, so that other fleets have few profiles."""
+    slots: dict[str, list[str]] = {}
+    """What these workers say that their host has of each such group."""
 
 
 class ToolInfo(Record):
@@ -68,18 +73,54 @@ class ToolInfo(Record):
     rate: str | None = None
     confirm: bool = False
     idempotent: bool = False
+    groups: list[str] = []
+    """All the groups that a call takes from. `group` is the first."""
+    queue: str | None = None
+    order: Order = "fifo"
+    locked: bool = False
+    """Whether its calls take any lock."""
+    undoable: bool = False
 
 
 class GroupInfo(Record):
     name: str
     capacity: int
     slots: list[str] | None = None
+    per_host: bool = False
+    order: Order = "fifo"
+    ageing: float = 300
+    exclusive: bool = False
 
 
 class Waiter(Record):
     job_id: str
     tool: str
     since: Time
+    size: int = 1
+
+
+class UseOverTime(Record):
+    """The last day, or the part of it `since` the first use. A slot is busy from its grant to its release."""
+
+    since: Time
+    calls: int
+    busy_seconds: float
+    busy_share: float | None
+    """Of the present capacity, from 0 to 1. None if there is no capacity."""
+    mean_wait_seconds: float
+
+
+class Disabled(Record):
+    reason: str | None = None
+    since: Time
+
+
+class SlotUse(Record):
+    name: str
+    host: str | None = None
+    job_id: str | None = None
+    disabled: Disabled | None = None
+    last_day: UseOverTime | None = None
 
 
 class Use(Record):
@@ -88,6 +129,11 @@ class Use(Record):
     holders: list[Holder] = []
     waiters: list[Waiter] = []
     waiting: int = 0
+    in_use: int = 0
+    """Slots, of which one holder may have several."""
+    capacity_set: bool = False
+    """Whether `set_capacity` has overridden the app's number."""
+    last_day: UseOverTime | None = None
 
 
 class ToolUse(Use, ToolInfo):
@@ -95,7 +141,9 @@ class ToolUse(Use, ToolInfo):
 
 
 class GroupUse(Use, GroupInfo):
-    pass
+    """Its `capacity` is what it can lend now: without disabled slots, and over all live hosts."""
+
+    slot_use: list[SlotUse] = []
 
 
 class Inventory(Record):
@@ -114,6 +162,8 @@ class WorkerInfo(Record):
     started_at: Time
     jobs: list[str] = []
     draining: bool = False
+    host: str | None = None
+    slots: dict[str, list[str]] = {}
 
 
 class QueueInfo(Record):

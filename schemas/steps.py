@@ -50,6 +50,8 @@ class Wait:
     signal: str | None = None
     tool: str | None = None
     """The step needs a worker that has this tool."""
+    host: str | None = None
+    """And one on this host, where its slots are."""
     phase: str | None = None
     """The step goes on in this phase."""
 

@@ -7,13 +7,14 @@ from typing import Any
 from workyard.schemas.errors import ToolError
 from workyard.schemas.steps import Asking, ClaimedStep, Wait
 from workyard.toolbox.box import ToolBox
-from workyard.toolbox.call import Call
-from workyard.toolbox.locks.client import Locks
+from workyard.toolbox.call import Call, Remote
+from workyard.toolbox.locks.client import Locks, Refusal
 from workyard.toolbox.locks.hold import Hold
 
 
 class Adapter:
-    def __init__(self, step: ClaimedStep, toolbox: ToolBox) -> None:
+    def __init__(self, step: ClaimedStep, toolbox: ToolBox, remote: Remote | None = None) -> None:
+        self._remote = remote
         self._step = step
         self._toolbox = toolbox
         self._hold: Hold | None = None
@@ -21,9 +22,13 @@ class Adapter:
         self.latest: Call | None = None
 
     def call(self, name: str, args: Mapping[str, Any], *, key: str | None = None, typed: bool = False) -> Any:
+        return self.prepare(name, args, key=key).make(typed=typed)
+
+    def prepare(self, name: str, args: Mapping[str, Any], *, key: str | None = None) -> Call:
+        """Give a call its place in the journal, without making it yet."""
         self.settle_hold()
-        call = self.latest = Call(self._step, self._toolbox, name, args, self._hold, key=key)
-        return call.make(typed=typed)
+        self.latest = Call(self._step, self._toolbox, name, args, self._hold, key=key, remote=self._remote)
+        return self.latest
 
     @contextmanager
     def hold(self, group: str, timeout: float | None) -> Iterator[None]:
@@ -34,9 +39,9 @@ class Adapter:
         field, entry = self._step.journal.next(f"hold {group}")
         seconds = timeout or self._step.settings.hold_timeout
         granted = entry.get("hold") or Locks(self._step, field).acquire_hold(lane, group, seconds, entry)
-        if granted is None:
+        if isinstance(granted, Refusal):
             self._step.journal.write(field, entry)
-            self._step.park(Wait("lock", Asking("lock", f"{group} is in use.", field, tool=group)))
+            self._step.park(Wait("lock", Asking("lock", granted.detail or f"{group} is in use.", field, tool=group)))
         hold = self._hold = Hold(group, field, entry | {"hold": granted})
         try:
             yield

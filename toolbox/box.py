@@ -1,24 +1,23 @@
 """The tools and groups of one app, and the locks that each needs."""
 
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Unpack
 
 from workyard.schemas.catalog import GroupInfo
 from workyard.schemas.errors import DefinitionError, ToolError, TransientError
 from workyard.schemas.middleware import Middleware
-from workyard.schemas.values import check_defined_name, dump, shorten
-from workyard.toolbox.locks.inventory import group_lock, tool_lock
-from workyard.toolbox.spec import ToolSpec, check_capacity
-
-
-@dataclass(frozen=True)
-class Lane:
-    """Waiters who need the same locks, apart from a key, share one wait queue."""
-
-    name: str
-    needs: str
-    """The locks as JSON, narrowest first."""
+from workyard.schemas.values import dump, shorten
+from workyard.toolbox.locks.definitions import (
+    GroupOptions,
+    Lane,
+    define_group,
+    group_entry,
+    group_lock,
+    lock_entry,
+    tool_lock,
+)
+from workyard.toolbox.spec import ToolSpec
 
 
 class ToolBox:
@@ -28,26 +27,27 @@ class ToolBox:
         self.unlisted: dict[str, Callable[[], list[ToolSpec]]] = {}
         """Servers that were down when the app was imported, each with the way to ask for its tools."""
         self.middleware: list[Middleware] = []
+        self.queues: Collection[str] | None = None
+        """Those that this process serves, if it is a worker."""
+        self._lanes: dict[str, Lane] = {}
         self._discovering = threading.Lock()
 
-    def add_group(self, name: str, capacity: int | None, slots: Sequence[str] | None) -> None:
-        check_defined_name(name, "group")
-        check_capacity(capacity, f'group "{name}"')
+    def add_group(
+        self, name: str, capacity: int | None, slots: Sequence[str] | None, **options: Unpack[GroupOptions]
+    ) -> None:
+        group = define_group(name, capacity, slots, options)
         if name in self.groups:
             raise DefinitionError(f'The group "{name}" is defined twice.')
-        if slots is not None:
-            named = not isinstance(slots, str) and all(isinstance(slot, str) and slot for slot in slots)
-            if not (named and slots and len(set(slots)) == len(slots)):
-                raise DefinitionError(f'The slots of group "{name}" must be a list of distinct names.')
-            if capacity not in (None, len(slots)):
-                raise DefinitionError(f'Group "{name}" has {len(slots)} slots but a capacity of {capacity}.')
-        size = len(slots) if slots else capacity or 1
-        self.groups[name] = GroupInfo(name=name, capacity=size, slots=list(slots) if slots else None)
+        self.groups[name] = group
 
     def add(self, tool: ToolSpec) -> None:
         if tool.name in self.tools:
             raise DefinitionError(f'The tool "{tool.name}" is defined twice.')
-        self.check_group(tool.group, f'Tool "{tool.name}"')
+        for group in tool.groups:
+            self.check_group(group, f'Tool "{tool.name}"')
+        orders = {tool.order, *(self.groups[group].order for group in tool.groups)} - {"fifo"}
+        if len(orders) > 1:
+            raise DefinitionError(f'Tool "{tool.name}" cannot wait both by priority and in turn. Use one order.')
         self.tools = self.tools | {tool.name: tool}  # a new dict, as another thread may be reading the old
 
     def check_group(self, group: str | None, user: str) -> None:
@@ -77,6 +77,12 @@ class ToolBox:
             raise TransientError(f'The tool "{name}" is not known yet. {outages[0]}', code=outages[0].code)
         raise ToolError(unknown_tool(name, list(self.tools)), code="UNKNOWN_TOOL")
 
+    def runs_here(self, tool: ToolSpec) -> bool:
+        return tool.queue is None or self.queues is None or tool.queue in self.queues
+
+    def is_exclusive(self, tool: ToolSpec) -> bool:
+        return any(self.groups[group].exclusive for group in tool.groups)
+
     def with_function(self, function: object) -> ToolSpec | None:
         return next((spec for spec in self.tools.values() if spec.function and spec.function == function), None)
 
@@ -85,46 +91,54 @@ class ToolBox:
         spec = None if isinstance(tool, str) else self.with_function(tool)
         return spec.name if spec else getattr(tool, "__name__", str(tool))
 
-    def check_inside_hold(self, tool: ToolSpec, group: str) -> None:
+    def check_inside_hold(self, tool: ToolSpec, group: str, size: int) -> None:
         """Refuse a call that could wait for a lock while its job holds `group`."""
-        if self.lane_for_tool(tool) is None:
+        if not tool.locked:
             return
-        if tool.group != group:
+        if [name for name in tool.groups if name != tool.server_group] != [group]:
             why = "it needs another lock"
+        elif size > 1:
+            why = "a hold has one slot"
         elif tool.lock_key:
             why = "it could wait for its lock_key"
-        elif tool.capacity and tool.capacity < self.groups[group].capacity:
+        elif tool.capacity and (self.groups[group].per_host or tool.capacity < self.groups[group].capacity):
             why = "its own capacity is below the group's, so it could wait"
         else:
             return
         raise ToolError(f'Tool "{tool.name}" cannot be called while holding "{group}": {why}.', code="LOCK_INSIDE_HOLD")
 
-    def locks(self) -> dict[str, dict[str, object]]:
-        """The capacity and slots of every lock but the keys, by its name."""
-        needs = [*map(_tool_need, self.tools.values()), *map(self._group_need, self.groups)]
-        return {str(need["name"]): need for need in needs}
+    def check_size(self, tool: ToolSpec, size: int) -> None:
+        """A capacity may be raised and a host may come, but a group's list of slots is fixed."""
+        if size > 1 and (slots := self.groups[tool.groups[0]].slots) and size > len(slots):
+            message = f'Tool "{tool.name}" asks for {size} slots, and group "{tool.groups[0]}" has {len(slots)}.'
+            raise ToolError(message, code="TOO_MANY_SLOTS")
+
+    def locks(self) -> dict[str, dict[str, Any]]:
+        """The definition of every lock but the keys, by its name."""
+        entries = [*map(_tool_entry, self.tools.values()), *map(group_entry, self.groups.values())]
+        return {entry["name"]: entry for entry in entries}
 
     def lanes(self) -> list[Lane]:
         return [*filter(None, map(self.lane_for_tool, self.tools.values())), *map(self.lane_for_hold, self.groups)]
 
     def lane_for_tool(self, tool: ToolSpec) -> Lane | None:
-        if tool.capacity is None and tool.group is None and tool.lock_key is None:
+        if not tool.locked:
             return None
-        needs = [_tool_need(tool), *(self._group_need(group) for group in (tool.server_group, tool.group) if group)]
-        return Lane(tool_lock(tool.name), dump(needs))
+        if tool.name not in self._lanes:
+            groups = [group_entry(self.groups[group]) for group in tool.groups]
+            needs = [_tool_entry(tool), *(entry | {"sized": True} for entry in groups[:1]), *groups[1:]]
+            self._lanes[tool.name] = Lane(tool_lock(tool.name), dump(needs))
+        return self._lanes[tool.name]
 
     def lane_for_hold(self, group: str) -> Lane:
         if group not in self.groups:
             known = ", ".join(self.groups) or "none"
             raise ToolError(f"There is no group {group!r}. The groups are: {known}.", code="UNKNOWN_GROUP")
-        return Lane(group_lock(group), dump([self._group_need(group)]))
-
-    def _group_need(self, name: str) -> dict[str, object]:
-        return self.groups[name].model_dump(exclude_none=True) | {"name": group_lock(name)}
+        return Lane(group_lock(group), dump([group_entry(self.groups[group])]))
 
 
-def _tool_need(tool: ToolSpec) -> dict[str, object]:
-    return {"name": tool_lock(tool.name), "capacity": tool.capacity or 2**40}
+def _tool_entry(tool: ToolSpec) -> dict[str, Any]:
+    return lock_entry(tool_lock(tool.name), tool.capacity, tool.order, tool.ageing)
 
 
 def unknown_tool(name: str, known: list[str]) -> str:

@@ -8,24 +8,38 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from functools import cached_property
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, Protocol
 
 from workyard.schemas import codec
-from workyard.schemas.errors import PhaseError, ToolError, ToolRejected
+from workyard.schemas.errors import PhaseError, SlotFaulty, ToolError, ToolRejected
 from workyard.schemas.middleware import wrapped
 from workyard.schemas.steps import Asking, ClaimedStep, Stopped, Wait
 from workyard.schemas.values import dump, milliseconds, shorten, shown_in_event
 from workyard.store.scripts import steps
-from workyard.toolbox import execution
+from workyard.toolbox import exclusive, execution
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.call_record import CallRecord
 from workyard.toolbox.context import StopSignal, ToolContext
-from workyard.toolbox.locks.client import Grant, LockRequest, Locks, Refusal
+from workyard.toolbox.locks.client import Grant, LockRequest, Locks, Rate, Refusal, rate_of
+from workyard.toolbox.locks.faults import MOST_FAULTS, slots_to_disable
 from workyard.toolbox.locks.hold import Hold
 from workyard.toolbox.outcomes import OutcomeUnknown, as_phase_error
-from workyard.toolbox.spec import BoundCall, ToolSpec
+from workyard.toolbox.spec import BoundCall, ToolSpec, encode_plainly
 
 Substitute = Callable[[ToolSpec], tuple[ToolSpec, Mapping[str, Any]]]
+
+
+class Remote(Protocol):
+    """Runs a call as a child job."""
+
+    def start(self, record: CallRecord) -> None: ...
+
+    def result(self, record: CallRecord) -> Any:
+        """Parks until the child is final."""
+
+
+class _MustWait(Exception):
+    """In place of parking, while other calls of the job may be running."""
 
 
 def cache_key(tool: str, normalised_args: dict[str, Any]) -> str:
@@ -43,16 +57,18 @@ class Call:
         *,
         key: str | None = None,
         call_id: str | None = None,
+        remote: Remote | None = None,
     ) -> None:
+        self._remote = remote
         self._step = step
         self._toolbox = toolbox
         self._hold = hold
         self._given = args
         self._call_id = call_id
-        name = shorten(str(name), 100)
+        name = self.name = shorten(str(name), 100)
         self._record = CallRecord(step, name, *step.journal.next(f"tool {name}", args, key=key))
         self._entry = self._record.entry
-        self._locks = Locks(step, self._record.field)
+        self._locks = Locks(step, self._record.field, name)
         self._answer = step.journal.answer(self._record.field)
         self._returned = False
         self._cause: BaseException | None = None
@@ -68,11 +84,16 @@ class Call:
         place = f"{self._step.journal_id}:{self._record.field}"
         return self._call_id or str(uuid.uuid5(uuid.UUID(self._step.job_id), place))
 
-    def make(self, substitute: Substitute | None = None, *, typed: bool = False) -> Any:
-        """The result as JSON values, or with `typed` as the function returned it."""
+    @property
+    def settled(self) -> bool:
+        return self._record.settled
+
+    def settle(self, substitute: Substitute | None = None) -> None:
+        """Go on until the journal has the call's result or its error, or park."""
         while not self._record.settled:
             try:
-                tool = self._find_tool()
+                if (tool := self._find_tool()) is None:
+                    return self._run_remotely()
                 tool, given = substitute(tool) if substitute else (tool, self._given)
                 self._record.name = tool.name
                 self._advance(tool, given)
@@ -80,6 +101,19 @@ class Call:
                 self._cause = refusal.__cause__
                 self._record.set_error(refusal)
                 self._locks.end_call(self._record.stored(), self._event(self._record.name))
+        return None
+
+    def settle_without_waiting(self) -> bool:
+        """For a thread beside other calls of the job. False if the call has to wait for anything."""
+        self._locks.parallel = True
+        with suppress(_MustWait):
+            self.settle()
+        self._locks.parallel = False
+        return self.settled
+
+    def make(self, substitute: Substitute | None = None, *, typed: bool = False) -> Any:
+        """The result as JSON values, or with `typed` as the function returned it."""
+        self.settle(substitute)
         if self._hold:
             self._hold.calls[self._record.field] = self._entry
         for note in (*self._entry.get("notes", ()), *(self._entry.get("result_notes", ()) if typed else ())):
@@ -93,11 +127,31 @@ class Call:
             self._entry["result"], self._entry.get("result_extras")
         )
 
-    def _find_tool(self) -> ToolSpec:
-        name = self._record.name
-        if name not in self._toolbox.tools and not self._toolbox.unlisted and steps.find_tool(self._step, tool=name):
-            self._step.park(Wait("worker", tool=name))
-        return self._toolbox.get(name)
+    def _find_tool(self) -> ToolSpec | None:
+        """None if the call runs as a job of its own."""
+        name, toolbox = self.name, self._toolbox
+        if "children" in self._entry:
+            return None
+        tool = toolbox.tools.get(name)
+        if toolbox.runs_here(tool) if tool else toolbox.unlisted:
+            return toolbox.get(name)
+        where = steps.find_tool(self._step, tool=name)
+        if where == "job" and self._remote and not self._hold and "ran" not in self._entry:
+            return None
+        if where or tool:
+            self._wait(Wait("worker", tool=name))
+        return toolbox.get(name)
+
+    def _run_remotely(self) -> None:
+        if self._remote is None:
+            raise ToolError(f'This worker cannot reach the tool "{self.name}".', code="UNKNOWN_TOOL")
+        if "children" not in self._entry:
+            if "args" not in self._entry and "args_at" not in self._entry:
+                self._record.set_args(encode_plainly(self.name, self._given))
+            self._remote.start(self._record)
+        self._check_may_wait()
+        self._record.set_result(codec.Encoded(self._remote.result(self._record)))
+        self._locks.end_call(self._record.stored(), self._event(self.name))
 
     def _advance(self, tool: ToolSpec, given: Mapping[str, Any]) -> None:
         """Make one attempt, park, or raise the reason why the function cannot run."""
@@ -112,7 +166,7 @@ class Call:
             self._park(Wait("backoff", until=self._entry["wake_at"]))
         call = tool.bind_encoded(self._record.args, self._entry.get("extras"))
         if self._hold:
-            self._toolbox.check_inside_hold(tool, self._hold.group)
+            self._toolbox.check_inside_hold(tool, self._hold.group, tool.slots_for(call))
         unapproved = not self._entry.get("approved") and tool.needs_approval(call)
         if unapproved and not tool.hold_while_confirming:
             self._ask_approval(tool)
@@ -120,20 +174,19 @@ class Call:
             self._record.set_result(codec.Encoded(*codec.unpack(stored)))
             self._locks.end_call(self._record.stored(), self._event(tool.name) | {"cached": True})
             return
-        if at := self._locks.take_rate(tool):
+        rate, wanted = rate_of(tool, call), self._wanted_locks(tool, call)
+        if at := self._locks.take_rate(rate):
             self._park(Wait("rate", until=at))
-        wanted = self._wanted_locks(tool, call)
+        if unapproved or isinstance(wanted, str):
+            self._check_may_wait()
         # Otherwise the script that begins the call takes its locks too.
-        if (
-            isinstance(wanted, LockRequest)
-            and (unapproved or not tool.function)
-            and not self._locks.acquire(wanted, tool)
-        ):
-            self._wait_for_lock()
+        early = unapproved or not (tool.function or self._locks.parallel)
+        if early and isinstance(wanted, LockRequest) and (refusal := self._locks.acquire(wanted, tool)):
+            self._refused(refusal)
         if unapproved:
             self._ask_approval(tool)
         tool.connect()
-        self._run(tool, call, wanted)
+        self._run(tool, call, wanted, rate)
         if "started" in self._entry:
             self._ask_about_outcome()
 
@@ -161,17 +214,26 @@ class Call:
         if self._hold:
             self._hold.check_not_lost()
             return str(self._hold.entry["hold"])
-        return LockRequest(lane, tool.key_for(call))
+        self._toolbox.check_size(tool, size := tool.slots_for(call))
+        return LockRequest(lane, tool.key_for(call), size)
 
-    def _run(self, tool: ToolSpec, call: BoundCall, wanted: LockRequest | str | None) -> None:
-        grant, stop = self._begin(tool, wanted), StopSignal()
-        ctx = ToolContext(self._step, tool.name, self._id, grant.slot, grant.fencing_token, stop)
+    def _run(self, tool: ToolSpec, call: BoundCall, wanted: LockRequest | str | None, rate: Rate) -> None:
+        asked_at = time.monotonic()
+        grant, stop = self._begin(tool, wanted, rate), StopSignal()
+        ctx = ToolContext(self._step, tool.name, self._id, grant.slots, grant.fencing_token, stop)
         with ExitStack() as renewal:
+            guard = None
+            if grant.lease and self._toolbox.is_exclusive(tool):
+                name = exclusive.guard_for(grant.lease, self._locks.fresh_at(grant.lease, asked_at))
+                (guard := renewal.enter_context(ExitStack())).enter_context(self._step.renewing(name))
             if grant.lease:
                 renewal.enter_context(self._step.renewing(grant.lease))
             began = time.monotonic()
             around = self._middleware(ctx, tool, call)
             run = execution.run(lambda: call.function(ctx), tool.timeout, around)
+            if guard and not run.overran:
+                guard.close()  # its result is worth keeping through an outage
+            faulty = None
             unwinding, pause = None if run.overran else _reason_to_unwind(run, stop), None
             if run.overran:
                 stop.timed_out.set()
@@ -180,13 +242,20 @@ class Call:
                 self._release_when_stopped(run, grant.lease, renewal.pop_all())
             elif unwinding:
                 self._entry["started"] = self._unknown("it was told to stop")
+            elif grant.slots and isinstance(fault := run.stopped.exception(), SlotFaulty):
+                faulty = slots_to_disable(fault, grant, self._toolbox.groups, ctx)
+                self._record.set_error(fault)
+                self._entry["faults"] = self._entry.get("faults", 0) + 1
+                pause = 0 if self._entry["faults"] % MOST_FAULTS else None
             else:
                 pause = self._record_return(tool, run)
             event = self._event(tool.name) | {"duration_ms": round(1000 * (time.monotonic() - began))}
             if pause is not None:
                 del self._entry["error"]
             lease = None if run.overran else grant.lease
-            now = self._locks.end_call(self._record.stored(), event, lease, **self._consequences(tool, call))
+            now = self._locks.end_call(
+                self._record.stored(), event, lease, faulty=faulty, **self._consequences(tool, call)
+            )
         if unwinding:
             raise unwinding
         if pause:
@@ -199,7 +268,7 @@ class Call:
             yield
             self._returned = True
 
-    def _begin(self, tool: ToolSpec, wanted: LockRequest | str | None) -> Grant:
+    def _begin(self, tool: ToolSpec, wanted: LockRequest | str | None, rate: Rate) -> Grant:
         self._entry.pop("wake_at", None)
         started = {
             "ran": "held" if isinstance(wanted, str) else "alone",
@@ -207,7 +276,7 @@ class Call:
         }
         data = {"tool": tool.name, "call": self._id, "args": shown_in_event(self._record.args)}
         marks = started | ({"idempotent": True} if tool.idempotent else {})
-        reply = self._locks.begin_call(tool, wanted, self._record.stored() | marks, data)
+        reply = self._locks.begin_call(tool, wanted, self._record.stored() | marks, data, rate)
         if isinstance(reply, Refusal):
             self._refused(reply)
         self._entry |= marks
@@ -216,11 +285,15 @@ class Call:
     def _refused(self, refusal: Refusal) -> NoReturn:
         if refusal.why == "rate":
             self._park(Wait("rate", until=refusal.until))
+        if refusal.why == "elsewhere":
+            self._park(Wait("worker", tool=self.name, host=refusal.host))
+        if refusal.why == "no_tool":
+            raise ToolError(f'The hold is on host "{refusal.host}", which lacks "{self.name}".', code="UNKNOWN_TOOL")
         if self._hold and refusal.why == "lapsed":
             raise self._hold.lost()
         if self._hold and refusal.why == "released":
             self._hold.begin_again(self._step.journal)  # with nothing to wait for, the phase reruns at once
-        self._wait_for_lock()
+        self._ask("lock", refusal.detail or f"{self._record.name} is in use.")
 
     def _release_when_stopped(self, run: execution.Run, lease: str | None, renewal: ExitStack) -> None:
         def release(_: object) -> None:
@@ -285,9 +358,6 @@ class Call:
     def _unknown(self, why: str) -> str:
         return f"{self._record.name} began, and whether it finished is unknown ({why})."
 
-    def _wait_for_lock(self) -> NoReturn:
-        self._ask("lock", f"{self._record.name} is in use.")
-
     def _ask_approval(self, tool: ToolSpec, preface: str = "") -> NoReturn:
         self._ask(
             "confirm",
@@ -318,11 +388,19 @@ class Call:
             soft,
             record.entry.get("args_at"),
         )
-        self._step.park(Wait("lock" if kind == "lock" else "question", question))
+        self._wait(Wait("lock" if kind == "lock" else "question", question))
 
     def _park(self, reason: Wait) -> NoReturn:
         self._record.write()
+        self._wait(reason)
+
+    def _wait(self, reason: Wait) -> NoReturn:
+        self._check_may_wait()
         self._step.park(reason)
+
+    def _check_may_wait(self) -> None:
+        if self._locks.parallel:
+            raise _MustWait
 
 
 def _reason_to_unwind(run: execution.Run, stop: StopSignal) -> BaseException | None:

@@ -29,19 +29,33 @@ class ToolContext:
     labels: dict[str, str]
     headers: dict[str, str]
     slot: str | None
-    """Which of its group's named slots the call holds."""
+    """Which of its group's named slots the call holds: the first of `slots`."""
+    slots: list[str]
+    """All that it holds of its first group with named slots."""
+    slots_by_group: dict[str, list[str]]
+    host: str
+    """The name of the host that runs the call."""
     fencing_token: int
     """Higher for each later call. A device that refuses lower ones is safe from a worker that outlived its lease."""
     idempotency_key: str
     """The same for this call through crashes and `retry`."""
 
     def __init__(
-        self, step: ClaimedStep, tool: str, call_id: str, slot: str | None, fencing_token: int, stop: StopSignal
+        self,
+        step: ClaimedStep,
+        tool: str,
+        call_id: str,
+        slots: dict[str, list[str]],
+        fencing_token: int,
+        stop: StopSignal,
     ) -> None:
         self.job_id = step.job_id
         self.labels = dict(step.labels)
         self.headers = dict(step.headers)
-        self.slot = slot
+        self.slots_by_group = {group: list(names) for group, names in slots.items()}
+        self.slots = next(iter(self.slots_by_group.values()), [])
+        self.slot = self.slots[0] if self.slots else None
+        self.host = step.settings.host
         self.fencing_token = fencing_token
         self.idempotency_key = call_id
         self._step = step

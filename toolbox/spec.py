@@ -1,32 +1,52 @@
 """A tool's spec: what it takes and returns, and the rules under which it is lent."""
 
 import inspect
+import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypedDict
 
 from pydantic import PydanticUserError
 
 from workyard.schemas import codec
-from workyard.schemas.catalog import ToolInfo
+from workyard.schemas.catalog import Order, ToolInfo
 from workyard.schemas.errors import DefinitionError, InvalidInput, ToolError
 from workyard.schemas.retries import Retry, check_retry
 from workyard.schemas.values import check_defined_name, check_defined_seconds
+from workyard.toolbox.locks.definitions import AGEING, check_count, check_order
 from workyard.toolbox.signature import Arguments as Arguments
 from workyard.toolbox.signature import BoundCall as BoundCall
 from workyard.toolbox.signature import Signature
 from workyard.toolbox.undo import sources
 
 PERIODS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+MOST_SLOTS = 256
+NEEDS = {
+    "slots": ("group",),
+    "key_capacity": ("lock_key",),
+    "rate_key": ("rate",),
+    "rate_cost": ("rate",),
+    "order": ("capacity", "lock_key"),
+    "ageing": ("order",),
+}
+"""Options that would do nothing without one of some others."""
 
 
 class ToolOptions(TypedDict, total=False):
     description: str
     capacity: int | None
-    group: str | None
+    group: str | Sequence[str] | None
+    slots: int | Callable[..., int]
+    order: Order
+    ageing: float
+    queue: str | None
     lock_key: Callable[..., object] | None
+    key_capacity: int
     rate: str | None
+    rate_key: Callable[..., object] | None
+    rate_cost: Callable[..., float] | None
     confirm: bool | Callable[..., bool]
     hold_while_confirming: bool
     confirm_timeout: float | None
@@ -60,9 +80,17 @@ class ToolSpec:
 
     description: str = ""
     capacity: int | None = None
-    group: str | None = None
+    group: str | Sequence[str] | None = None
+    slots: int | Callable[..., int] = 1
+    """How many slots of its first group a call takes."""
+    order: Order = "fifo"
+    ageing: float = AGEING
+    queue: str | None = None
     lock_key: Callable[..., object] | None = None
+    key_capacity: int = 1
     rate: str | None = None
+    rate_key: Callable[..., object] | None = None
+    rate_cost: Callable[..., float] | None = None
     confirm: bool | Callable[..., bool] = False
     hold_while_confirming: bool = True
     confirm_timeout: float | None = None
@@ -76,16 +104,24 @@ class ToolSpec:
 
     def __post_init__(self) -> None:
         check_defined_name(self.name, "tool")
-        check_capacity(self.capacity, f'tool "{self.name}"')
+        check_count(self.capacity, f'capacity of tool "{self.name}"')
+        check_count(self.key_capacity or 0, f'key_capacity of tool "{self.name}"')
+        check_count(None if callable(self.slots) else self.slots or 0, f'slots of tool "{self.name}"')
+        check_order(self.order, self.ageing, f'tool "{self.name}"')
+        if self.queue is not None:
+            check_defined_name(self.queue, "queue")
+        if not isinstance(self.group, str | list | tuple | None) or len(set(self.groups)) < len(self.groups):
+            raise DefinitionError(f'group of tool "{self.name}" must be a name, or a list of distinct names.')
         for option in ("timeout", "confirm_timeout", "cache_ttl"):
             check_defined_seconds(getattr(self, option), f'{option} of tool "{self.name}"')
         if self.on_reject not in ("cancel", "raise"):
             raise DefinitionError(f'on_reject of tool "{self.name}" must be "cancel" or "raise".')
-        if not (self.lock_key is None or callable(self.lock_key)):
-            raise DefinitionError(f'lock_key of tool "{self.name}" must be a function of its arguments.')
+        for option in ("lock_key", "rate_key", "rate_cost"):
+            if not (getattr(self, option) is None or callable(getattr(self, option))):
+                raise DefinitionError(f'{option} of tool "{self.name}" must be a function of its arguments.')
         if not (isinstance(self.confirm, bool) or callable(self.confirm)):
             raise DefinitionError(f'confirm of tool "{self.name}" must be True, False or a function of its arguments.')
-        for rule in (self.lock_key, self.confirm):
+        for rule in (self.lock_key, self.confirm, self.slots, self.rate_key, self.rate_cost):
             if callable(rule):
                 _rule_style(rule, self)
         check_retry(self.retry, f'tool "{self.name}"')
@@ -94,6 +130,15 @@ class ToolSpec:
                 raise DefinitionError(f'undo of tool "{self.name}" must be a function of its arguments and its result.')
             sources(self.undo, self)
         self.calls_per_period()
+
+    @cached_property
+    def groups(self) -> list[str]:
+        own = [self.group] if isinstance(self.group, str) else list(self.group or ())
+        return own + ([self.server_group] if self.server_group else [])
+
+    @cached_property
+    def locked(self) -> bool:
+        return bool(self.capacity or self.groups or self.lock_key)
 
     def calls_per_period(self) -> tuple[int, int] | None:
         if self.rate is None:
@@ -106,13 +151,8 @@ class ToolSpec:
 
     def encode_arguments(self, args: Mapping[str, Any]) -> codec.Encoded:
         """The arguments as a journal keeps them. Raises `ToolError` if one has no JSON form."""
-        if not isinstance(args, Mapping):
-            raise ToolError(f'The arguments of tool "{self.name}" must be an object.', code="INVALID_ARGUMENTS")
-        try:
-            document = codec.json_value(dict(args), f'An argument of tool "{self.name}"')
-        except InvalidInput as error:
-            raise ToolError(error.message, code="INVALID_ARGUMENTS") from None
-        return self.signature.encode_arguments(dict(args), document) if self.signature else codec.Encoded(document)
+        plain = encode_plainly(self.name, args)
+        return self.signature.encode_arguments(dict(args), plain.value) if self.signature else plain
 
     def bind_encoded(self, args: Arguments, extras: codec.Extras | None) -> BoundCall:
         """Raises `ToolError` for bad arguments."""
@@ -129,16 +169,34 @@ class ToolSpec:
     def needs_approval(self, call: BoundCall) -> bool:
         return bool(self._apply(self.confirm, call)) if callable(self.confirm) else self.confirm
 
-    def key_for(self, call: BoundCall) -> str | None:
-        key = self._apply(self.lock_key, call) if self.lock_key else None
+    def key_for(self, call: BoundCall, option: Literal["lock_key", "rate_key"] = "lock_key") -> str | None:
+        key = self._apply(rule, call) if (rule := getattr(self, option)) else None
         if isinstance(key, dict):  # a misspelt parameter is given all the arguments, and would lock nothing
             names = ", ".join(call.values)
-            raise ToolError(f'lock_key of tool "{self.name}" returned a dict. Have it take one of {names} by name.')
+            raise ToolError(f'{option} of tool "{self.name}" returned a dict. Have it take one of {names} by name.')
         return None if key is None else str(key)
 
+    def slots_for(self, call: BoundCall) -> int:
+        size = self._apply(self.slots, call) if callable(self.slots) else self.slots
+        if not isinstance(size, int) or isinstance(size, bool) or not 1 <= size <= MOST_SLOTS:
+            message = f'slots of tool "{self.name}" must give a whole number from 1 to {MOST_SLOTS}, not {size!r}.'
+            raise ToolError(message, code="INVALID_ARGUMENTS")
+        return size
+
+    def cost_for(self, call: BoundCall, limit: int) -> int | None:
+        if self.rate_cost is None:
+            return None
+        cost = self._apply(self.rate_cost, call)
+        if not isinstance(cost, int | float) or not 0 <= cost <= limit:
+            message = f'rate_cost of tool "{self.name}" gave {cost!r}, and its rate allows a number from 0 to {limit}.'
+            raise ToolError(message, code="INVALID_ARGUMENTS")
+        return math.ceil(cost)
+
     def describe(self) -> ToolInfo:
-        shared = {name: getattr(self, name) for name in ToolInfo.model_fields}
-        return ToolInfo(**shared | {"confirm": bool(self.confirm)})
+        derived = {"confirm": bool(self.confirm), "group": next(iter(self.groups), None), "undoable": bool(self.undo)}
+        return ToolInfo(
+            **{name: getattr(self, name) for name in ToolInfo.model_fields if name not in derived} | derived
+        )
 
     def _apply(self, rule: Callable[..., object], call: BoundCall) -> object:
         style = _rule_style(rule, self)
@@ -148,6 +206,16 @@ class ToolSpec:
             return rule(**(call.values if style == "all" else {name: call.values.get(name) for name in style}))
         except Exception as error:
             raise ToolError(f'A rule of tool "{self.name}" raised {type(error).__name__}: {error}') from error
+
+
+def encode_plainly(tool: str, args: Mapping[str, Any]) -> codec.Encoded:
+    """The arguments as JSON values, with nothing known of their types."""
+    if not isinstance(args, Mapping):
+        raise ToolError(f'The arguments of tool "{tool}" must be an object.', code="INVALID_ARGUMENTS")
+    try:
+        return codec.Encoded(codec.json_value(dict(args), f'An argument of tool "{tool}"'))
+    except InvalidInput as error:
+        raise ToolError(error.message, code="INVALID_ARGUMENTS") from None
 
 
 def _rule_style(rule: Callable[..., object], tool: ToolSpec) -> Literal["all", "whole"] | list[str]:
@@ -170,15 +238,13 @@ def _rule_style(rule: Callable[..., object], tool: ToolSpec) -> Literal["all", "
     raise DefinitionError(f'A rule of tool "{tool.name}" takes "{unknown}", which is not one of its arguments.')
 
 
-def check_capacity(capacity: object, what: str) -> None:
-    if capacity is not None and (not isinstance(capacity, int) or isinstance(capacity, bool) or capacity < 1):
-        raise DefinitionError(f"The capacity of {what} must be a whole number above 0, not {capacity!r}.")
-
-
 def tool_from_function(function: Callable[..., Any], name: str | None, options: ToolOptions) -> ToolSpec:
     name = name or getattr(function, "__name__", "")
     if unknown := options.keys() - ToolOptions.__annotations__.keys():
         raise DefinitionError(f'Tool "{name}" has no option "{min(unknown)}".')
+    for option, others in NEEDS.items():
+        if options.get(option) and not any(map(options.get, others)):
+            raise DefinitionError(f'{option} of tool "{name}" does nothing without {" or ".join(others)}.')
     try:
         signature = Signature(function, name)
         params, result = signature.model.model_json_schema(), signature.returns.json_schema(mode="serialization")

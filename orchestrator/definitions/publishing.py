@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from workyard.orchestrator.definitions.fingerprints import field_names
 from workyard.schemas.catalog import Definition, Profile
+from workyard.schemas.errors import ConfigurationError
+from workyard.schemas.settings import Settings
 from workyard.schemas.values import dump
+from workyard.toolbox.locks.definitions import group_lock
 
 if TYPE_CHECKING:
     from workyard.orchestrator.definitions.registry import Registry
@@ -28,17 +31,24 @@ def catalog_tables(registry: "Registry", default_model: str | None) -> dict[str,
         "tools": {name: tool.describe().model_dump_json() for name, tool in registry.toolbox.tools.items()},
         "groups": {name: group.model_dump_json() for name, group in registry.toolbox.groups.items()},
         "locks": {name: dump(lock) for name, lock in registry.toolbox.locks().items()},
+        "fleet_slots": {group_lock(g.name): dump(g.slots) for g in registry.toolbox.groups.values() if g.slots},
     }
 
 
-def profile_of(registry: "Registry", queues: Sequence[str]) -> Profile:
+def profile_of(registry: "Registry", queues: Sequence[str], settings: Settings) -> Profile:
+    per_host = [name for name, group in registry.toolbox.groups.items() if group.per_host]
+    if unknown := settings.slots.keys() - set(per_host):
+        message = f'This worker names slots of "{min(unknown)}", which the app does not define with per_host=True.'
+        raise ConfigurationError(message)
     tasks = {name: workflow.task_queues() for name, workflow in registry.workflows.items()}
     profile = Profile(
         queues=sorted(queues),
         definitions={name: workflow.fingerprint for name, workflow in registry.workflows.items()},
         knows={name: list(phases) for name, phases in tasks.items()},
         serves={name: [phase for phase, queue in phases.items() if queue in queues] for name, phases in tasks.items()},
-        tools=sorted(registry.toolbox.tools),
+        tools=sorted(name for name, tool in registry.toolbox.tools.items() if tool.queue in (None, *queues)),
+        host=settings.host if per_host else None,
+        slots=settings.slots,
     )
     return profile.model_copy(update={"id": revision_of(profile.model_dump_json().encode())})
 

@@ -7,13 +7,24 @@ from typing import Any, Literal, NotRequired, TypedDict
 from workyard.store.scripts import Runs, script
 
 
-class Begun(TypedDict):
-    pause: NotRequired[int]
-    refused: NotRequired[Literal["busy", "rate", "lapsed", "released"]]
-    at: NotRequired[int]
+class Acquired(TypedDict):
+    refused: NotRequired[Literal["busy", "rate", "lapsed", "released", "elsewhere", "no_tool"]]
+    detail: NotRequired[str]
     request: NotRequired[str]
+
+
+class Begun(Acquired):
+    pause: NotRequired[int]
+    at: NotRequired[int]
+    host: NotRequired[str]
     slot: NotRequired[str]
+    slots: NotRequired[str]
     fencing_token: NotRequired[str]
+
+
+class Holding(TypedDict):
+    now: int
+    rows: NotRequired[list[dict[str, Any]]]
 
 
 class Ended(TypedDict):
@@ -31,10 +42,14 @@ def acquire(
     needs: str,
     tool: str,
     key: str | None = None,
+    size: int | None = None,
+    key_capacity: int | None = None,
+    needs_tool: str | None = None,
+    host: str | None = None,
     preemptible: bool = False,
     hold_for: int | None = None,
     entry: str | None = None,
-) -> str | None: ...
+) -> Acquired: ...
 
 
 @script
@@ -53,9 +68,16 @@ def begin_call(
     lane: str | None = None,
     needs: str | None = None,
     key: str | None = None,
+    size: int | None = None,
+    key_capacity: int | None = None,
+    needs_tool: str | None = None,
+    host: str | None = None,
     hold: str | None = None,
+    parallel: bool = False,
+    rate: str | None = None,
     calls: int | None = None,
     period: int | None = None,
+    cost: int | None = None,
 ) -> Begun: ...
 
 
@@ -73,6 +95,8 @@ def end_call(
     cache: str | None = None,
     cache_for: int | None = None,
     result: bytes | None = None,
+    parallel: bool = False,
+    faulty: Sequence[dict[str, str]] | None = None,
 ) -> Ended: ...
 
 
@@ -81,8 +105,22 @@ def end_hold(runner: Runs, /, *, hold: str, field: str, entry: str) -> None: ...
 
 
 @script
-def take_rate(runner: Runs, /, *, field: str, tool: str, calls: int, period: int) -> int | None: ...
+def take_rate(
+    runner: Runs, /, *, field: str, rate: str, calls: int, period: int, cost: int | None = None
+) -> int | None: ...
 
 
 @script
-def read_inventory(runner: Runs, /, *, locks: Sequence[str], front: int) -> list[dict[str, Any]] | None: ...
+def read_inventory(runner: Runs, /, *, locks: Sequence[str], front: int) -> Holding: ...
+
+
+@script
+def renew_call(runner: Runs, /, *, lease: str) -> None: ...
+
+
+@script
+def set_capacity(runner: Runs, /, *, lock: str, capacity: int | None) -> bool: ...
+
+
+@script
+def set_slot(runner: Runs, /, *, lock: str, host: str | None, slot: str, record: str | None) -> bool: ...

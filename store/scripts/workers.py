@@ -9,6 +9,7 @@ from workyard.store.scripts import Runs, script
 
 class Renewed(TypedDict):
     refused: NotRequired[list[str]]
+    lost: NotRequired[list[str]]
     unknown: bool
 
 
@@ -37,4 +38,4 @@ def reroute(runner: Runs, /, *, job: str, step: int) -> bool: ...
 
 
 @script
-def apply_capacities(runner: Runs, /, *, lanes: dict[str, str]) -> None: ...
+def apply_capacities(runner: Runs, /, *, lanes: dict[str, str]) -> bool: ...

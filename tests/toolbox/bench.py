@@ -1,5 +1,7 @@
 """An app that a test fills with tools and phases, on a real server with a worker that moves only when told to."""
 
+import json
+
 import psutil
 from pydantic import BaseModel
 
@@ -50,6 +52,12 @@ class Bench(RealYard):
         self._publish()
         return self.start(kind).id
 
+    def give_key(self, job, key):
+        name = self._store.key("job", job)
+        self.server.client.hset(
+            name, "record", json.dumps(json.loads(self.server.client.hget(name, "record")) | {"key": key})
+        )
+
     def reply(self, job, choice, **options):
         """Answer, and do not work on."""
         self.manager.answer(job, self.question(job).id, choice, **options)
@@ -94,11 +102,14 @@ class Bench(RealYard):
 
     def _publish(self):
         Catalog(self._store).publish(self.app)
+        for name, (profile, _) in list(self._hosts._hosts.items()):
+            if profile.definitions.keys() != self.app.workflows.keys():
+                self._hosts.add(name, profile.slots)
 
 
 def leftovers(server):
     """Every key of a ticket, a holder or a line."""
-    return [key for key in server.client.keys("*:toolbox:*") if key.split(":")[2] not in ("sequence", "rate")]
+    return [key for key in server.client.keys("*:toolbox:*") if key.split(":")[2] not in ("sequence", "rate", "turns")]
 
 
 def messages(server):

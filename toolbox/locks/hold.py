@@ -15,7 +15,10 @@ class Hold:
     """The settled calls of its block so far, by their fields of the journal."""
 
     def lost(self) -> SlotLost:
-        return SlotLost(f'The hold of "{self.group}" ran past its time limit. A retry begins its block again.')
+        return SlotLost(
+            f'The hold of "{self.group}" ran past its time limit, or its slot or host failed. '
+            "A retry begins its block again."
+        )
 
     def check_not_lost(self) -> None:
         if any(call.get("error", {}).get("class") == "slot_lost" for call in self.calls.values()):

@@ -67,8 +67,11 @@ class WorkyardStep(bootsteps.StartStopStep):  # type: ignore[misc]
             queues=sorted(worker.app.amqp.queues.consume_from),
             kinds={kind: list(self.registry.workflows[kind].phases) for kind in self.registry.kinds},
             started_at=datetime.now(UTC),
+            host=self.settings.host,
+            slots=self.settings.slots,
         )
-        profile = profile_of(self.registry, [*info.queues, INTERNAL_QUEUE])
+        profile = profile_of(self.registry, [*info.queues, INTERNAL_QUEUE], self.settings)
+        self.registry.toolbox.queues = info.queues
         for queue in (INTERNAL_QUEUE, f"@{profile.id}"):
             worker.app.amqp.queues.select_add(queue)
         beat = Heartbeat(store, self.registry, processes, info, profile)

@@ -12,10 +12,11 @@ from workyard.orchestrator.definitions.registry import Registry
 from workyard.schemas.catalog import Profile, WorkerInfo
 from workyard.store.scripts import workers
 from workyard.store.store import Store
+from workyard.toolbox.exclusive import is_guard, read_guard
 from workyard.toolbox.process_tags import Ending, any_of
 from workyard.workers.runtime.forks import let_forks_be_terminated
 from workyard.workers.runtime.process_table import ProcessTable, Work
-from workyard.workers.runtime.watchdog import start_watchdog
+from workyard.workers.runtime.watchdog import Watchdog
 
 INTERVAL = 0.1
 UNWIND = 0.2
@@ -39,7 +40,8 @@ class Heartbeat:
         self._lingering: dict[str, float] = {}
         self._grace_ends: float | None = None
         self._endings: dict[int, Ending] = {}
-        start_watchdog(processes)
+        guarded = any(group.exclusive for group in registry.toolbox.groups.values())
+        self._watchdog = Watchdog(processes, store.settings.lease if guarded else None)
         let_forks_be_terminated()
 
     def drain(self, *, at_once: bool) -> None:
@@ -80,17 +82,20 @@ class Heartbeat:
     def _renew(self, living: list[Work]) -> None:
         # A frozen child's leases are left to run out. It is killed when its token is refused.
         steps = [step | {"alive": work.state == "alive"} for work in living for step in _steps(work)]
-        leases = [lease for work in living if work.state == "alive" for lease in work.leases]
+        names = [name for work in living if work.state == "alive" for name in work.leases]
+        leases, asked_at = [name for name in names if not is_guard(name)], time.monotonic()
         status = {"jobs": [step["job"] for step in steps], "draining": self._grace_ends is not None}
         reply = workers.renew(
             self._store,
             steps=steps,
             leases=leases,
             profile=None if status["draining"] else self._profile.id,
-            description=None if self._described else self._profile.model_dump_json(),
+            description=None if self._described else self._profile.model_dump_json(exclude_none=True),
             worker=self._info.name,
             info=self._info.model_copy(update=status).model_dump_json(),
         )
+        guarded = {read_guard(name)[0] for name in names if is_guard(name)}
+        self._watchdog.renewed(guarded.intersection(leases).difference(reply.get("lost", ())), asked_at)
         self._refused = _first_seen(self._refused, reply.get("refused", ()))
         self._described = not reply["unknown"]
         if reply["unknown"]:  # Redis may have lost its data

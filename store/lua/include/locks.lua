@@ -1,159 +1,103 @@
---@include schedule questions
--- The ToolBox's locks. A request is one job's claim on all the locks of one call or hold. It is
---   waiting     in its lane's wait queue     reserved    granted, until the job comes to use it
---   confirming  granted, awaiting approval   running     granted, on a lease that the worker renews
---   held        granted, between the calls of a hold
---   lapsed      was reserved for too long; keeps its place, but is passed over until its job asks again
--- After every script no waiter is left that could run, so a newcomer who finds room overtakes nobody.
+--@include questions wait_queues placement lock_usage
+-- Granting a request all its locks, taking them back, and handing them to the next in line.
+-- After every script no waiter is left that could run, so nothing polls.
 
-local function load_request(id)
-  if not id then return nil end
-  local request, size = read_hash(key('lock_request', id))
-  request.id = id
-  return size > 0 and request or nil
-end
-
-local function update_request(request, ...)
-  local fields = {...}
-  for i = 1, #fields, 2 do request[fields[i]] = fields[i + 1] end
-  call('HSET', key('lock_request', request.id), ...)
-end
-
--- Rises even if Redis loses its latest writes, which a plain counter would not.
-local function next_in_sequence()
-  local value = digits(math.max(tonumber(call('GET', key('sequence')) or 0) + 1, now_us))
-  call('SET', key('sequence'), value, 'PX', WEEK)
-  return value
-end
-
--- A lock's capacity and slots are the catalog's, so that a deploy changes them for every waiter and worker at once.
-local sizes = {}
-local function sized(needs)
-  local locks = cjson.decode(needs)
-  for i, lock in ipairs(locks) do
-    sizes[lock.name] = sizes[lock.name] or cjson.decode(call('HGET', key('locks'), lock.name) or cjson.encode(lock))
-    locks[i] = sizes[lock.name]
-  end
-  return locks
-end
-
-local function locks_of(request)
-  local locks = sized(request.needs)
-  if request.key then table.insert(locks, 1, {name = request.key, capacity = 1}) end
-  return locks
-end
-
-local function first_full(locks)
-  for _, lock in ipairs(locks) do
-    if call('HLEN', key('holders', lock.name)) >= lock.capacity then return lock end
-  end
-end
-
-local function set_state(request, state, lapses_at, ...)
-  update_request(request, 'state', state, ...)
-  local timer = 'lock:' .. request.id
-  if lapses_at then call('ZADD', key('timers'), lapses_at, timer) else call('ZREM', key('timers'), timer) end
-end
-
--- Only the first waiter for a key is looked at, so that a busy key costs the same however many wait for it.
-local function recall(lane, lock_key)
-  local first = call('ZRANGE', key('key_waiters', lane, lock_key), 0, 0, 'WITHSCORES')
-  if first[1] then call('ZADD', key('candidates', lane), first[2], first[1]) end
-end
-
-local function join_wait_queue(request)
-  set_state(request, 'waiting')
-  local lane = request.lane
-  call('HSETNX', key('lanes'), lane, request.needs)
-  call('ZADD', key('waiters', lane), request.place, request.id)
-  call('ZADD', request.key and key('key_waiters', lane, request.key) or key('candidates', lane), request.place, request.id)
-  if request.key then recall(lane, request.key) end
-end
-
-local function leave_wait_queue(request)
-  call('ZREM', key('waiters', request.lane), request.id)
-  call('ZREM', key('candidates', request.lane), request.id)
-  if request.key then
-    call('ZREM', key('key_waiters', request.lane, request.key), request.id)
-    recall(request.lane, request.key)
-  end
-  if call('EXISTS', key('waiters', request.lane)) == 0 then call('HDEL', key('lanes'), request.lane) end
-end
-
-local function free_slot_name(lock)
-  local taken = {}
-  for _, name in ipairs(call('HVALS', key('holders', lock.name))) do taken[name] = true end
-  for _, name in ipairs(lock.slots) do
-    if not taken[name] then return name end
-  end
-end
-
-local function wake_for_lock(job_id)
-  local job = load_job(job_id)
+local function wake_for_lock(request)
+  local job = load_job(request.job)
   if job and job.parked == 'lock' then
     close_question(job, '{"outcome":"resolved"}')
-    wake(job, true)
+    local profile = request.host and profile_on(request.host, job, request.needs_tool)
+    make_ready(job, true, profile and profile.id)
+    emit(job, 'job.woken', {reason = 'lock'})
   end
 end
 
--- Enter the request among the holders of its locks. The caller gives it its state.
-local function take_locks(request)
-  for _, lock in ipairs(locks_of(request)) do
-    local slot = lock.slots and free_slot_name(lock)
-    call('HSET', key('holders', lock.name), request.id, slot or '')
-    if slot then update_request(request, 'slot', slot) end
+-- The caller gives the request its state.
+local function take_locks(request, needs, host)
+  local named, first
+  for _, need in ipairs(needs) do
+    local slots = take_slots(request, need, host)
+    if slots then
+      named, first = named or {}, first or slots[1]
+      named[string.sub(need.lock.name, 7)] = slots
+    end
   end
+  if named then update_request(request, 'slot', first, 'slots', cjson.encode(named), 'host', host ~= '' and host) end
 end
 
 local function reserve(request, ...) set_state(request, 'reserved', now + policy().reservation, ...) end
 
-local function first_that_can_run(lane)
-  while true do
-    local request = load_request(call('ZRANGE', key('candidates', lane), 0, 0)[1])
-    if not (request and request.key and call('EXISTS', key('holders', request.key)) == 1) then return request end
-    call('ZREM', key('candidates', lane), request.id)
+-- Whether a lane can neither run nor keep a free slot from others: its tool is full, or all its groups are.
+local function is_stuck(needs)
+  local stuck = nil
+  for _, need in ipairs(needs) do
+    local lock = need.lock
+    local full = spare_capacity(lock) < 1 or lock.per_host and call('ZCOUNT', key('host_room', lock.name), 1, '+inf') == 0
+    if full and not lock.shared then return true end
+    if lock.shared then stuck = full and stuck ~= false end
+  end
+  return stuck
+end
+
+local function grant_next()
+  local lanes, heads, earmarks = read_hash(key('lanes')), {}, {}
+  for lane, needs in pairs(lanes) do
+    heads[#heads + 1] = not is_stuck(needs_of({}, needs)) and first_with_a_free_key(lane) or nil
+  end
+  while heads[1] do
+    local request = table.remove(heads, next_in_order(heads))
+    -- The lane's are the newest definition of the tool, should a deploy have changed its groups.
+    local needs = needs_of(request, lanes[request.lane])
+    local host = find_room(request, needs, earmarks)
+    if host then
+      take_locks(request, needs, host)
+      local waited = now - request.since
+      reserve(request, 'needs', lanes[request.lane], 'since', now, 'waited', waited > 0 and waited)
+      leave_wait_queue(request)
+      end_turn(request, true)
+      wake_for_lock(request)
+      return true
+    end
+    if heads[1] then earmark(request, needs, earmarks) end
   end
 end
 
 -- Reserve free slots here: a newcomer could otherwise take one before the woken job runs.
+-- Returns true if there is more than one script may do. The reconciler then goes on with it.
+local grants_left = 40
 local function hand_over()
-  while true do
-    local first
-    for lane, needs in pairs((read_hash(key('lanes')))) do
-      local request = not first_full(sized(needs)) and first_that_can_run(lane)
-      if request and (not first or tonumber(request.place) < tonumber(first.place)) then
-        first = request
-        first.needs = needs -- the newest definition of the tool, should a deploy have changed its group
-      end
-    end
-    if not first then return end
-    take_locks(first)
-    reserve(first, 'needs', first.needs, 'since', now)
-    leave_wait_queue(first)
-    wake_for_lock(first.job)
+  while grants_left > 0 do
+    if not grant_next() then return false end
+    grants_left = grants_left - 1
   end
+  call('ZADD', key('timers'), now, 'lock:more')
+  return true
 end
 
 local function give_back(request)
-  for _, lock in ipairs(cjson.decode(request.needs)) do call('HDEL', key('holders', lock.name), request.id) end
-  if request.key then
-    call('HDEL', key('holders', request.key), request.id)
-    for _, lane in ipairs(call('HKEYS', key('lanes'))) do recall(lane, request.key) end
+  if request.state == 'lapsed' then return end
+  for _, need in ipairs(needs_of(request)) do
+    local name, labels = need.lock.name, return_slots(request, need)
+    if name ~= request.key then record_use(name, request, need.n) end
+    for _, label in ipairs(labels) do record_use(name .. '|' .. label, request, 1) end
   end
+  for _, lane in ipairs(request.key and call('HKEYS', key('lanes')) or {}) do recall(lane, request.key) end
 end
 
 local function lapse(request)
   give_back(request)
-  request.slot = nil
-  call('HDEL', key('lock_request', request.id), 'slot')
-  set_state(request, 'lapsed')
+  set_state(request, 'lapsed', nil, 'slot', false, 'slots', false, 'host', false, 'since', now)
   hand_over()
 end
 
 local function discard(request)
-  if request.state == 'waiting' then leave_wait_queue(request) else give_back(request) end
-  call('ZREM', key('timers'), 'lock:' .. request.id)
-  call('DEL', key('lock_request', request.id))
+  if request.state == 'waiting' then
+    leave_wait_queue(request)
+    end_turn(request, false)
+  else
+    give_back(request)
+  end
+  delete_request(request)
   hand_over()
 end
 
@@ -168,6 +112,10 @@ end
 local function let_go_of_all(job)
   let_go(job, 'lock_request')
   let_go(job, 'hold')
+  if job.stranded then
+    call('ZREM', key('stranded'), job.stranded)
+    unset(job, 'stranded')
+  end
 end
 
 -- The function has really stopped, or its lease has run out.
@@ -179,41 +127,5 @@ local function stop_running(request)
   else
     discard(request)
   end
-  if in_hold then wake_for_lock(job.id) end
-end
-
--- A lease is "request:run". A hold's request outlasts its runs, and news of an old one must not touch the next.
-local function running_request(lease)
-  local id, run = string.match(lease or '', '(.*):(.*)')
-  local request = load_request(id)
-  return request and request.state == 'running' and request.run == run and request
-end
-
-local function describe_holder(request)
-  return {job_id = request.job, tool = request.tool, state = request.state, slot = request.slot,
-    since = tonumber(request.since)}
-end
-
-local function holders_of(lock_name)
-  local requests = {}
-  for _, id in ipairs(call('HKEYS', key('holders', lock_name))) do requests[#requests + 1] = load_request(id) end
-  table.sort(requests, function(a, b)
-    if a.since ~= b.since then return tonumber(a.since) < tonumber(b.since) end
-    return tonumber(a.place) < tonumber(b.place)
-  end)
-  return requests
-end
-
--- Names the holders of the narrowest full lock: stopping any other would not let this job run.
-local function open_lock_question(job, request, question_id, text, args_at)
-  local asking, holders = {id = question_id, type = 'lock', choices = {'wait', 'cancel'}, args_at = args_at}, {}
-  local full = first_full(locks_of(request))
-  for _, holder in ipairs(full and holders_of(full.name) or {}) do
-    if #holders < 20 then holders[#holders + 1] = describe_holder(holder) end
-    if not asking.victim and holder.preemptible and holder.job ~= job.id then
-      asking.victim, asking.choices[3] = holder.id, 'stop_other'
-      if #holders == 20 then holders[20] = describe_holder(holder) end
-    end
-  end
-  open_question(job, asking, text, holders)
+  if in_hold then wake_for_lock(request) end
 end

@@ -1,13 +1,14 @@
 -- Take the locks of a call that is not to begin yet, or of a hold. Or take a place in the wait queue.
--- Inputs: the step's fence; field, request, lane, needs, key, tool, preemptible; for a hold: hold_for, entry.
--- Replies: 'stopped', the request's id once it is granted, or null.
+-- Inputs: the step's fence; field, request, lane, needs, size, key, key_capacity, tool, needs_tool, host, preemptible;
+--   for a hold: hold_for, entry.
+-- Replies: 'stopped'; {refused, detail}; or {request} once it is granted, on whichever host.
 --@include acquire journal
 local job = fenced_job()
 if not job or job.cancel then return 'stopped' end
-if repeated and A.hold_for and job.hold then return job.hold end
+if repeated and A.hold_for and job.hold then return {request = job.hold} end
 
-local request = acquire(job)
-if request.state == 'waiting' then return nil end
+local request = take_or_queue(job)
+if request.state == 'waiting' then return obstacle_to(request) end
 if A.hold_for then
   job.lock_request, job.hold = nil, request.id
   set_state(request, 'held', now + A.hold_for, 'held_until', now + A.hold_for, 'held_as', A.tool)
@@ -15,4 +16,4 @@ if A.hold_for then
 elseif request.state == 'taken' then
   reserve(request)
 end
-return request.id
+return {request = request.id}

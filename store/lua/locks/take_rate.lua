@@ -1,5 +1,5 @@
 -- Book the earliest moment at which one more call fits a tool's rate.
--- Inputs: the step's fence; field, tool, calls, period.
+-- Inputs: the step's fence; field, rate, calls, period, cost.
 -- Replies: 'stopped', that moment, or null if it is now.
 --@include rates
 local job = fenced_job()

@@ -10,3 +10,4 @@ each_due(load_request, 'lock:', function(request, when)
   -- A job on its way back to the call keeps the slot, or a slow phase would never get there in time.
   if job and job.token then reserve(request) else lapse(request) end
 end)
+hand_over() -- what an earlier script had no time for

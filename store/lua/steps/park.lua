@@ -1,8 +1,8 @@
 -- Give up the lease to wait. The phase has unwound by now, so what it waits for may already have happened.
 -- Inputs: the step's fence; reason, wake_at, progress; for 'lock' and 'question': question_id, type, text, args_at, field,
---   soft, timeout, timeout_holding; for 'children': children, enough; for 'signal': signal; for 'worker': tool, phase.
+--   soft, timeout, timeout_holding; for 'children': children, enough; for 'signal': signal; for 'worker': tool, host, phase.
 -- Replies: 'stopped' or 'parked'.
---@include finish locks profiles
+--@include finish holders stranded
 local CHOICES = {confirm = {'approve', 'reject'}, unknown_outcome = {'retry', 'cancel'}, input = {'reply', 'cancel'}}
 
 local job = fenced_job()
@@ -54,11 +54,14 @@ function wait.signal()
   sleep(job, 'signal', wake_at, A.signal)
 end
 
--- The step is for another worker: one that has a tool, or one of another phase after a deploy.
+-- The step is for another worker: one that has a tool or the host of its slots, or one of another phase after a deploy.
 function wait.worker()
   job.phase = A.phase or job.phase
-  local profile = A.tool and best_profile(job, A.tool)
-  make_ready(job, false, profile and profile.id)
+  local profile
+  if A.host then profile = profile_on(A.host, job, A.tool) elseif A.tool then profile = best_profile(job, A.tool) end
+  if profile or A.host or not A.tool then return make_ready(job, job.lock_request or job.hold, profile and profile.id) end
+  let_go(job, 'lock_request')
+  strand(job, A.tool)
 end
 
 if job.cancel then

@@ -1,9 +1,11 @@
 -- After a change to the catalog's locks, give the waiters their tools' present locks, and hand over what is free.
 -- Inputs: lanes (name -> the locks that it needs, as JSON).
--- Replies: null.
+-- Replies: whether there is more to hand over.
 --@include locks
 local lanes = cjson.decode(A.lanes)
 for _, lane in ipairs(call('HKEYS', key('lanes'))) do
-  if lanes[lane] then call('HSET', key('lanes'), lane, lanes[lane]) end
+  local needs = lanes[string.match(lane, '^[^|]*')]
+  if needs then call('HSET', key('lanes'), lane, needs) end
 end
-hand_over()
+for _, name in ipairs(call('HKEYS', key('fleet_slots'))) do restock({name = name}, '') end
+return hand_over()

@@ -1,121 +1,65 @@
-"""The Lua against a model that keeps one list of requests and rescans it after every change."""
+"""The Lua against the model in model.py, over hosts, sizes, several groups, keys, orders and changes at run time."""
 
 import json
-from dataclasses import dataclass
-from itertools import count
+import random
+from collections import Counter
+from contextlib import suppress
 
-from hypothesis import HealthCheck, seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+import pytest
 
 from tests.toolbox.bench import LEASE, Bench, Blank
+from tests.toolbox.locks.model import (
+    AGEING,
+    GROUPS,
+    HOLDING,
+    HOSTS,
+    LEVELS,
+    QUESTION,
+    RESERVATION,
+    SIZES,
+    TOOLS,
+    Model,
+    Request,
+)
 from workyard.orchestrator.execution.step import Step
 from workyard.orchestrator.maintenance.reconciler import Reconciler
 from workyard.schemas.steps import Asking, Wait
 from workyard.toolbox.locks.client import Grant, LockRequest, Locks
 
-RESERVATION, QUESTION = 3000, 9000  # so long that real time is lost in the rounding
-SLOTS = ["left", "right"]
-TOOLS = {
-    "one": {"capacity": 1, "group": "desk"},
-    "any": {"group": "desk"},
-    "keyed": {"group": "desk", "lock_key": lambda key: key},
-    "apart": {"capacity": 2, "lock_key": lambda key: key, "preemptible": False},
-}
-HOLDING = ("reserved", "confirming", "running")
 STATUS = {"waiting": "waiting_lock", "confirming": "waiting_confirm"}
+MOVES = {"acquire": 5, "resume": 7, "release": 8, "approve": 3, "cancel": 2, "stop_other": 1}
+MOVES |= {"expire": 1, "toggle_host": 1, "toggle_slot": 1, "set_capacity": 1}
+WALKS, STEPS = 2, 250
 
 
-@dataclass(eq=False)
-class Request:
-    job: str
-    tool: str
-    key: str | None
-    state: str = "absent"
-    """Also waiting, lapsed, one of HOLDING, or a final status."""
-    place: tuple = ()
-    since: int = 0
-    due: int = 0
-    canceled: bool = False
-    named: tuple | None = None
-    """The holder that its question would stop, and that holder's ticket."""
-    ticket: int = 0
-
-    @property
-    def needs(self):
-        options = TOOLS[self.tool]
-        key = [(self.key, 1)] if "lock_key" in options and self.key else []
-        return [*key, (self.tool, options.get("capacity", 1000)), *[("desk", len(SLOTS))] * ("group" in options)]
+class NothingToDo(Exception):
+    pass
 
 
-class Model:
-    def __init__(self):
-        self.requests, self.now, self.turn, self._numbers = [], 0, 0, count(1)
-
-    def having(self, *states):
-        return [request for request in self.requests if request.state in states]
-
-    def holders(self, lock):
-        holding = [request for request in self.having(*HOLDING) if lock in dict(request.needs)]
-        return sorted(holding, key=lambda request: (request.since, request.place))
-
-    def line(self):
-        return sorted(self.having("waiting"), key=lambda request: request.place)
-
-    def full(self, request):
-        return [lock for lock, capacity in request.needs if len(self.holders(lock)) >= capacity]
-
-    def move(self, request, state):
-        request.state = state
-        for waiter in self.line():
-            if not self.full(waiter):
-                waiter.state, waiter.since, waiter.due = "reserved", self.turn, self.now + RESERVATION
-
-    def acquire(self, request):
-        if request.state == "absent":
-            request.ticket = next(self._numbers)
-            request.place = (1, request.ticket)
-        if request.state != "reserved":
-            self.move(request, "waiting")
-        if request.state == "waiting":
-            self.ask(request)
-
-    def ask(self, request):
-        stoppable = [holder for holder in self.holders(self.full(request)[0]) if holder.tool != "apart"]
-        request.named = (stoppable[0], stoppable[0].ticket) if stoppable else None
-
-    def cancel(self, request):
-        request.canceled = True
-        if request.state != "running":
-            self.move(request, "canceled")
-
-    def stop_other(self, request):
-        holder, ticket = request.named
-        if holder.state in HOLDING and holder.ticket == ticket:
-            request.place, request.named = (0, next(self._numbers)), None
-            self.cancel(holder)
-        else:
-            self.ask(request)
-
-
-class Lending(RuleBasedStateMachine):
-    def __init__(self, bench):
-        super().__init__()
+class Lending:
+    def __init__(self, bench, order, chance, seen):
+        self.chance = chance
+        for host in list(bench._hosts._hosts):
+            bench._hosts.remove(host)
         bench.server.client.flushall()
         bench._publish()
-        self.bench, self.store, self.model, self.runs = bench, bench._store, Model(), {}
+        self.bench, self.store, self.model, self.runs, self.seen = bench, bench._store, Model(order), {}, seen
+        self.toggle_host("a")
+        self.toggle_host("b")
 
-    def pick(self, data, requests):
-        return requests[data.draw(st.integers(0, len(requests) - 1))]
+    def pick(self, requests):
+        if not requests:
+            raise NothingToDo
+        return self.chance.choice(requests)
 
     def attempt(self, request, confirm):
         """What the adapter does in one run of a step, short of ending the function."""
         workflow, toolbox = self.bench.app.workflows["idle"], self.bench.app.toolbox
         step, tool = Step(self.store, request.job, 1, None), toolbox.tools[request.tool]
         assert step.claim(workflow, workflow.phases["only"], "test") == "claimed"
-        locks = Locks(step, "call")
-        wanted = LockRequest(toolbox.lane_for_tool(tool), request.key if tool.lock_key else None)
-        granted = locks.acquire(wanted, tool)
+        locks = Locks(step, "call", tool.name)
+        wanted = LockRequest(toolbox.lane_for_tool(tool), request.key if tool.lock_key else None, request.size)
+        granted = locks.acquire(wanted, tool) is None
         self.model.acquire(request)
         assert granted == (request.state == "reserved")
         if not granted:
@@ -124,32 +68,56 @@ class Lending(RuleBasedStateMachine):
             step.suspend(Wait("question", Asking("confirm", "", "call")))
             request.state, request.due = "confirming", self.model.now + QUESTION
         else:
-            grant = locks.begin_call(tool, wanted, {}, {"tool": tool.name})
+            if request.host:
+                assert locks.begin_call(tool, wanted, {}, {"tool": tool.name}, {}).host == request.host
+                step.settings = step.settings.model_copy(update={"host": request.host})
+            grant = locks.begin_call(tool, wanted, {}, {"tool": tool.name}, {})
             assert isinstance(grant, Grant)
+            assert next(iter(grant.slots.values()), []) == request.slots
             request.state, self.runs[request] = "running", (step, grant.lease)
 
-    @rule(
-        calls=st.lists(
-            st.tuples(st.sampled_from(list(TOOLS)), st.sampled_from(["x", "y", None]), st.booleans()),
-            min_size=1,
-            max_size=3,
-        )
-    )
-    def acquire(self, calls):
-        for tool, key, confirm in calls:
-            self.model.requests.append(Request(self.bench.manager.start("idle").id, tool, key))
-            self.attempt(self.model.requests[-1], confirm)
+    def acquire(self):
+        chance, count = self.chance, 2 * (len(self.model.line()) < 12)
+        for tool in chance.choices([*TOOLS, "train", "train"], k=count):
+            priority, tenant = chance.choice(list(LEVELS)), chance.choice("ppq")
+            job = self.bench.manager.start("idle", priority=priority).id
+            self.bench.give_key(job, tenant)
+            key, size = chance.choice(["x", "y", None]), chance.choice(SIZES.get(tool, [1]))
+            self.model.requests.append(Request(job, tool, key, size, priority, tenant))
+            self.attempt(self.model.requests[-1], chance.random() < 0.3)
             self.next_turn()
 
-    @precondition(lambda self: self.model.having("reserved", "lapsed", "absent"))
-    @rule(data=st.data(), confirm=st.booleans())
-    def resume(self, data, confirm):
-        self.attempt(self.pick(data, self.model.having("reserved", "lapsed", "absent")), confirm)
+    def toggle_host(self, host=None):
+        host = host or self.pick([*HOSTS, *3 * [name for name in HOSTS if name not in self.model.hosts]])
+        if self.model.hosts.pop(host, None):
+            self.bench._hosts.remove(host)
+        else:
+            self.bench._hosts.add(host, {"gpu": HOSTS[host]})
+            self.model.hosts[host] = HOSTS[host]
+        self.model.hand_over()
 
-    @precondition(lambda self: self.runs)
-    @rule(data=st.data())
-    def release(self, data):
-        self.end(self.pick(data, list(self.runs)))
+    def toggle_slot(self):
+        offered = {("gpu", host, slot) for host, slots in self.model.hosts.items() for slot in slots}
+        offered |= {("desk", None, slot) for slot in GROUPS["desk"]["slots"]}
+        group, host, slot = chosen = self.pick(sorted([*offered, *8 * [*self.model.disabled]], key=str))
+        manager = self.bench.manager
+        (manager.enable_slot if chosen in self.model.disabled else manager.disable_slot)(group, slot, host)
+        self.model.disabled ^= {chosen}
+        self.model.hand_over()
+
+    def set_capacity(self):
+        name = self.pick(["one", "desk", "gpu", "licence", *4 * sorted(self.model.overrides)])
+        capacity = None if name in self.model.overrides else self.pick([0, 1, 2, 5])
+        capacity = min(capacity, 2) if capacity and name == "desk" else capacity
+        self.bench.manager.set_capacity(name, capacity)
+        self.model.overrides = {k: n for k, n in (self.model.overrides | {name: capacity}).items() if n is not None}
+        self.model.hand_over()
+
+    def resume(self):
+        self.attempt(self.pick(self.model.having("reserved", "lapsed", "absent")), self.chance.random() < 0.2)
+
+    def release(self):
+        self.end(self.pick(list(self.runs)))
 
     def end(self, request):
         step, lease = self.runs.pop(request)
@@ -157,34 +125,29 @@ class Lending(RuleBasedStateMachine):
         step.finish(b"{}", None, partial=False)
         self.model.move(request, "canceled" if request.canceled else "completed")
 
-    @precondition(lambda self: self.model.having("confirming"))
-    @rule(data=st.data())
-    def approve(self, data):
-        request = self.pick(data, self.model.having("confirming"))
+    def approve(self):
+        request = self.pick(self.model.having("confirming"))
         self.bench.reply(request.job, "approve")
         request.state, request.due = "reserved", self.model.now + RESERVATION
 
-    @precondition(lambda self: self.model.having("waiting", "lapsed", *HOLDING))
-    @rule(data=st.data())
-    def cancel(self, data):
-        request = self.pick(data, self.model.having("waiting", "lapsed", *HOLDING))
+    def cancel(self):
+        request = self.pick(self.model.having("waiting", "lapsed", *HOLDING))
         self.bench.manager.cancel(request.job)
         self.model.cancel(request)
 
-    @precondition(lambda self: any(request.named for request in self.model.line()))
-    @rule(data=st.data())
-    def stop_other(self, data):
-        request = self.pick(data, [request for request in self.model.line() if request.named])
+    def stop_other(self):
+        request = self.pick([request for request in self.model.line() if request.named])
         self.bench.reply(request.job, "stop_other")
         self.model.stop_other(request)
 
-    @rule(data=st.data(), seconds=st.sampled_from([LEASE + 400, RESERVATION + 100, QUESTION + 100]))
-    def expire(self, data, seconds):
-        dead = [request for request in self.runs if data.draw(st.booleans())]
+    def expire(self):
+        seconds = self.pick([LEASE + 400, RESERVATION + 100, QUESTION + 100])
+        dead = [request for request in self.runs if self.chance.random() < 0.5]
         for request in dead:
             del self.runs[request]
         self.store.skew += seconds
         self.model.now += seconds
+        self.bench._hosts.renew()
         steps = [{"job": step.job_id, "token": step.token, "alive": True} for step, _ in self.runs.values()]
         leases = [lease for _, lease in self.runs.values()]
         self.store.run("workers/renew", steps=steps, leases=leases, worker="w", info="{}")
@@ -205,17 +168,26 @@ class Lending(RuleBasedStateMachine):
         self.model.turn += 1
         self.store.skew += 0.002
 
-    @invariant()
     def agrees_with_the_model(self):
         self.next_turn()
         inventory = self.bench.manager.tools()
         for use in inventory.tools + inventory.groups:
-            holders = [(request.job, request.state) for request in self.model.holders(use.name)]
-            assert sorted((holder.job_id, holder.state) for holder in use.holders) == sorted(holders)
-            line = [request.job for request in self.model.line() if use.name in dict(request.needs)]
-            assert ([waiter.job_id for waiter in use.waiters], use.waiting) == (line[:50], len(line))
-        slots = [holder.slot for holder in inventory.groups[0].holders]
-        assert len(set(slots) & set(SLOTS)) == len(slots)
+            holders = [
+                (r.job, r.state, r.host, r.slots * (use.name != "licence")) for r in self.model.holders(use.name)
+            ]
+            assert sorted((h.job_id, h.state, h.host, h.slots) for h in use.holders) == sorted(holders)
+            assert use.in_use == sum(request.needs[use.name] for request in self.model.holders(use.name))
+            line = [request.job for request in self.model.line() if use.name in request.needs]
+            assert use.waiting == len(line)
+            if self.model.order != "fair" or use.name != "licence":  # whose waiters have places of two kinds
+                assert [waiter.job_id for waiter in use.waiters] == line[:50]
+        for group in inventory.groups:
+            slots = [(holder.host, slot) for holder in group.holders for slot in holder.slots]
+            assert len(set(slots)) == len(slots)
+        for request in self.model.line():
+            self.seen["kept from it"] += not self.model.full(request)
+            self.seen["too big"] += not self.model.could_ever_run(request)
+        self.seen.update(f"{r.tool} of {r.size}" for r in self.model.having(*HOLDING))
         with self.bench.server.client.pipeline(transaction=False) as pipe:
             for request in self.model.requests:
                 pipe.hget(self.store.key("job", request.job), "record")
@@ -224,6 +196,7 @@ class Lending(RuleBasedStateMachine):
                 final = request.state in ("completed", "canceled", "failed")
                 assert status == (request.state if final else STATUS.get(request.state, "running"))
                 assert ("stop_other" in (question or "")) == bool(request.state == "waiting" and request.named)
+        self.model.requests = [r for r in self.model.requests if r.state not in ("completed", "canceled", "failed")]
 
     def teardown(self):
         for request in self.model.requests:
@@ -233,19 +206,22 @@ class Lending(RuleBasedStateMachine):
         assert self.bench.leftovers() == []
 
 
-def test_the_lua_lends_as_the_model_does(server):
-    year = 365 * 24 * 3600
+@pytest.mark.slow
+@pytest.mark.parametrize("order", ["fifo", "priority", "fair"])
+def test_the_lua_lends_as_the_model_does(server, order):
+    year, seen = 365 * 24 * 3600, Counter()
     limits = {"reservation": RESERVATION, "question_timeout_holding": QUESTION, "cancel_grace": year}
-    with Bench(server, max_lost_workers=1000, keep_completed=year, **limits) as bench:
+    with Bench(server, max_lost_workers=1000, keep_completed=year, host="caller", **limits) as bench:
         bench.app.workflow("idle", state=Blank).phase(name="only", timeout=year)(lambda state, ctx: None)
-        bench.app.group("desk", slots=SLOTS)
+        for name, options in GROUPS.items():
+            bench.app.group(name, **options, **({} if name == "licence" else {"order": order, "ageing": AGEING}))
         for name, options in TOOLS.items():
             bench.add(name, **options)
-        budget = settings(
-            max_examples=40,
-            stateful_step_count=40,
-            deadline=None,
-            database=None,
-            suppress_health_check=list(HealthCheck),
-        )
-        run_state_machine_as_test(seed(8)(lambda: Lending(bench)), settings=budget)
+        for walk in range(WALKS):
+            lending = Lending(bench, order, chance := random.Random(f"{order} {walk}"), seen)
+            for move in chance.choices(list(MOVES), list(MOVES.values()), k=STEPS):
+                with suppress(NothingToDo):
+                    getattr(lending, move)()
+                    lending.agrees_with_the_model()
+            lending.teardown()
+    assert all(seen[case] for case in ("kept from it", "too big", "train of 4", "solve of 2", "check of 2")), seen

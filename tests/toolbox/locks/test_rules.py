@@ -284,17 +284,17 @@ def do_nothing(*args, **fields):
 
 
 BREAKAGES = [
-    (test_1_holders_never_outnumber_a_capacity, lua(">= lock.capacity", "> lock.capacity")),
-    (test_1_a_slot_a_group_and_a_key_are_taken_all_or_none, lua("if not taken[name] then", "if true then")),
-    (test_1_a_slot_a_group_and_a_key_are_taken_all_or_none, lua("if request.key then table", "if false then table")),
-    (test_2_a_freed_slot_goes_to_the_first_waiter_and_no_newcomer, lua("< tonumber(first.", "> tonumber(first.")),
-    (test_2_a_freed_slot_goes_to_the_first_waiter_and_no_newcomer, lua("wake_for_lock(first.job)", "")),
+    (
+        test_1_holders_never_outnumber_a_capacity,
+        lua("return lock.capacity - slots", "return 1 + lock.capacity - slots"),
+    ),
+    (test_1_a_slot_a_group_and_a_key_are_taken_all_or_none, lua("popped[2 * i - 1]", "'a'")),
+    (test_1_a_slot_a_group_and_a_key_are_taken_all_or_none, lua("tonumber(request.key_capacity or 1)", "9")),
+    (test_2_a_freed_slot_goes_to_the_first_waiter_and_no_newcomer, lua("< tonumber(waiters[", "> tonumber(waiters[")),
+    (test_2_a_freed_slot_goes_to_the_first_waiter_and_no_newcomer, lua("      wake_for_lock(request)", "")),
     (
         test_2_a_waiter_blocked_by_its_own_tool_or_key_blocks_nobody_else,
-        lua(
-            "if first_full(locks_of(request)) then",
-            "if call('EXISTS', key('lanes')) == 1 or first_full(locks_of(request)) then",
-        ),
+        lua("join_wait_queue(request)\n  hand_over()", "join_wait_queue(request)"),
     ),
     (
         test_3_a_parked_job_holds_no_process_and_no_message,
