@@ -70,6 +70,16 @@ class SlotLost(FatalError):
     code = "SLOT_LOST"
 
 
+class SlotFaulty(ToolError):
+    """A tool raises it to disable its slot, or only `slot` if it has several. The call then runs again on another."""
+
+    code = "SLOT_FAULTY"
+
+    def __init__(self, message: str = "", *, slot: str | None = None) -> None:
+        super().__init__(message or "The slot is faulty.")
+        self.slot = slot
+
+
 class WaitTimeout(FatalError, TimeoutError):
     """`ctx.receive` or `ctx.wait` reached its timeout."""
 

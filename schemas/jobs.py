@@ -50,6 +50,9 @@ class Holder(Record):
     state: Literal["reserved", "confirming", "running", "held"]
     slot: str | None = None
     since: Time
+    host: str | None = None
+    slots: list[str] = []
+    size: int = 1
 
 
 class Question(Record):
@@ -89,6 +92,10 @@ class Waiting(Record):
     """Such as delay, sleep, signal, children, lock, question, turn, concurrency, rate or paused. The list may grow."""
     until: Time | None = None
     signal: str | None = None
+    place: int | None = None
+    """For a lock: its place in line, from 1."""
+    detail: str | None = None
+    """What the fleet lacks, if waiting alone will not help."""
 
 
 class Job(Record):

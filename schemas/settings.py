@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -21,6 +22,18 @@ def _split_commas(value: Any) -> Any:
 
 
 CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+
+
+def _split_slots(value: Any) -> Any:
+    """ "gpu=0,1 disk=a" as a list for each group."""
+    if not isinstance(value, str):
+        return value
+    slots: dict[str, list[str]] = {}
+    for group, _, names in (part.partition("=") for part in value.split()):
+        if not (group and all(names.split(","))):
+            raise ValueError("it must be like gpu=0,1, with a space between groups")
+        slots[group] = list(dict.fromkeys([*slots.get(group, ()), *names.split(",")]))
+    return slots
 
 
 class Settings(BaseSettings):
@@ -62,6 +75,8 @@ class Settings(BaseSettings):
     max_children: PositiveInt = 10_000
     max_child_depth: PositiveInt = 10
 
+    host: str = Field(default_factory=socket.gethostname, pattern=r"^[^\s/|]{1,255}$")
+    slots: Annotated[dict[str, list[str]], NoDecode, BeforeValidator(_split_slots)] = {}
     reservation: PositiveFloat = 30
     hold_timeout: PositiveFloat = 15 * 60
     question_timeout: PositiveFloat = DAY

@@ -43,7 +43,15 @@ SHARED_KEYS = {
     "kinds": "catalog:kind-entries",  # hashes: name -> JSON
     "tools": "catalog:tools",
     "groups": "catalog:groups",
-    "locks": "catalog:locks",  # hash: a lock -> its capacity and slots
+    "locks": "catalog:locks",  # hash: a lock -> its capacity and order; "LOCK|capacity" -> what was set at run time
+    "fleet_slots": "catalog:slots",  # hash: a group's lock -> its slots' names, unless they are per host
+    "offers": "catalog:offers:{}",  # hash per lock: a live host -> its slots' names
+    "disabled_slots": "catalog:disabled:{}",  # hash per lock: "SLOT" or "HOST/SLOT" -> why, and since when
+    "usable_slots": "catalog:usable:{}:{}",  # sorted sets per lock and host, slot -> its order: those not disabled,
+    "free_slots": "catalog:free:{}:{}",  # and those of them that nobody holds
+    "host_sizes": "catalog:host-sizes:{}",  # sorted sets per lock: host -> how many slots are usable,
+    "host_room": "catalog:host-room:{}",  # and how many are free
+    "host_profiles": "catalog:host-profiles:{}",  # hash per host: the ids of its live profiles
     "definitions": "catalog:definitions",  # hash: a fingerprint -> the definition of a kind
     "routes": "catalog:messages",  # hash: "KIND:PHASE" -> queue and message; "KIND" -> its newest definition
     "policy": "catalog:policy",  # the settings that hold for the whole fleet
@@ -70,6 +78,9 @@ SHARED_KEYS = {
     "waiters": "toolbox:waiters:{}",  # sorted sets per lane, request -> place: all waiters,
     "candidates": "toolbox:candidates:{}",  # those with no key, and the first for each key that may be free,
     "key_waiters": "toolbox:key-waiters:{}:{}",  # and all that have a key, per key
+    "fair_rounds": "toolbox:turns:{}",  # sorted set per lock with order="fair": a job's key -> its next round
+    "stranded": "toolbox:stranded",  # sorted set: the jobs that need a tool which no live worker has
+    "lock_usage": "usage:{}",  # hash per hour: the calls, busy time and waiting time of each lock and slot
     "sequence": "toolbox:sequence",  # the last place or fencing token given out
     "rate": "toolbox:rate:{}",  # sorted sets per tool: its bookings; with ":starts", its latest calls
     "cache": "cache:{}",

@@ -63,7 +63,8 @@ def job_from_record(record: JobRecord) -> Job:
         if isinstance(record.get(name), str):
             fields[name] = json.loads(record[name])
     if "parked" in record:
-        fields["waiting"] = {"reason": record["parked"], "until": record.get("wake_at"), "signal": record.get("signal")}
+        more = {name: record.get(name) for name in ("signal", "place", "detail")}
+        fields["waiting"] = {"reason": record["parked"], "until": record.get("wake_at"), **more}
     return Job.model_validate(fields)
 
 

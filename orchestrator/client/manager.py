@@ -19,6 +19,7 @@ from workyard.orchestrator.client.options import label_keys
 from workyard.orchestrator.client.start_hooks import StartHooks
 from workyard.orchestrator.client.start_request import BatchItem, StartRequest, kind_name
 from workyard.orchestrator.client.starting import Starter
+from workyard.orchestrator.client.toolbox_admin import ToolBoxAdmin
 from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll
 from workyard.orchestrator.client.watcher import Watcher
 from workyard.schemas.errors import InvalidInput, ResultTimeout
@@ -38,7 +39,7 @@ def open_store(source: str | Store | None, namespace: str | None) -> Store:
     return source if isinstance(source, Store) else Store(load_settings(redis_url=source, namespace=namespace))
 
 
-class GeneralManager(Operations):
+class GeneralManager(Operations, ToolBoxAdmin):
     """Starts, reads and changes jobs, and never runs one. Safe to share between threads.
 
     With no `redis_url` it uses WORKYARD_REDIS_URL, or else the server that `workyard up` runs in this folder.

@@ -39,8 +39,8 @@ class Catalog:
             if policy:
                 pipe.set(self._store.key("policy"), dump(lua_settings(self._store.settings)), nx=not replace)
             pipe.execute()
-        if replace:
-            apply_capacities(self._store, lanes={lane.name: lane.needs for lane in registry.toolbox.lanes()})
+        lanes = {lane.name: lane.needs for lane in registry.toolbox.lanes()} if replace else {}
+        apply_capacities(self._store, lanes=lanes)
 
     def kind(self, name: str) -> KindInfo:
         return self.entry(name, fresh=True)[0]

@@ -26,6 +26,7 @@ from workyard.schemas.middleware import Middleware, checked_middleware
 from workyard.schemas.retries import Retry
 from workyard.schemas.settings import load_settings
 from workyard.toolbox.box import ToolBox
+from workyard.toolbox.locks.definitions import GroupOptions
 from workyard.toolbox.spec import ToolOptions, tool_from_function
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -184,9 +185,16 @@ class Registry:
         """Those that users can start."""
         return [name for name, workflow in self.workflows.items() if not workflow.internal]
 
-    def group(self, name: str, *, capacity: int | None = None, slots: Sequence[str] | None = None) -> None:
+    def group(
+        self,
+        name: str,
+        *,
+        capacity: int | None = None,
+        slots: Sequence[str] | None = None,
+        **options: Unpack[GroupOptions],
+    ) -> None:
         """Register a lock that several tools share: `capacity` calls at once, or one per named slot."""
-        self.toolbox.add_group(name, capacity, slots)
+        self.toolbox.add_group(name, capacity, slots, **options)
 
     @overload
     def tool(self, function: F, /) -> F: ...
@@ -234,4 +242,5 @@ class Registry:
 
     @property
     def queues(self) -> list[str]:
-        return sorted({phase.queue for kind in self.kinds for phase in self.workflows[kind].phases.values()})
+        phases = {phase.queue for kind in self.kinds for phase in self.workflows[kind].phases.values()}
+        return sorted(phases | {tool.queue for tool in self.toolbox.tools.values() if tool.queue})

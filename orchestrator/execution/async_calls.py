@@ -39,6 +39,7 @@ class AsyncCalls:
         self._ctx = ctx
 
     call_tool = _awaitable(Calls.call_tool)
+    gather = _awaitable(Calls.gather)
     now = _awaitable(Calls.now)
     sleep = _awaitable(Calls.sleep)
     ask = _awaitable(Calls.ask)

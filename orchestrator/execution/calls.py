@@ -11,8 +11,9 @@ from pydantic import BaseModel
 
 from workyard.orchestrator.client.start_request import StartRequest, kind_name
 from workyard.orchestrator.client.starting import Starter
-from workyard.orchestrator.execution import children, compensation, once, waits
+from workyard.orchestrator.execution import children, compensation, gather, once, waits
 from workyard.orchestrator.execution.current import check_guards
+from workyard.orchestrator.execution.remote_calls import RemoteCalls
 from workyard.orchestrator.execution.step import Step
 from workyard.schemas.errors import FatalError, InvalidInput, ToolError
 from workyard.schemas.jobs import JobResult, Priority
@@ -36,7 +37,7 @@ class Calls:
         self._step = step
         self._toolbox = toolbox
         self._starter = starter
-        self._adapter = Adapter(step, toolbox)
+        self._adapter = Adapter(step, toolbox, RemoteCalls(step, starter))
         self._one_call = threading.Lock()
 
     def call_tool(self, name: str, args: Mapping[str, Any] | None = None, *, key: str | None = None) -> Any:
@@ -77,6 +78,14 @@ class Calls:
         return self._recorded(
             partial(self._adapter.call, spec.name, dict(zip(names, args, strict=False)) | kwargs, typed=True)
         )
+
+    def gather(self, calls: Iterable[gather.Wanted], limit: int | None = None) -> list[Any]:
+        """Make `(tool, args)` calls in parallel, at most `limit` at once, and return their results in order.
+
+        Every call is made even if one fails. The first error in the list's order is then raised.
+        """
+        _check_count(limit, "ctx.gather's limit")
+        return self._recorded(partial(gather.gather, self._adapter, self._toolbox, gather.listed(calls), limit))
 
     @overload
     def once(self, function: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...

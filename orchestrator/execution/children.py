@@ -26,7 +26,7 @@ LOOK_AT_ONCE = 300
 def start_child(step: Step, starter: Starter, request: StartRequest, *, key: str | None, on_parent_end: str) -> str:
     field, entry = step.journal.next(f"start {request.kind}", [request.input], key=key)
     if "children" not in entry:
-        _create(step, starter, [request], field, entry, on_parent_end=on_parent_end)
+        create(step, starter, [request], field, entry, on_parent_end=on_parent_end)
     step.journal.settled(entry)
     return str(entry["children"][0])
 
@@ -50,7 +50,7 @@ def start_children(
             if len(left) == len(requests) > CHUNK_JOBS:  # a bad input refuses all, and is named by its index
                 step.read(partial(starter.check, requests, numbered=True))
             chunk = [requests[index] for index in some]
-            _create(step, starter, chunk, field, entry, window=concurrency, window_id=window, on_parent_end="abandon")
+            create(step, starter, chunk, field, entry, window=concurrency, window_id=window, on_parent_end="abandon")
         step.journal.settled(entry)
         for index, child in zip(some, entry["children"], strict=True):
             ids[index] = child
@@ -58,7 +58,7 @@ def start_children(
     return ids
 
 
-def _create(
+def create(
     step: Step,
     starter: Starter,
     requests: Sequence[StartRequest],

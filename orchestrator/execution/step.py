@@ -213,6 +213,7 @@ class Step:
             enough=wait.enough,
             signal=wait.signal,
             tool=wait.tool,
+            host=wait.host,
             phase=wait.phase,
             progress=self._last_progress(),
             **arguments,

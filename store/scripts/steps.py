@@ -124,6 +124,7 @@ def park(
     enough: int | None = None,
     signal: str | None = None,
     tool: str | None = None,
+    host: str | None = None,
     phase: str | None = None,
 ) -> Literal["parked"]: ...
 
@@ -165,4 +166,4 @@ def await_children(runner: Runs, /, *, children: Sequence[str], first: bool) -> 
 
 
 @script
-def find_tool(runner: Runs, /, *, tool: str) -> bool: ...
+def find_tool(runner: Runs, /, *, tool: str) -> Literal["step", "job"] | None: ...

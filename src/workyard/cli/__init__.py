@@ -31,6 +31,7 @@ COMMANDS = [
     *("schedules:schedule", "schedules:schedules", "schedules:unschedule"),
     *("schedules:pause_schedule", "schedules:resume_schedule", "schedules:trigger_schedule"),
     *("export:export", "check:check", "fleet:worker", "serve:serve", "flower:flower", "fleet:workers", "fleet:tools"),
+    *("capacity:capacity", "capacity:disable", "capacity:enable"),
 ]
 
 

@@ -7,8 +7,8 @@ from itertools import accumulate
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from workyard.http.toolbox_metrics import toolbox_metrics
 from workyard.managers import GeneralManager
-from workyard.schemas.catalog import GroupUse, ToolUse
 from workyard.schemas.jobs import DURATION_BOUNDS, FINAL_STATUSES
 from workyard.store.store import Store
 
@@ -51,7 +51,7 @@ class FleetMetrics(Collector):
         yield from self._fleet()
         yield from self._held_back()
         yield _phase_durations(totals)
-        yield from self._slots()
+        yield from toolbox_metrics(self._manager.tools())
         yield from _model_use(totals["usage"])
         yield _gauge("webhooks_pending", "Callbacks not delivered yet.", [], [([], pending)])
         attempts = _from_zero(totals["webhooks"], ((outcome,) for outcome in DELIVERIES))
@@ -100,16 +100,6 @@ class FleetMetrics(Collector):
             ("worker_busy", "Steps that the workers are running.", sum(len(w.jobs) for w in workers)),
         ):
             yield _gauge(name, meaning, [], [([], value)])
-
-    def _slots(self) -> Iterator[Metric]:
-        inventory = self._manager.tools()
-        locks: dict[tuple[str, str], ToolUse | GroupUse] = {("tool", tool.name): tool for tool in inventory.tools}
-        locks |= {("group", group.name): group for group in inventory.groups}
-        labels = ["type", "name"]
-        capacities = ((key, lock.capacity) for key, lock in locks.items() if lock.capacity)
-        yield _gauge("slots", "The capacity of a tool or group that has one.", labels, capacities)
-        yield _gauge("slots_in_use", "Slots that jobs hold.", labels, ((k, len(v.holders)) for k, v in locks.items()))
-        yield _gauge("slots_waiting", "Jobs in line for a slot.", labels, ((k, v.waiting) for k, v in locks.items()))
 
 
 def _from_zero(counted: dict[tuple[str, ...], int], expected: Iterable[tuple[str, ...]]) -> Rows:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -28,6 +28,7 @@ from workyard.store.keys import PRIORITY_LEVELS
 from workyard.store.store import Store
 from workyard.testing.crashes import Crashes
 from workyard.testing.fakes import with_fake
+from workyard.testing.hosts import SimulatedHosts
 from workyard.testing.redirect import redirected
 from workyard.workers.runtime.process_table import ProcessTable
 from workyard.workers.runtime.runner import Runner
@@ -74,6 +75,7 @@ class Yard:
         self._store.skew = now.timestamp() - time.time() if now else 0
         self._store.crashes = Crashes(self._store) if crash_everywhere else None
         self._redirects = True
+        self._hosts.renew()
 
     def _open(self, app: Registry, client: redis.Redis, settings: Settings) -> None:
         self._store = _SkewedStore(settings, client)
@@ -82,6 +84,19 @@ class Yard:
         self._working = False
         self.manager = GeneralManager(self._store, middleware=app.middleware)
         publish_as_worker(self._store, app)
+        self._hosts = SimulatedHosts(app, self._store)
+        if settings.slots:
+            self._hosts.add(settings.host, settings.slots)
+
+    def add_host(self, name: str, /, **slots: Sequence[object]) -> None:
+        """Bring up a host with slots of `per_host` groups, as in `add_host("a", gpu=[0, 1])`, and work on."""
+        self._hosts.add(name, slots)
+        self.work()
+
+    def remove_host(self, name: str) -> None:
+        """Take a host and its slots away, and work on."""
+        self._hosts.remove(name)
+        self.work()
 
     @property
     def now(self) -> datetime:
@@ -133,14 +148,15 @@ class Yard:
     def work(self, *, steps: int | None = None) -> int:
         """Run ready steps until there are none, or `steps` have run. Returns how many ran."""
         ran = 0
-        while ran != steps and (message := self._next_message()):
+        while ran != steps and (found := self._next_message()):
+            (message, settings), own = found, self._store.settings
             _, kind, phase = message["headers"]["task"].split(".")
             job_id, number = json.loads(message["body"])[0]
-            self._working = True
+            self._working, self._store.settings = True, settings
             try:
                 ran += self._runner.run(kind, phase, job_id, number).outcome != "stale"
             finally:
-                self._working = False
+                self._working, self._store.settings = False, own
             self._runner.counters.flush()
             follow_parents(self._store)
             if self._store.crashes:
@@ -182,6 +198,7 @@ class Yard:
 
     def _pass_time(self, seconds: float) -> None:
         self._store.skew += seconds
+        self._hosts.renew()
         with self._store.redis() as client:
             client.delete(self._store.key("clock"))  # or the jump would look like an outage
         while Reconciler(self._store, self._runner.registry).tick():
@@ -202,10 +219,12 @@ class Yard:
         waiting = self.manager.status(job_id).waiting
         return bool(waiting and waiting.until and waiting.reason != "question")
 
-    def _next_message(self) -> dict[str, Any] | None:
+    def _next_message(self) -> tuple[dict[str, Any], Settings] | None:
+        queues = dict.fromkeys((*self._runner.registry.queues, INTERNAL_QUEUE), self._store.settings)
+        queues |= self._hosts.queues()
         with self._store.redis() as client:
             for level in PRIORITY_LEVELS:
-                for queue in (*self._runner.registry.queues, INTERNAL_QUEUE):
+                for queue, settings in queues.items():
                     if message := client.rpop(self._store.key.message_list(queue, level)):
-                        return dict(json.loads(message))
+                        return dict(json.loads(message)), settings
         return None

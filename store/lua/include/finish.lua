@@ -41,7 +41,7 @@ local function finish(job, status, fault, stopped)
   if job.parked == 'delay' or job.parked == 'timer' then set(job, {resume = {reason = job.parked, at = job.wake_at}}) end
   unschedule(job)
   if job.asking then questions().close_question(job, '{"outcome":"withdrawn"}') end
-  if job.lock_request or job.hold then locks().let_go_of_all(job) end
+  if job.lock_request or job.hold or job.stranded then locks().let_go_of_all(job) end
   job.cancel = nil
   status, fault = compensate(job, status, fault, stopped or fault and STOPS[fault.code])
   if not status then return end

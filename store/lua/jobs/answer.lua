@@ -1,7 +1,7 @@
 -- Close a question with a person's answer. It counts once, and for its own question alone.
 -- Inputs: job, question_id, choice, answer, reason (for a cancel), next_question_id, upgraded.
 -- Replies: null for no such job, {refused, job}, or {job}.
---@include finish locks changeable
+--@include finish changeable holders
 local job = load_job(A.job)
 if not job then return nil end
 if needs_upgrade(job) or job.format > FORMAT then return {refused = 'format', job = job} end
@@ -25,6 +25,7 @@ elseif A.choice == 'stop_other' then
     update_request(request, 'place', digits(next_in_sequence() - 2 ^ 52))
     join_wait_queue(request)
     if holder then cancel(holder, 'It was stopped so that job ' .. job.id .. ' could use ' .. request.tool .. '.') end
+    hand_over()
   else
     -- The holder that was named has let go, or may no longer be stopped. Another was never shown, so ask again.
     open_lock_question(job, request, A.next_question_id, text, asking.args_at)

@@ -2,7 +2,7 @@
 -- workers of another are alive, as after a rollback, that one becomes the catalog's again.
 -- Inputs: none.
 -- Replies: null.
---@include profiles
+--@include hosts
 if recovering() then return end
 
 for _, name in ipairs(call('ZRANGEBYSCORE', key('heartbeats'), '-inf', now, 'LIMIT', 0, 200)) do
@@ -30,4 +30,5 @@ for _, id in ipairs(call('ZRANGEBYSCORE', key('live_profiles'), '-inf', '(' .. d
   for kind, definition in pairs(stored and cjson.decode(stored).definitions or {}) do fall_back(kind, definition) end
   call('ZREM', key('live_profiles'), id)
   call('HDEL', key('profiles'), id)
+  if stored then leave_host(cjson.decode(stored)) end
 end

@@ -12,6 +12,7 @@ if call('EXISTS', unpack(names)) == 0 then return 'done' end
 -- After an outage of Redis its workers seem dead, as ours do, until they have had a moment to renew.
 if now < read_clock().hold_until then return 'blocked' end
 local last = A.batch - 1
+for _, name in ipairs(call('HKEYS', key('fleet_slots'))) do restock({name = name}, '') end
 
 -- Locks come first, so that every waiter has its place before any job runs.
 local lane = call('HRANDFIELD', key('lanes_1'))

@@ -3,7 +3,7 @@
 --   whose order is `newest`, only those with a lower id).
 -- Replies: {jobs, cursor}, each absent if there is none. A page is cut short after SCAN_LIMIT entries.
 --@include job
---@defer limits
+--@defer limits places
 local SCAN_LIMIT, MAX_FETCH = 5000, 500
 local wanted, limit = cjson.decode(A.index_keys), tonumber(A.limit)
 
@@ -59,6 +59,7 @@ repeat
   local job = id ~= newest.mark and not shown_before and load_job(id)
   if job and #jobs == limit then break end
   if job and job.parked == 'admission' then job.parked = limits().why_held(job) end
+  if job and job.parked then places().add_place(job) end
   jobs[#jobs + 1] = job or nil
   newest.at = newest.at + 1
   if not shown_before then cursor = digits(order) .. '.' .. id end
