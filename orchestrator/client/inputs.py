@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -89,7 +90,11 @@ def _attachment_characters(job_input: dict[str, Any], settings: Settings) -> int
 def check_against_schema(value: Any, schema: dict[str, Any], what: str) -> None:
     from jsonschema.exceptions import best_match
 
-    if fault := best_match(_validator(dump(schema)).iter_errors(value)):
+    try:
+        fault = best_match(_validator(dump(schema)).iter_errors(value))
+    except re.error:  # pydantic and MCP servers read patterns that Python's `re` cannot, and they check again
+        return
+    if fault:
         path = ".".join(map(str, fault.absolute_path))
         message = fault.message.replace(repr(fault.instance), shorten(repr(fault.instance), 60))
         if fault.validator == "type" and isinstance(fault.instance, float) and not math.isfinite(fault.instance):

@@ -12,9 +12,18 @@ from pydantic import BaseModel, ValidationError
 
 from workyard.orchestrator.execution.step import Step
 from workyard.orchestrator.llm.endpoint import Request, endpoint_for, importing
+from workyard.orchestrator.llm.faults import unfinished
 from workyard.orchestrator.llm.prompts import cut, estimate_tokens, find_json, tagged, without_thinking
 from workyard.orchestrator.llm.replay import Replay
-from workyard.schemas.errors import FatalError, InvalidInput, RecoverableError, TransientError, describe_faults
+from workyard.orchestrator.llm.thinking import FOLLOWED
+from workyard.schemas.errors import (
+    FatalError,
+    InvalidInput,
+    PhaseError,
+    RecoverableError,
+    TransientError,
+    describe_faults,
+)
 from workyard.schemas.jobs import Usage
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import dump, lenient_json, shorten
@@ -24,7 +33,7 @@ if TYPE_CHECKING:
 
 NO_MODEL = 'No model is set. Set WORKYARD_MODEL on the workers to provider:name, such as "openai:gpt-5-mini".'
 SHOWN_IN_EVENTS = 2000
-SHORTEST_REPLY, LONG_REPLY = 16, 4096
+SHORTEST_REPLY = 16
 IMAGE_TYPES = {rb"\x89PNG": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8": "gif", rb"RIFF....WEBP": "webp"}
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -141,8 +150,7 @@ class Model:
             endpoint, began = endpoint_for(name, self._settings), time.monotonic()
             reply = endpoint.send(request, seed=self._seed, max_tokens=room)
         except (TransientError, FatalError) as error:
-            fault = {"code": error.code, "message": error.message, "retry_after": getattr(error, "retry_after", None)}
-            return fault | {"transient": isinstance(error, TransientError)}, {}
+            return _fault(error), {}
         duration = round(1000 * (time.monotonic() - began))
         kept = _storable(reply)
         reported: dict[str, Any] = dict(reply.usage_metadata or {})
@@ -157,7 +165,12 @@ class Model:
         ]
         data = tokens | {"duration_ms": duration, "text": shorten(reply.text, SHOWN_IN_EVENTS), "tool_calls": calls}
         usage = dump(tokens | {"model_calls": 1, "model_ms": duration})
-        return {"reply": kept}, {"usage": usage, "event": "model.called", "data": lenient_json(data)}
+        record = {"usage": usage, "event": "model.called", "data": lenient_json(data)}
+        fault = unfinished(reply, name, budget_spent=room is not None and tokens["output_tokens"] >= room)
+        # JSON that is cut off cannot be mistaken for whole, and `structured` asks again.
+        if fault and not (request.schema and fault.code == "MODEL_REPLY_CUT_OFF"):
+            return _fault(fault), record
+        return {"reply": kept}, record
 
     def _room_for_reply(self, prompt_tokens: int) -> int | None:
         if self._max_calls is not None and self._calls >= self._max_calls:
@@ -168,7 +181,7 @@ class Model:
         if room < SHORTEST_REPLY:
             message = f"The job has used {self._spent:,} of its {self._max_tokens:,} tokens (max_tokens), "
             raise FatalError(f"{message}and its next prompt is about {prompt_tokens:,}.", code="TOKEN_BUDGET_EXCEEDED")
-        return room if room < LONG_REPLY else None  # providers refuse a limit above their own
+        return room
 
 
 def too_many_calls(limit: int) -> FatalError:
@@ -179,6 +192,11 @@ def estimate_request(request: Request) -> int:
     return estimate_tokens(_as_text(request))
 
 
+def _fault(error: PhaseError) -> dict[str, Any]:
+    wait, transient = getattr(error, "retry_after", None), isinstance(error, TransientError)
+    return {"code": error.code, "message": error.message, "retry_after": wait, "transient": transient}
+
+
 def _as_text(request: Request) -> str:
     said = [[message.type, message.content, getattr(message, "tool_calls", [])] for message in request.messages]
     return json.dumps([said, list(request.tools)], ensure_ascii=False, separators=(",", ":"))
@@ -187,7 +205,7 @@ def _as_text(request: Request) -> str:
 def _storable(reply: "AIMessage") -> dict[str, Any]:
     """What a later request needs of a reply, with nothing in it that JSON or UTF-8 cannot hold."""
     kept = reply.model_dump(include={"content", "tool_calls", "invalid_tool_calls", "additional_kwargs"})
-    kept["response_metadata"] = {"model_provider": reply.response_metadata.get("model_provider")}
+    kept["response_metadata"] = {k: v for k, v in reply.response_metadata.items() if k in ("model_provider", FOLLOWED)}
     text = json.dumps(kept, ensure_ascii=False, default=str).encode(errors="replace")
     return dict(json.loads(text, parse_constant=str))
 

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import ValidationError
 
 from workyard.orchestrator.llm.faults import as_phase_error, status_of
+from workyard.orchestrator.llm.thinking import FOLLOWED, has_thinking, without_stale_thinking
 from workyard.schemas.errors import FatalError
 from workyard.schemas.extras import require
 from workyard.schemas.settings import Settings
@@ -21,7 +22,11 @@ if TYPE_CHECKING:
     from langchain_core.messages import AIMessage, BaseMessage
 
 MODEL_NAME = re.compile(r"[a-z_]+:\S+")
+SAFE_LIMIT = 4096
+"""Every model takes this limit on its reply."""
+LIMIT_NAMES = {"google_genai": "max_output_tokens", "google_vertexai": "max_output_tokens"}
 HOW_TO_NAME = 'Write it as provider:name, such as "openai:qwen3:8b" for a model in Ollama.'
+_LIMIT = re.compile(r"max_?(completion_|output_?|new_)?tokens", re.IGNORECASE)
 
 importing = threading.RLock()
 """Held while LangChain loads: its packages import one another, which threads doing so at once can break."""
@@ -51,16 +56,23 @@ class Endpoint:
             if request.schema:
                 shape = {"name": "reply", "schema": request.schema}
                 optional["response_format"] = {"type": "json_schema", "json_schema": shape}
+        messages, followed = without_stale_thinking(request.messages, request.tools)
+        limit = max_tokens and min(max_tokens, (self.client.profile or {}).get("max_output_tokens") or max_tokens)
         while True:
             sent = {name: value for name, value in optional.items() if name not in self.refused}
             # As part of the body, so that the client neither checks these nor parses the reply for us.
             options: dict[str, Any] = {"extra_body": sent} if openai else dict(sent)
-            options |= {"max_tokens": max_tokens} if max_tokens else {}
+            options |= {LIMIT_NAMES.get(self.name.partition(":")[0], "max_tokens"): limit} if limit else {}
             try:
-                return client.invoke(request.messages, **options)
+                reply = client.invoke(messages, **options)
+                reply.response_metadata |= {FOLLOWED: followed} if has_thinking(reply) else {}
+                return reply
             except Exception as error:
                 if broken := _broken_call(error):
                     return broken
+                if limit and limit > SAFE_LIMIT and status_of(error) in (400, 422) and _LIMIT.search(str(error)):
+                    limit = None  # the model's own is lower, so it keeps to the budget too
+                    continue
                 named = {name for name in sent if re.search(rf"\b{name}\b", str(error))}
                 if not named or status_of(error) not in (400, 422):
                     # Unchained, since the stack trace is stored and the provider's words may hold the key.
@@ -104,10 +116,14 @@ def _open(name: str, url: str | None, key: str | None, timeout: float) -> Endpoi
         raise FatalError(message + "or WORKYARD_MODEL_BASE_URL for a local server.", code="AUTHENTICATION_FAILURE")
     # A local server needs no key, but the client insists on one.
     given: dict[str, Any] = {"base_url": url, "api_key": key or (url and "none")}
+    options = {"max_retries": 0, "timeout": timeout} | {option: value for option, value in given.items() if value}
     try:
-        client = init_chat_model(
-            model, model_provider=provider, max_retries=0, timeout=timeout, **{k: v for k, v in given.items() if v}
-        )
+        if provider == "openai":
+            from workyard.orchestrator.llm.openai_compatible import OpenAICompatible
+
+            client: BaseChatModel = OpenAICompatible(model=model, **options)
+        else:
+            client = init_chat_model(model, model_provider=provider, **options)
     except ImportError:
         package = "workyard[anthropic]" if provider == "anthropic" else f"LangChain's package for {provider}"
         raise FatalError(f'The model "{name}" needs {package}. Install it.', code="INVALID_CONFIGURATION") from None

@@ -3,7 +3,7 @@
     model_server.script(calls(call("WeatherTool", city="Oslo")), Fault(429), "Sunny.", {"some": "json"})
     yard = workyard(app, **model_server.settings)        # or fleet("tests.apps.x:app", **model_server.settings)
 
-A reply is text, a dict (sent as JSON text), `calls(...)`, a `Fault`, or a function of the `Request` that returns one.
+A reply is text, a dict (sent as JSON text), `calls(...)`, `Raw`, a `Fault`, or a function of the `Request` for one.
 """
 
 import json
@@ -71,6 +71,14 @@ class Calls:
     text: str | None = None
 
 
+@dataclass
+class Raw:
+    """A message exactly as given, with the reason why it ended."""
+
+    message: dict
+    ending: str = "stop"
+
+
 def call(name, /, **arguments):
     return {"name": name, "arguments": json.dumps(arguments)}
 
@@ -103,14 +111,16 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _completion(request, reply):
-    if isinstance(reply, Calls):
+    if isinstance(reply, Raw):
+        message = reply.message
+    elif isinstance(reply, Calls):
         turn = len(request.messages)
         made = [{"id": f"call_{turn}_{n}", "type": "function", "function": f} for n, f in enumerate(reply.functions)]
         message = {"content": reply.text, "tool_calls": made}
     else:
         message = {"content": reply if isinstance(reply, str) else json.dumps(reply)}
     written = len(json.dumps(message)) // 4
-    ending = "tool_calls" if isinstance(reply, Calls) else "stop"
+    ending = reply.ending if isinstance(reply, Raw) else "tool_calls" if isinstance(reply, Calls) else "stop"
     return {
         "id": "scripted",
         "object": "chat.completion",

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import json
 import os
 import shlex
 import sys
@@ -18,6 +19,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import INTERNAL_ERROR, CallToolResult, Tool
 
 from workyard.schemas.errors import DefinitionError, ToolError, TransientError
+from workyard.schemas.retry_after import retry_after
 from workyard.schemas.values import check_defined_name, shorten
 from workyard.toolbox.context import ToolContext
 from workyard.toolbox.event_loop import on_loop
@@ -29,6 +31,14 @@ START_TIMEOUT = 60
 REPLY_TIMEOUT = 10
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 _GUARD = Path(__file__).with_name("guard.py")
+
+
+class _TurnedAway(httpx2.RequestError):
+    """A server says by its status that it did not run a call. The SDK gives this as the cause of that call's error."""
+
+    def __init__(self, response: httpx2.Response) -> None:
+        super().__init__(f"it replied {response.status_code} {response.reason_phrase}")
+        self.status, self.wait = response.status_code, retry_after(response.headers)
 
 
 class Server:
@@ -75,6 +85,11 @@ class Server:
             try:
                 return await client.call_tool(tool, args, progress_callback=log_progress)
             except MCPError as error:
+                if isinstance(refusal := error.__cause__, _TurnedAway):
+                    message = f'{self.label} did not run "{tool}": {refusal}.'
+                    if refusal.status == 429:
+                        raise TransientError(message, code="RATE_LIMIT_EXCEEDED", retry_after=refusal.wait) from None
+                    raise ToolError(f"{message} Check its `headers`.", code="AUTHENTICATION_FAILURE") from None
                 if isinstance(error, ConnectionClosedError | SessionNotFoundError) or error.code == INTERNAL_ERROR:
                     message = f'{self.label} failed during "{tool}": {_cause(error)}.'
                     raise OutcomeUnknown(message, code="MCP_UNAVAILABLE") from error
@@ -97,7 +112,7 @@ class Server:
                     StdioServerParameters(command=sys.executable, args=guarded, env=self._env), log
                 )
             async with asyncio.timeout(REPLY_TIMEOUT if self._url else START_TIMEOUT):
-                client = await stack.enter_async_context(Client(transport, cache=None))
+                client = await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
             yield client
 
     def unavailable(self, error: BaseException, last_words: str = "") -> TransientError:
@@ -108,15 +123,21 @@ class Server:
     async def _note_refusal(self, response: httpx2.Response) -> None:
         """The SDK's error leaves out the status, which is what tells a wrong token from a wrong path."""
         self._refusal = f"it replied {response.status_code} {response.reason_phrase}" if response.is_error else ""
+        turned_away = response.status_code in (401, 403, 429) and response.request.method == "POST"
+        if turned_away and json.loads(response.request.content).get("method") == "tools/call":
+            raise _TurnedAway(response)
 
     async def _list_tools(self, log: TextIO) -> list[Tool]:
         async with self.client(log) as client, asyncio.timeout(START_TIMEOUT):
             page = await client.list_tools()
-            tools = list(page.tools)
-            while page.next_cursor:
-                page = await client.list_tools(cursor=page.next_cursor)
-                tools += page.tools
-        return tools
+            tools, asked = {tool.name: tool for tool in page.tools}, set()
+            while (cursor := page.next_cursor) is not None and cursor not in asked:
+                asked.add(cursor)
+                # "" is a cursor like any other, but some servers mean the end by it.
+                with suppress(*([] if cursor else [MCPError])):
+                    page = await client.list_tools(cursor=cursor)
+                tools |= {tool.name: tool for tool in page.tools}
+        return list(tools.values())
 
     async def _connect(self, check: bool) -> None:
         if check and self in _sessions:

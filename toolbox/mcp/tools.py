@@ -1,7 +1,9 @@
 """Makes tool specs of what an MCP server lists."""
 
+import hashlib
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -67,7 +69,9 @@ def add_server(toolbox: ToolBox, server: Server, rules: Rules) -> None:
         toolbox.add_group(server.name, rules.capacity, None)
 
     def list_specs() -> list[ToolSpec]:
-        tools = [_spec(server, rules, tool) for tool in _chosen(server, rules, server.list_tools())]
+        chosen = _chosen(server, rules, server.list_tools())
+        names = _names([rules.prefix + tool.name for tool in chosen])
+        tools = [_spec(server, rules, tool, name) for tool, name in zip(chosen, names, strict=True)]
         if taken := [tool.name for tool in tools if tool.name in toolbox.tools]:
             raise DefinitionError(f'The tool "{taken[0]}" of {server.label} is defined twice. Give it a `prefix`.')
         return tools
@@ -107,11 +111,34 @@ def _chosen(server: Server, rules: Rules, listed: list[Tool]) -> list[Tool]:
     return chosen
 
 
-def _spec(server: Server, rules: Rules, tool: Tool) -> ToolSpec:
-    name = re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", rules.prefix + tool.name)[:64]
-    schema = tool.input_schema
+def _names(given: list[str]) -> list[str]:
+    """As model providers allow them. Where that makes two alike, one that had to change ends in a digest."""
+    plain = [re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", name)[:64] for name in given]
+    uses = Counter(plain)
+    return [
+        name if uses[name] == 1 or name == own else f"{name[:55]}_{hashlib.sha256(own.encode()).hexdigest()[:8]}"
+        for own, name in zip(given, plain, strict=True)
+    ]
+
+
+def _checker(schema: dict[str, Any]) -> Callable[[Any], str | None]:
+    """A function that says what is wrong with a value."""
     # An empty registry, since the default one would fetch a `$ref` from the network.
     validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+
+    def fault_of(value: Any) -> str | None:
+        try:
+            fault = best_match(validator.iter_errors(value))
+        except re.error:  # a pattern that only JavaScript reads, which leaves the check to the server
+            return None
+        return fault and "".join(f"{part}: " for part in fault.absolute_path) + shorten(fault.message, 400)
+
+    return fault_of
+
+
+def _spec(server: Server, rules: Rules, tool: Tool, name: str) -> ToolSpec:
+    schema = tool.input_schema
+    fault_of_args, fault_of_result = _checker(schema), _checker(tool.output_schema or {})
     properties = schema.get("properties", {})
     defaults = {
         key: part["default"] for key, part in properties.items() if isinstance(part, dict) and "default" in part
@@ -119,15 +146,20 @@ def _spec(server: Server, rules: Rules, tool: Tool) -> ToolSpec:
     idempotent = _is_read_only(tool) or bool((tool.annotations or ToolAnnotations()).idempotent_hint)
 
     def bind(args: Arguments) -> BoundCall:
-        if fault := best_match(validator.iter_errors(args)):
-            where = "".join(f"{part}: " for part in fault.absolute_path)
-            message = f'Bad arguments for tool "{name}": {where}{shorten(fault.message, 400)}.'
-            raise ToolError(message, code="INVALID_ARGUMENTS")
+        if fault := fault_of_args(args):
+            raise ToolError(f'Bad arguments for tool "{name}": {fault}.', code="INVALID_ARGUMENTS")
 
         async def call(ctx: ToolContext) -> Any:
             return _value(name, await server.call(tool.name, args, ctx))
 
         return BoundCall(defaults | args, defaults | args, call)
+
+    def check_result(value: Any) -> Any:
+        if fault := fault_of_result(value):
+            raise ToolError(
+                f'Tool "{name}" ran, but its result does not fit its schema: {fault}.', code="INVALID_RESULT"
+            )
+        return value
 
     own_group = None if rules.capacity is None else server.name
     return ToolSpec(
@@ -136,7 +168,7 @@ def _spec(server: Server, rules: Rules, tool: Tool) -> ToolSpec:
         params=schema,
         result=tool.output_schema or {},
         bind=bind,
-        check_result=lambda value: value,  # the SDK has checked it against the output schema
+        check_result=check_result,
         connect=lambda: server.connect(check=not idempotent),
         capacity=rules.capacity,
         group=rules.group or own_group,

@@ -34,7 +34,7 @@ def test_a_key_gives_one_job_within_a_batch_and_across_batches(yard):
 )
 def test_one_bad_item_refuses_all_however_far_in_it_is(yard, bad, error):
     yard.manager.start("job", idempotency_key="taken")
-    with pytest.raises(error, match="1,?200"):
+    with pytest.raises(error, match=r"1,?200"):
         yard.manager.start_many("job", [{}] * 1200 + [bad])
     assert yard.manager.count() == 1
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from workyard.orchestrator.execution.context import Context
 
 SMALLEST_WINDOW = 1000
+NOT_SHOWN = "[binary data, which you cannot be shown]"
 
 
 class ToolCall(BaseModel):
@@ -63,7 +64,7 @@ class AgentRuntime:
                 raise  # waiting costs no tokens, so the model hears of it only once the engine has given up
             text, code = error.message, error.code
         else:
-            text = result if isinstance(result, str) and result else dump(result)
+            text = result if isinstance(result, str) and result else dump(_without_binary(result))
         if (edited := self._ctx.edited_args) is not None:  # or the model would report what it asked for as done
             text = f"[A person changed the arguments to {cut(dump(edited), room // 2)}]\n{text}"
         return Outcome(cut(text, room), code)
@@ -75,3 +76,16 @@ class AgentRuntime:
 
     def _may_use(self, tool: str) -> bool:
         return all(tool in names for names in self._allowed)
+
+
+def _without_binary(result: Any) -> Any:
+    """An MCP tool's image, sound or file. As base64 it would tell the model nothing, and crowd out the text."""
+
+    def shown(block: Any) -> Any:
+        if not isinstance(block, dict):
+            return block
+        if block.get("type") == "resource" and "blob" in block.get("resource", ()):
+            return block | {"resource": block["resource"] | {"blob": NOT_SHOWN}}
+        return block | {"data": NOT_SHOWN} if block.get("type") in ("image", "audio") and "mimeType" in block else block
+
+    return list(map(shown, result)) if isinstance(result, list) else result

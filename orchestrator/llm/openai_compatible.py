@@ -1,0 +1,40 @@
+"""LangChain's OpenAI client, with what other servers add to that protocol. It drops all of these by design."""
+
+import json
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatResult
+from langchain_openai import ChatOpenAI
+
+REASONING = ("reasoning_content", "reasoning_details")
+"""DeepSeek and OpenRouter refuse a turn of tool calls that comes back without these."""
+CALL_EXTRAS = "extra_content"
+"""On each tool call. Gemini's has its `thought_signature`."""
+
+
+class OpenAICompatible(ChatOpenAI):
+    def _create_chat_result(self, response: Any, generation_info: dict[str, Any] | None = None) -> ChatResult:
+        body = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response
+        messages = [choice["message"] for choice in body.get("choices") or ()] if isinstance(body, dict) else []
+        for function in (call["function"] for message in messages for call in message.get("tool_calls") or ()):
+            if not isinstance(function.get("arguments"), str | None):
+                function["arguments"] = json.dumps(function["arguments"])
+        result = super()._create_chat_result(body, generation_info)
+        for generation, message in zip(result.generations, messages, strict=True):
+            if calls := message.get("tool_calls"):
+                kept = {name: message[name] for name in REASONING if message.get(name) is not None}
+                extras = [call.get(CALL_EXTRAS) for call in calls]
+                generation.message.additional_kwargs |= kept | ({CALL_EXTRAS: extras} if any(extras) else {})
+        return result
+
+    def _get_request_payload(self, input_: Any, *, stop: list[str] | None = None, **kwargs: Any) -> dict[str, Any]:
+        payload = super()._get_request_payload(input_, stop=stop, **kwargs)
+        # The Responses API has no "messages", and LangChain sends its reasoning back.
+        for sent, message in zip(payload.get("messages", ()), self._convert_input(input_).to_messages(), strict=False):
+            if isinstance(message, AIMessage):
+                kept = message.additional_kwargs
+                sent |= {name: kept[name] for name in REASONING if name in kept}
+                for call, extra in zip(sent.get("tool_calls", ()), kept.get(CALL_EXTRAS, ()), strict=False):
+                    call |= {CALL_EXTRAS: extra} if extra else {}
+        return payload
