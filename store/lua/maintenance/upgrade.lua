@@ -4,9 +4,33 @@
 --@include locks format_1 clock
 local names = {'lanes_1', 'lock_timers_1', 'leases_1', 'deadlines_1', 'timers_1', 'lists_1', 'cascades_1'}
 for i, name in ipairs(names) do names[i] = key(name) end
+
+-- Both releases count the same holders, but its workers free a slot or a key without waking our waiters.
+-- Looks at a batch of each lane's waiters from a place on, and returns the place to go on from, if any are left.
+local function recall_from(place)
+  local rest
+  for _, lane in ipairs(call('HKEYS', key('lanes'))) do
+    local ids = call('ZRANGEBYSCORE', key('waiters', lane), '(' .. place, '+inf', 'LIMIT', 0, A.batch)
+    for i, id in ipairs(ids) do
+      local lock_key, at = unpack(call('HMGET', key('lock_request', id), 'key', 'place'))
+      if lock_key then recall(lane, lock_key) end
+      if i == tonumber(A.batch) then rest = math.min(tonumber(at), rest or math.huge) end
+    end
+  end
+  hand_over()
+  return rest and digits(rest)
+end
+
+local mixed = call('HMGET', key('clock'), 'mixed_from', 'last_look_from')
 if first_release_is_running() then
-  hand_over() -- both releases count the same holders, but its workers free a slot without waking our waiters
+  call('HSET', key('clock'), 'mixed_from', recall_from(mixed[1] or 0) or 0, 'last_look_from', 0)
+  keep_at_least(key('clock'), WEEK)
   return 'blocked'
+end
+if mixed[2] then
+  local rest = recall_from(mixed[2])
+  if rest then call('HSET', key('clock'), 'last_look_from', rest) else call('HDEL', key('clock'), 'last_look_from') end
+  return 'more'
 end
 if call('EXISTS', unpack(names)) == 0 then return 'done' end
 -- After an outage of Redis its workers seem dead, as ours do, until they have had a moment to renew.
