@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from workyard.orchestrator.execution import journal_format_1
 from workyard.orchestrator.execution.borrowing import Borrowed, Borrowings
+from workyard.orchestrator.execution.handlers import HandlerCalls, causes_of
 from workyard.orchestrator.execution.identity import canonical, digest
 from workyard.schemas.errors import FatalError, InvalidInput, PhaseError
 from workyard.schemas.steps import Entry
@@ -40,6 +41,7 @@ class Journal:
         """How many calls this run has made outside the handlers of our errors."""
         self.reached = 0
         """How many of those it has got past."""
+        self.handler_calls = HandlerCalls()
         self._scope = f"timeout {step.count('timeouts')}" if "timed_out" in step.record else ""
         self._size = sum(map(len, stored.values()))
         self._asked: Counter[str] = Counter()
@@ -72,6 +74,7 @@ class Journal:
             raise InvalidInput(f"A call's key must be text, not {shorten(repr(key), 60)}.")
         scope, lines = self._place()
         self.position += scope == self._scope
+        self.handler_calls.add(operation, in_handler=lines[0] != self._scope)
         text, own = canonical(given), caller() == self.owner
         self._lengths[lines[0]] += own
         if key is None:
@@ -147,11 +150,7 @@ class Journal:
 
     def undo_for(self, failure: BaseException) -> dict[str, str]:
         """The entries to put back if `failure` is, or was raised because of, a call's recorded error."""
-        causes: list[BaseException] = []
-        cause: BaseException | None = failure
-        while cause is not None and not any(cause is seen for seen in causes):
-            causes.append(cause)
-            cause = cause.__cause__ or cause.__context__
+        causes = causes_of(failure)
         # Only the nearest: an earlier one was handled by the phase, and its call must not run again.
         undone = next((entries for cause in causes for error, _, entries in self._raised if error is cause), {})
         return {field: dump(entry) if entry else "" for field, entry in undone.items()}

@@ -131,7 +131,7 @@ class Runner:
                 return step.suspend(step.interruption), None
             if _is_stop(error):
                 step.stop()
-            return _fail(step, step.interruption or error), None
+            return _fail(step, workflow, step.interruption or error), None
         return end(), state
 
     def _run_phase(
@@ -231,8 +231,14 @@ def _following(step: Step, workflow: Workflow[Any], phase: Phase, move: Move) ->
     return following
 
 
-def _fail(step: Step, error: BaseException) -> str:
+def _fail(step: Step, workflow: Workflow[Any], error: BaseException) -> str:
     decision = step.decide_retry(error)
+    if workflow.function and (call := step.journal.handler_calls.made_for(error)):
+        decision = replace(decision, action="fail")
+        step.note(
+            f'An `except` or `finally` block made the call "{call}" for this error, so it was not retried. A `retry` '
+            "would not make the calls before it again, even if that one undid them. Undo with `ctx.compensate`."
+        )
     step.failure = error, decision.action != "fail"
     trace = shorten("".join(traceback.format_exception(error))[-MAX_TRACE:], MAX_TRACE)
     logger.warning("Phase failed", code=decision.error.code, cause=decision.error.message, action=decision.action)

@@ -88,3 +88,40 @@ def test_a_tools_attempts_are_counted_per_call_and_back_off(workyard):
 def test_a_bad_policy_is_refused(options):
     with pytest.raises(DefinitionError):
         Retry(**options)
+
+
+@pytest.mark.parametrize("form", ["sync", "async"])
+@pytest.mark.parametrize(("propagates", "status"), [(True, "failed"), (False, "completed")])
+def test_a_function_is_not_retried_on_top_of_what_its_except_has_undone(workyard, app, form, propagates, status):
+    made, runs = [], []
+    act = app.tool(name="act")(lambda what: made.append(what))
+
+    def trouble():
+        runs.append(1)
+        if len(runs) <= 2:
+            raise ConnectionError("503")
+
+    def order(ctx):
+        ctx.call(act, "reserve")
+        try:
+            trouble()
+        except ConnectionError:
+            ctx.call(act, "release")
+            if propagates:
+                raise
+        trouble()
+
+    async def order_async(ctx):
+        await ctx.aio.call(act, "reserve")
+        try:
+            trouble()
+        except ConnectionError:
+            await ctx.aio.call(act, "release")
+            if propagates:
+                raise
+        trouble()
+
+    app.function(name="order", retry=Retry(5))(order if form == "sync" else order_async)
+    result = workyard(app).run("order")
+    assert (result.status, made) == (status, ["reserve", "release"])
+    assert any("tool act" in note for note in result.notes) == propagates
