@@ -11,6 +11,10 @@ COPY . .
 RUN uv sync --frozen --no-dev --no-editable
 
 FROM python:3.11-slim
+# What the Graphviz in pygraphviz's wheel links to.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libexpat1 libglib2.0-0 libx11-6 libxext6 libxrender1 \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --home-dir /tmp --no-create-home workyard
 COPY --from=build /opt/workyard /opt/workyard
 ENV PATH=/opt/workyard/bin:$PATH PYTHONUNBUFFERED=1

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import re
 import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -99,7 +101,11 @@ class Settings(BaseSettings):
     def _known_scheme(cls, url: str | None) -> str | None:
         if url and not url.startswith(("redis://", "rediss://", "unix://")):
             raise ValueError("it must begin with redis://, rediss:// or unix://")
-        return url
+        if url and not url.startswith("unix://") and not _has_plain_address(url):
+            # None of it is shown, since what was taken for the host or the port may be part of a password.
+            raise ValueError("its host or port cannot be read. Percent-encode a password's #, / and ?, as in %23")
+        # Celery spells these values as Python's constants, and redis-py does not.
+        return url and re.sub(r"(?<=[?&]ssl_cert_reqs=)CERT_(\w+)", lambda found: found[1].lower(), url)
 
     @property
     def embedded_socket(self) -> Path:
@@ -110,6 +116,17 @@ class Settings(BaseSettings):
     @property
     def url(self) -> str:
         return self.redis_url or f"unix://{self.embedded_socket}"
+
+
+def _has_plain_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+    except ValueError:
+        return False
+    # An @ may stand in an option's value, as in ?username=me@work.
+    options_are_whole = all("=" in option.partition("@")[0] for option in parts.query.split("&") if "@" in option)
+    return options_are_whole and "@" not in parts.path + parts.fragment
 
 
 S = TypeVar("S", bound=BaseSettings)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 CONNECT_TIMEOUT = 2
 REPLY_TIMEOUT = 5
 _PASSING = re.compile(r"\b(OOM|MISCONF|READONLY|BUSY|MASTERDOWN|NOREPLICAS)\b|maxmemory|read only replica")
+_REPLICA = re.compile(r"\b(READONLY|MASTERDOWN)\b|read only replica")
 _CLUSTER = (
     "Redis Cluster is not supported, because Celery's transport lacks it. "
     "Use one server, or shard by giving each WORKYARD_NAMESPACE a server of its own."
@@ -40,6 +41,10 @@ def connect(settings: Settings) -> "redis.Redis":
         )
     except ValueError as error:
         raise ConfigurationError(f"WORKYARD_REDIS_URL cannot be read: {error}") from None
+
+
+def is_from_a_replica(error: Exception) -> bool:
+    return bool(_REPLICA.search(str(error)))
 
 
 def check_socket_folder(settings: Settings) -> None:

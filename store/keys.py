@@ -35,6 +35,7 @@ SHARED_KEYS = {
     "lists": "steps:lists",  # hash: the Celery lists in use -> the last look for lost messages
     "timers": "steps:timers",  # sorted set: a job or "lock:REQUEST" -> its lease's end, deadline or wake-up
     "cascades": "steps:cascades",  # hash: a parent whose children must follow it -> how many have
+    "probe": "probe",  # never exists: writing it only if it does shows whether the server takes writes
     "clock": "steps:clock",  # hash: the reconcilers' last tick, and the gaps between ticks
     "expiries": "expiries",  # sorted set: a final job's index entries -> when they go
     "webhooks": "webhooks",  # sorted set: delivery -> when it is due

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import from_json, to_json
 
 from workyard.schemas.settings import Settings
-from workyard.store.connection import connect, translating_errors
+from workyard.store.connection import connect, is_from_a_replica, translating_errors
 from workyard.store.keys import Keys
 from workyard.store.loader import assemble, digest_of
 
@@ -37,7 +37,11 @@ class Store:
     def redis(self) -> Iterator[Any]:
         """The client, for plain reads. Replies are bytes."""
         with translating_errors(self.settings):
-            yield self._client
+            try:
+                yield self._client
+            except Exception as error:
+                self._leave_if_demoted(error)
+                raise
 
     def run(self, script: str, /, **arguments: Any) -> Any:
         """For the functions in `store.scripts`. Lua sees None and False as nil, and a list or a dict as JSON."""
@@ -65,7 +69,9 @@ class Store:
                 unread -= 1
                 reply = connection.read_response()
             return reply
-        except Exception:
+        except Exception as error:
+            if self._leave_if_demoted(error) and connection:
+                connection.disconnect()
             with translating_errors(self.settings):
                 raise
         finally:
@@ -76,6 +82,15 @@ class Store:
 
     def close(self) -> None:
         self._client.close()
+
+    def _leave_if_demoted(self, error: Exception) -> bool:
+        """After a failover the same address leads to the new primary, but only for a new connection.
+
+        A connection that is in use now is closed when its own next write is refused.
+        """
+        if demoted := is_from_a_replica(error):
+            self._client.connection_pool.disconnect(inuse_connections=False)
+        return demoted
 
     def _take_connection(self) -> Any:
         """The pool checks that the server has not closed a connection, which one that was used just now can skip."""

@@ -54,10 +54,10 @@ async def check_alive() -> Health:
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 def check_ready(yard: Yard) -> Health:
-    """Redis answers too."""
+    """Redis takes writes too."""
     try:
         with yard.store.redis() as client:
-            client.ping()
+            client.set(yard.store.key("probe"), "", xx=True)  # a replica or a full server refuses even this
     except RedisUnavailable:
-        raise RedisUnavailable("Redis cannot be reached.") from None  # anyone may ask, so its address is left out
+        raise RedisUnavailable("Redis cannot be reached, or takes no writes.") from None  # no address: anyone may ask
     return Health()

@@ -40,6 +40,7 @@ def test_celery_checks_a_tls_certificate_unless_told_not_to():
 
     assert tls("?ssl_ca_certs=/ca.pem") == {"ssl_ca_certs": "/ca.pem", "ssl_cert_reqs": 2}
     assert tls("?ssl_cert_reqs=none&ssl_check_hostname=false") == {"ssl_cert_reqs": "none", "ssl_check_hostname": False}
+    assert tls("?ssl_cert_reqs=CERT_NONE") == {"ssl_cert_reqs": "none"}
 
 
 @pytest.mark.skipif(

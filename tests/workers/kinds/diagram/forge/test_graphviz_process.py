@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.workers.kinds.diagram.forge.samples import tangle
-from workyard.schemas.errors import RecoverableError
+from workyard.schemas.errors import FatalError, RecoverableError
 from workyard.workers.kinds.diagram.forge import draw
 from workyard.workers.kinds.diagram.forge.layout.graphviz_process import Graphviz
 
@@ -113,3 +113,10 @@ def test_graphviz_exits_when_its_parent_is_killed_though_a_fork_of_the_parent_li
         (server,) = (child for child in children if child.cmdline()[-1].endswith("graphviz_server.py"))
         parent.kill()
         assert ends(server)
+
+
+def test_a_missing_system_library_is_named(tmp_path, monkeypatch):
+    (tmp_path / "pygraphviz.py").write_text('raise ImportError("libX11.so.6: cannot open shared object file")')
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(FatalError, match=r"libX11\.so\.6"):
+        Graphviz().run("digraph { a }")

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from workyard.schemas.errors import RecoverableError
+from workyard.schemas.errors import FatalError, RecoverableError
 
 TIME_LIMIT = 20.0
 _MOST_PROCESSES = 4
@@ -90,6 +90,9 @@ class Graphviz:
             reusable = False
             try:
                 layout: dict[str, Any] = json.loads(process.ask(dot, seconds))
+                if "cannot_load" in layout:
+                    message = f"Graphviz cannot be loaded: {layout['cannot_load']}. Install that on the worker's host."
+                    raise FatalError(message, code="INVALID_CONFIGURATION")
                 reusable = process.layouts < _LAYOUTS_PER_PROCESS
             except TimeoutError:
                 raise LayoutFailure(f"Graphviz needed more than {seconds:g} s. Try a smaller diagram.") from None

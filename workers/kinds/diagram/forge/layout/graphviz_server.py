@@ -10,7 +10,12 @@ import sys
 
 
 def serve() -> None:
-    import pygraphviz
+    try:
+        import pygraphviz
+    except ImportError as error:  # it names the system's library that is missing
+        sys.stdin.buffer.readline()
+        sys.stdout.write(json.dumps({"cannot_load": str(error)}) + "\n")
+        return
 
     # Graphviz prints warnings of its own, which must not land among the answers.
     answers = os.fdopen(os.dup(1), "wb")
