@@ -130,6 +130,7 @@ def speed(options):
             for name in names[number % 3 :] + names[: number % 3]:
                 for column, value in take_turn(systems[name], options.jobs, options.singles).items():
                     figures[name][column].append(value)
+            report.progress(f"Round {number + 1}, jobs/s: {[round(figures[name]['jobs/s'][-1]) for name in names]}")
     report.print_table(("", *COLUMNS), [(n, *(float(median(figures[n][c])) for c in COLUMNS)) for n in names])
     ours = figures["Workyard"]["jobs/s"]
     report.print_targets(

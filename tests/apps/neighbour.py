@@ -14,7 +14,7 @@ from workyard import App, Finish, TransientError
 BROKER = "TEST_THEIR_BROKER"
 
 theirs = Celery("theirs", broker=os.environ[BROKER], task_routes={"routed": {"queue": "reports"}})
-app = App(builtins=())
+app = App(builtins=(), celery=theirs)
 
 
 class LocalTransport(Transport):
@@ -36,6 +36,11 @@ signals.task_failure.connect(
 @shared_task(name="routed")
 def routed():
     pass
+
+
+@shared_task(name="look_up")
+def look_up():
+    return {}["missing"]
 
 
 class Nothing(BaseModel):

@@ -25,6 +25,7 @@ class Attempt:
     """One run of a task, and what came of it."""
 
     task: Task
+    task_id: str
     on_state: Callable[[Any, Any], None]
     """Told of each `update_state`."""
     request: Any = None
@@ -80,9 +81,8 @@ def _intercept(task: Task) -> None:
     from_request, replace, update_state = task.signature_from_request, task.replace, task.update_state
 
     def ours() -> Attempt | None:
-        attempt = _attempt.get(None)
-        request = task.request
-        return attempt if attempt and request.id == attempt.request.id and not request.called_directly else None
+        attempt, request = _attempt.get(None), task.request
+        return attempt if attempt and request.id == attempt.task_id and not request.called_directly else None
 
     def for_retry(*args: Any, **kwargs: Any) -> Any:
         signature = from_request(*args, **kwargs)
@@ -97,7 +97,7 @@ def _intercept(task: Task) -> None:
         return task.on_replace(signature)
 
     def updating(task_id: str | None = None, state: str | None = None, meta: Any = None, **kwargs: Any) -> None:
-        if (attempt := ours()) and task_id in (None, attempt.request.id):
+        if (attempt := ours()) and task_id in (None, attempt.task_id):
             attempt.on_state(state, meta)
         update_state(task_id, state, meta, **kwargs)
 

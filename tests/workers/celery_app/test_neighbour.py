@@ -49,3 +49,8 @@ def test_sentry_and_task_failure_see_the_exception_that_fails_a_job_once(beside)
     assert (event["type"], event["frames"][-1]) == ("ZeroDivisionError", "divide")
     assert [entry["what"] for entry in beside.ledger.read(task="workyard.failing.divide")] == ["retry", "failure"]
     assert "raised unexpected" not in worker.log.read_text()
+
+    # A task's exception also fails the jobs above it, which Sentry is not told again.
+    beside.manager.result(beside.manager.start_canvas({"subtask_type": "group", "kwargs": {"tasks": [{"task": "look_up"}]}}).id)
+    beside.manager.result(beside.manager.start("sending").id)
+    assert [event["type"] for event in beside.ledger.read("sentry")] == ["ZeroDivisionError", "KeyError"]

@@ -152,7 +152,7 @@ class CanvasStep:
         if limit := request["timelimit"][0]:
             ctx.limit_time(limit)
         ahead = {part: len(request[part] or ()) for part in ("chain", "callbacks")}
-        attempt = Attempt(task, self._show_state)
+        attempt = Attempt(task, call["id"], self._show_state)
         run_task(attempt, request["args"], request["kwargs"], request)
         if "retry" in attempt.sent:
             return self._retry(call, attempt.sent["retry"])
