@@ -96,7 +96,7 @@ class TheirChords(subjects.Celery):
         self.server = rig.server("--appendfsync", fsync)
         self.app = rig.enter_context(tasks.make_app(self.server.url, "faults"))
 
-    def spawn_worker(self, concurrency):
+    def spawn_worker(self, concurrency, release):
         return self.rig.celery_worker(tasks.__name__, concurrency, {tasks.URL: self.server.url, tasks.TUNING: "faults"})
 
     def start(self, order):
@@ -151,6 +151,7 @@ def kills(options):
         with Rig() as rig:
             storm = Storm(rig, subject(rig, fsync=options.fsync), plan, workers=options.workers + 1, concurrency=3)
             found[subject.title] = storm.run()
+        report.progress(f"{subject.title} broke: {list(found[subject.title].violations) or 'nothing'}")
     rows = {
         "Canvases": lambda f: f.jobs,
         "Kills that interrupted a task": lambda f: f.interrupting_kills,

@@ -51,6 +51,7 @@ def test_sentry_and_task_failure_see_the_exception_that_fails_a_job_once(beside)
     assert "raised unexpected" not in worker.log.read_text()
 
     # A task's exception also fails the jobs above it, which Sentry is not told again.
-    beside.manager.result(beside.manager.start_canvas({"subtask_type": "group", "kwargs": {"tasks": [{"task": "look_up"}]}}).id)
+    group = {"subtask_type": "group", "kwargs": {"tasks": [{"task": "look_up"}]}}
+    beside.manager.result(beside.manager.start_canvas(group).id)
     beside.manager.result(beside.manager.start("sending").id)
     assert [event["type"] for event in beside.ledger.read("sentry")] == ["ZeroDivisionError", "KeyError"]

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from celery import Celery
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from workyard.orchestrator.definitions.fingerprints import fingerprint
 from workyard.orchestrator.definitions.registry import Registry
@@ -27,12 +27,12 @@ NO_TIME_LIMIT = 365 * DAY
 """A task has none in Celery, unless it is given one."""
 
 
-class CanvasInput(BaseModel):
+class CanvasInput(BaseModel):  # type: ignore[no-redef]  # pydantic's plugin has a `kwargs` of its own
     """Run a Celery task or canvas, given as the JSON of its signature."""
 
     canvas: dict[str, Any]
     args: list[Any] = []
-    keywords: dict[str, Any] = Field(default={}, alias="kwargs")
+    kwargs: dict[str, Any] = {}
     lineage: dict[str, Any] = {}
     remote: bool = False
 
@@ -43,7 +43,7 @@ def _first_state(given: CanvasInput) -> CanvasState:
     lineage = {
         name: given.lineage[name] for name in ("root_id", "parent_id", "group", "group_index") if name in given.lineage
     }
-    return CanvasState(todo=make_plan(given.canvas, given.args, given.keywords), lineage=lineage)
+    return CanvasState(todo=make_plan(given.canvas, given.args, given.kwargs), lineage=lineage)
 
 
 class CanvasWorkflow(Workflow[CanvasState]):

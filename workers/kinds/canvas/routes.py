@@ -63,7 +63,7 @@ class Routes:
             )
         if queue not in self.phases:
             raise FatalError(unknown_queue(queue), code="UNKNOWN_QUEUE")
-        return queue
+        return str(queue)
 
     @cached_property
     def _known(self) -> frozenset[str]:

@@ -4,6 +4,7 @@ import logging
 import socket
 import traceback
 import uuid
+from contextlib import suppress
 from copy import deepcopy
 from datetime import datetime, timedelta
 from typing import Any, NoReturn
@@ -62,7 +63,7 @@ class CanvasStep:
         if "fork" in node:
             return self._fork(node)
         if "queue" not in node:
-            phase, after = self._route(node), self._delay(node)
+            phase, after = self._route(node, self._ctx.step), self._delay(node)
             if after or phase != self._ctx.phase:
                 return Goto(phase, after=after, label=plans.describe([node]))
         return self._call(node)
@@ -72,7 +73,7 @@ class CanvasStep:
         if self._state.links or "task" not in (call := self._state.todo[0]):
             raise FatalError("The step ran past its time limit.", code="PHASE_TIMEOUT")
         if "queue" not in call:  # it was routed by the run that is lost
-            self._route(call)
+            self._route(call, self._ctx.step)
         task, request = self._routes.task(call), Request(self._request(call))
         error = TimeLimitExceeded(request.time_limit)
         task.backend.mark_as_failure(request.id, error, store_result=not task.ignore_result)
@@ -85,20 +86,31 @@ class CanvasStep:
         state = self._state
         if not (state.links or state.todo):
             return Finish(state.output)
-        # The next step routes its own task, since a router that raises must not undo this one.
-        return Goto(self._ctx.phase, label="links" if state.links else plans.describe(state.todo[:1]))
+        if state.links:
+            return Goto(self._ctx.phase, label="links")
+        node, phase = state.todo[0], self._ctx.phase
+        with suppress(Exception):  # a router that raises must fail the next step, and not undo this one
+            if "task" in node and "queue" not in node and not self._is_timed(node):
+                phase = self._route(node, self._ctx.step + 1)
+        waits = any(node.get("options", {}).get(name) for name in ("countdown", "eta")) and "queue" not in node
+        return Goto(phase, label=f"{'timer for ' if waits else ''}{plans.describe([node])}")
 
-    def _route(self, call: Node) -> str:
+    def _is_timed(self, call: Node) -> bool:
+        """Such a call is routed by a step that has made no other call, as it reads the clock through the journal."""
+        timing = call.get("options", {}).keys() & {"countdown", "eta", "expires"}
+        return bool(timing) or self._routes.task(call).expires is not None
+
+    def _route(self, call: Node, step: int) -> str:
         call["queue"] = self._routes.queue_of(call)
-        own_id = uuid.uuid5(uuid.UUID(self._ctx.job_id), str(self._ctx.step))
+        own_id = uuid.uuid5(uuid.UUID(self._ctx.job_id), str(step))
         call["id"] = call.get("options", {}).get("task_id") or call.get("id") or str(own_id)
         return self._routes.phases[call["queue"]]
 
     def _delay(self, call: Node) -> float | None:
         """Also makes `eta` and `expires` absolute, as Celery does when it sends a task."""
-        options, own_expiry = call.get("options", {}), self._routes.task(call).expires
-        if own_expiry is None and not options.keys() & {"countdown", "eta", "expires"}:
+        if not self._is_timed(call):
             return None
+        options, own_expiry = call.get("options", {}), self._routes.task(call).expires
         timing, now = Options.model_validate({"expires": own_expiry} | options), self._ctx.now()
         sent_at = self._ctx.job().created_at if self._ctx.step == 1 else now
 

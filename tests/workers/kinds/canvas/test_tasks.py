@@ -34,6 +34,19 @@ def test_a_job_is_named_for_its_tasks_and_takes_the_options_of_start(yard, t):
     assert shown == ["add", "group(mul × 2)", "group(mul × 2)", "tsum"]  # a group's step parks, and runs again
 
 
+def test_a_router_that_raises_fails_the_job_after_the_task_before_is_committed(celery, open_yard, t, ledger):
+    def router(name, args, kwargs, options, task=None):
+        return {"queue": ["celery"][args[0]]} if name == "mul" else None
+
+    celery.conf.task_routes = [router]
+    yard = open_yard()
+    job = yard.manager.start_canvas(t.add.s(1, 1) | t.mul.s(2))
+    assert "IndexError" in yard.finish(job.id).error.message
+    yard.manager.retry(job.id)
+
+    assert (yard.finish(job.id).status, calls(ledger)) == ("failed", ["add"])
+
+
 def test_the_json_of_a_signature_starts_a_job_on_fakeredis(app, workyard):
     assert workyard(app).run("canvas", {"canvas": {"task": "add", "args": [2]}, "args": [3]}).output == 5
 
