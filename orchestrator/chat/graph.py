@@ -82,7 +82,8 @@ def _recall(manager: "GeneralManager", history: History) -> Scene:
     requests = {reply.job_ids[0]: asked.text[:REQUEST_IN_MIND] for asked, reply in pairwise(turns) if reply.started}
     jobs = manager.list(labels=history.labels, limit=JOBS_IN_MIND).items[::-1]
     scene = Scene([Requested(**dict(job), request=requests.get(job.id, job.title)) for job in jobs], turns)
-    return _with_jobs(manager, scene, next((turn.job_ids for turn in reversed(turns) if turn.job_ids), []))
+    named = next((turn.job_ids for turn in reversed(turns) if turn.job_ids), [])
+    return _with_jobs(manager, scene, [*named, *scene.lines])
 
 
 def _with_jobs(manager: "GeneralManager", scene: Scene, prefixes: Sequence[str]) -> Scene:
@@ -121,6 +122,7 @@ def _reply(state: State) -> State:
             at=now,
             asks=outcome.asks,
             confirms=outcome.confirms,
+            numbered=outcome.numbered,
             started=route.intent == "start" and bool(job_ids),
             missed=route.intent is not None and not job_ids,
             language=exchange.say.language,

@@ -26,6 +26,8 @@ class StoredTurn(Turn):
     """The reply asked which of `job_ids` this should be done to."""
     confirms: bool = False
     """It asked for a yes, which means all of them."""
+    numbered: bool = False
+    """It showed `job_ids` as a numbered list."""
     started: bool = False
     """The message before it is the request of `job_ids`."""
     missed: bool = False

@@ -38,6 +38,7 @@ class Outcome:
     jobs: list[Job] = field(default_factory=list)
     asks: Literal["status", "cancel", "result"] | None = None
     confirms: bool = False
+    numbered: bool = False
 
 
 def start(exchange: Exchange, route: Route) -> Outcome:
@@ -91,7 +92,7 @@ def cancel(exchange: Exchange, route: Route) -> Outcome:
     # Said twice, a bare "cancel" must not go on to the next job.
     unmentioned = reference == Reference() and jobs[0] not in exchange.scene.in_focus
     if route.doubt or not exact or by_chance or unmentioned or (len(jobs) > 1 and not reference.ids):
-        return Outcome(say.listing("confirm", jobs), jobs, asks="cancel", confirms=True)
+        return Outcome(say.listing("confirm", jobs), jobs, asks="cancel", confirms=True, numbered=True)
     canceled = [exchange.manager.cancel(job.id) for job in jobs]
     return Outcome(_lines(*(_after_cancel(say, job) for job in canceled)), canceled)
 
@@ -143,7 +144,7 @@ def _listing(
         return _nothing_found(exchange)
     shown = jobs[-LISTED:]  # oldest first, so that "the last one" is both the newest and the last line
     older = exchange.say("older") if len(jobs) > LISTED else ""
-    return Outcome(_lines(exchange.say.listing(heading, shown), older), shown, asks)
+    return Outcome(_lines(exchange.say.listing(heading, shown), older), shown, asks, numbered=True)
 
 
 def _nothing_found(exchange: Exchange) -> Outcome:

@@ -52,6 +52,11 @@ class Scene:
         by_id = {job.id: job for job in (*self.jobs, *self.visitors)}
         return [by_id[job_id] for job_id in named if job_id in by_id]
 
+    @property
+    def lines(self) -> list[str]:
+        """The ids of the last numbered list that was shown, whatever has been said since."""
+        return next((turn.job_ids for turn in reversed(self.turns) if turn.numbered), [])
+
 
 def reference_in(clause: Clause) -> Reference:
     return Reference(
@@ -91,14 +96,15 @@ def resolve(reference: Reference, scene: Scene) -> tuple[list[Job], bool]:
     if reference.that and not reference.last and not reference.every:
         jobs += [job for job in scene.in_focus if job not in jobs]
     if reference.nth:
-        shown = scene.in_focus
-        jobs = (shown if len(shown) > 1 else jobs)[reference.nth - 1 : reference.nth]
+        # With no list to go by, it can only be a guess that the conversation's jobs are counted.
+        line = (scene.lines or [job.id for job in jobs])[reference.nth - 1 : reference.nth]
+        jobs, exact = [job for job in (*scene.jobs, *scene.visitors) if job.id in line], bool(scene.lines)
     jobs = [job for job in jobs if reference.kind in (None, job.kind)]
     jobs = [job for job in jobs if not reference.statuses or job.status in reference.statuses]
     if reference.words:
         scores = [sum(describes(word, job) for word in reference.words) for job in jobs]
         best = max(scores, default=0)
-        exact = best == len(reference.words)
+        exact = exact and best == len(reference.words)
         if best or not (reference.last or reference.that):
             jobs = [job for job, score in zip(jobs, scores, strict=True) if score == best > 0]
     if reference.last and not reference.every:

@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 
 from workyard.orchestrator.chat.canceling import CANCELING, is_plain_choice, route_cancel
-from workyard.orchestrator.chat.clauses import Clause, split
+from workyard.orchestrator.chat.clauses import Clause, fold, split
 from workyard.orchestrator.chat.references import (
     STATUSES_BY_ROLE,
     Reference,
@@ -28,11 +28,29 @@ _DIAGRAM_LANGUAGE = re.compile(
 )
 _ARROW = re.compile(r"\S[ \t]{0,8}(?:-{1,2}>|={1,2}>|-\.->|[→⇒⟶➡])[ \t]{0,8}\S")
 _ARROWS_IN_A_NAME = re.compile(r"[>→][^>→]+(?:\b(?:job|one|diagram)\b|작업|다이어그램|ジョブ|図)[^>→]*$", re.I)
+_LINE = r"#?[1-9]\d?(?![0-9a-z:-]|\.\d)(?:번째?|番目?)?"
+_LINE_NUMBERS = re.compile(rf"(?<![0-9a-z.:-]){_LINE}(?: ?(?:, and|,|and|&|이?랑|하고|[와과と、])? ?{_LINE})*")
 _STEP = re.compile(r"\s*\d{1,3}[.)] ")
 _ASKS_ABOUT = re.compile(r"\s*(?:what|why|how|when|who)\s+(?:is|are|do|does|did|can|should)\b", re.I)
 
 
 def route(text: str, scene: Scene) -> Route:
+    """Numbers of the last list's lines, in a wording that is not known, are read as those jobs' ids."""
+    found = _route(text, scene)
+    numbers = _LINE_NUMBERS.search(fold(text)) if scene.lines and len(text) <= LONGEST_COMMAND else None
+    lines = [int(number) for number in re.findall(r"\d+", numbers[0])] if numbers else []
+    if not numbers or not (found.guess or len(lines) > 1):
+        return found
+    if max(lines) > len(scene.lines):
+        return replace(found, doubt=True)
+    ids = tuple(scene.lines[line - 1] for line in lines)
+    named = _route(f"{numbers.string[: numbers.start()]} {' '.join(ids)} {numbers.string[numbers.end() :]}", scene)
+    if named.intent in ("status", "cancel", "result") and named.reference.ids == ids and not named.reference.words:
+        return replace(named, doubt=named.doubt or len(lines) == 1 or named.reference.that)
+    return replace(found, doubt=True)
+
+
+def _route(text: str, scene: Scene) -> Route:
     lines = [line for line in text.splitlines() if line.strip()]
     if _DIAGRAM_LANGUAGE.search(text) or (len(lines) > 1 and all(map(_STEP.match, lines))):
         return Route("start", kind="diagram")

@@ -1,0 +1,73 @@
+"""A number is a line of the last list that was shown."""
+
+import random
+import re
+
+import pytest
+
+from tests.apps.chat import app
+
+
+@pytest.fixture
+def chat(workyard):
+    manager = workyard(app).manager
+    manager.cancel(manager.handle("Draw Old -> Gone").job_ids[0])
+    for name in ("Apple", "Berry", "Cherry", "Damson"):
+        manager.handle(f"Draw {name} -> Box")
+    return manager
+
+
+def canceled(manager):
+    return {job.id for job in manager.list(status="canceled").items if "Old" not in job.title}
+
+
+@pytest.mark.parametrize(
+    ("messages", "lines"),
+    [
+        (["status of 3", "cancel 3"], [3]),
+        (["3번 상태", "3번 취소해줘"], [3]),
+        (["cancel 1", "cancel 2"], [1, 2]),
+        (["cancel 1 and 3"], [1, 3]),
+        (["cancel 1, 2 and 4"], [1, 2, 4]),
+        (["1번이랑 3번 취소해줘"], [1, 3]),
+        (["1番と3番をキャンセルして"], [1, 3]),
+        (["stop 2", "yes"], [2]),
+        (["stop 2"], []),
+        (["cancel 5"], []),
+        (["cancel 1 and 9"], []),
+        (["do not cancel 1 and 3"], []),
+        (["cancel it at 2"], []),
+    ],
+)
+def test_a_cancel_hits_the_lines_that_it_names(chat, messages, lines):
+    listed = chat.handle("What's running?").job_ids
+    for message in messages:
+        chat.handle(message)
+    assert canceled(chat) == {listed[line - 1] for line in lines}
+    assert chat.count() == 5
+
+
+def test_a_list_of_one_line_and_our_own_question_are_lists_too(chat):
+    (asked,) = chat.handle("maybe cancel the Cherry diagram").job_ids
+    chat.handle("1")
+    assert canceled(chat) == {asked}
+
+
+def test_with_no_list_a_cancel_by_number_asks_and_names_the_job(chat):
+    reply = chat.handle("cancel job 2")
+    assert ("Apple" in reply.text, canceled(chat)) == (True, set())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_in_any_conversation_a_cancel_hits_only_a_job_shown_under_that_number(chat, seed):
+    chance, shown, offered = random.Random(seed), [], []
+    says = ["What's running?", "list jobs", "status of {}", "result of {}", "cancel {}", "cancel {} and {}", "{}"]
+    says += ["{}번 취소해줘", "cancel the diagram", "status of the Berry diagram", "stop {}", "yes", "Draw X{} -> Y"]
+    for _ in range(25):
+        message = chance.choice(says).format(chance.randint(1, 4), chance.randint(1, 4))
+        before, reply = canceled(chat), chat.handle(message)
+        meant = [shown[int(n) - 1] for n in re.findall(r"\d", message) if int(n) <= len(shown)]
+        if message != "cancel the diagram":
+            assert {job[:8] for job in canceled(chat) - before} <= set(offered if message == "yes" else meant), message
+        offered = [re.search(r"[0-9a-f]{8}", line)[0] for line in reply.text.splitlines() if re.match(r"\d+\. ", line)]
+        shown = offered or shown
