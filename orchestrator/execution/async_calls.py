@@ -65,7 +65,7 @@ class AsyncCalls:
     async def call(self, tool: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
     @overload
     async def call(self, tool: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
-    async def call(self, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
+    async def call(self, tool: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[misc]
         return await _unblocked(lambda: self._ctx.call(tool, *args, **kwargs))
 
     @overload

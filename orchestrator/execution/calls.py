@@ -61,7 +61,7 @@ class Calls:
     def call(self, tool: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
     @overload
     def call(self, tool: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
-    def call(self, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, tool: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[misc]
         """As `call_tool`, for a tool's function: with its own parameters but `ctx`, and its own type of result."""
         spec = self._toolbox.with_function(tool)
         if not (spec and spec.signature):

@@ -116,7 +116,7 @@ def _open(name: str, url: str | None, key: str | None, timeout: float) -> Endpoi
         raise FatalError(message + "or WORKYARD_MODEL_BASE_URL for a local server.", code="AUTHENTICATION_FAILURE")
     # A local server needs no key, but the client insists on one.
     given: dict[str, Any] = {"base_url": url, "api_key": key or (url and "none")}
-    options = {"max_retries": 0, "timeout": timeout} | {option: value for option, value in given.items() if value}
+    options: dict[str, Any] = {"max_retries": 0, "timeout": timeout} | {k: v for k, v in given.items() if v}
     try:
         if provider == "openai":
             from workyard.orchestrator.llm.openai_compatible import OpenAICompatible
