@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from workyard.schemas.retries import Retry
     from workyard.toolbox.context import ToolContext
 
-__version__ = "0.1.0"  # not from the metadata, as two distributions hold this package
+__version__ = "0.2.0"  # not from the metadata, as two distributions hold this package
 
 # Imported on first use, so that a producer never loads Celery or LangChain.
 _MODULES = {
