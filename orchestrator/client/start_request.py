@@ -139,7 +139,9 @@ def check_options(request: StartRequest, settings: Settings) -> None:
         raise InvalidInput(f"priority must be high, normal or low, not {request.priority!r}.")
     check_seconds(request.delay, "delay")
     if request.debounce is not None or request.max_delay is not None:
-        check_text(request.debounce, "debounce, which max_delay goes with," if request.debounce is None else "debounce")
+        if request.debounce is None:
+            raise InvalidInput("max_delay limits how long debounce may put a job off, so it needs debounce.")
+        check_text(request.debounce, "debounce")
         check_seconds(request.max_delay, "max_delay")
         if (
             not request.delay

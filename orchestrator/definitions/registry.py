@@ -14,6 +14,7 @@ from workyard.orchestrator.definitions.ticks import ScheduleDefinition, Schedule
 from workyard.orchestrator.definitions.workflow import (
     DEFAULT_MAX_STEPS,
     DEFAULT_PHASE_TIMEOUT,
+    LimitOptions,
     PhaseFunction,
     State,
     Workflow,
@@ -110,6 +111,12 @@ class Registry:
             return function
 
         return add if function is None else add(function)
+
+    def limit(self, kind: str, **limits: Unpack[LimitOptions]) -> None:
+        """Give a key and limits to a kind that is defined elsewhere, such as "canvas" or "agent", in place of its own."""
+        if kind_name(kind) not in self.kinds:
+            raise DefinitionError(f'There is no kind "{kind_name(kind)}" to limit. There are {", ".join(self.kinds)}.')
+        self.workflows[kind_name(kind)].limit(**limits)
 
     def schedule(
         self,

@@ -131,8 +131,7 @@ class Workflow(Generic[State]):
             raise DefinitionError(f'replay of "{name}" must be "lenient" or "strict", not {replay!r}.')
         _check_migrations(version, migrate or {}, name)
         self.name = name
-        self.key = key
-        self.limits = _limits(name, key, concurrency, rate, overflow)
+        self.limit(key=key, concurrency=concurrency, rate=rate, overflow=overflow)
         self.internal = False
         self.retry = retry
         self.strict = replay == "strict"
@@ -255,6 +254,17 @@ class Workflow(Generic[State]):
         names = list(self.phases)
         position = names.index(name) + 1
         return self.phases[names[position]] if position < len(names) else None
+
+    def limit(
+        self,
+        *,
+        key: str | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
+        overflow: Overflow = "queue",
+    ) -> None:
+        self.limits = _limits(self.name, key, concurrency, rate, overflow)
+        self.key = key
 
     def describe(self, default_model: str | None) -> KindInfo:
         if not self.phases:

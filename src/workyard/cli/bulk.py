@@ -29,6 +29,7 @@ def _bulk_command(action: str) -> Callable[..., None]:
     ) -> None:
         from workyard.workers.kinds.bulk.kind import statuses_for
 
+        pace = _per_second(rate)
         with o.connected() as manager:
             filters = f.filters(manager, status, kind, label, parent, since, until, error_code, search)
             if not any(filters.values()):
@@ -38,12 +39,14 @@ def _bulk_command(action: str) -> Callable[..., None]:
             count = manager.count(**filters | {"status": statuses}) if statuses else 0
             jobs = f"{count:,} {'job' if count == 1 else 'jobs'}"
             if not count:
+                if kind is not None and not manager.count(kind=kind):
+                    manager.kind(kind)  # refuses a misspelt one
                 say(f"No job that matches is one to {action}.")
                 return
             if not yes and not _confirmed(f"{action.capitalize()} {jobs}?"):
                 say("Nothing was changed. Answer y, or add --yes.")
                 raise typer.Exit(FAILED)
-            job = getattr(manager, f"{action}_all")(**filters, rate=f"{rate}/s" if (rate or "").isdigit() else rate)
+            job = getattr(manager, f"{action}_all")(**filters, rate=pace)
         print_json(job) if as_json else print(job.id)
         say(f"Job {job.id[:8]} will {action} {jobs}. See `workyard status {job.id[:8]}`.")
 
@@ -68,6 +71,18 @@ def forget(kind: o.Kind) -> None:
     say(f'Forgot "{kind}".')
 
 
+def _per_second(rate: str | None) -> float | None:
+    from workyard.schemas.admission import parse_rate
+
+    if rate is None:
+        return None
+    calls, seconds = parse_rate(f"{rate}/s" if rate.isdigit() else rate, "--rate", InvalidInput)
+    return calls / seconds
+
+
 def _confirmed(question: str) -> bool:
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)  # standard output is for records
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    answer = sys.stdin.readline()
+    if not (sys.stdin.isatty() and answer.endswith("\n")):  # no terminal has echoed the end of the line
+        print(file=sys.stderr)
+    return answer.strip().lower() in ("y", "yes")

@@ -32,7 +32,7 @@ def filters(
     search: str | None,
 ) -> "Filters":
     return {
-        "status": cast(Any, status),
+        "status": cast(Any, status or None),
         "kind": kind,
         "labels": parse_labels(label) or None,
         "parent_id": parent and resolve(manager, parent),

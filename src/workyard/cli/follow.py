@@ -11,7 +11,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from workyard.cli.output import console, describe_progress, plain, say
+from workyard.cli.output import console, describe_progress, describe_wait, plain, say
 from workyard.cli.progress import describe
 from workyard.cli.prompts import Prompts
 from workyard.managers import GeneralManager
@@ -38,7 +38,8 @@ def unserved(manager: GeneralManager, job: Job) -> str | None:
 
 def status_line(job: Job, spinner: Spinner) -> RenderableType:
     """The live line: where the job is, with a bar if it has said how much there is to do."""
-    spinner.update(text=Text(job.phase if job.status == "running" else job.status))
+    held = job.waiting and (job.status == "queued" or job.waiting.reason == "paused") and describe_wait(job.waiting)
+    spinner.update(text=Text(held or (job.phase if job.status == "running" else job.status)))
     if not (progress := job.progress):
         return spinner
     line = Table.grid(padding=(0, 1))

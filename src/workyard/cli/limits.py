@@ -32,6 +32,8 @@ def set_limit(
     as_json: o.AsJson = False,
 ) -> None:
     """Change a kind's concurrency or rate, or one key's."""
+    if concurrency is rate is weight is None:
+        raise InvalidInput("set-limit needs --concurrency, --rate or --weight.")
     changes: dict[str, Any] = {}
     for name, text, read in (("concurrency", concurrency, int), ("rate", rate, str), ("weight", weight, float)):
         try:
@@ -51,7 +53,9 @@ def pause(kind: o.Kind, key: Key = None, as_json: o.AsJson = False) -> None:
 def resume(kind: o.Kind, key: Key = None, as_json: o.AsJson = False) -> None:
     """Take back a pause."""
     with o.connected() as manager:
-        _print(manager.resume(kind, key), as_json)
+        _print(shown := manager.resume(kind, key), as_json)
+    if shown.paused:
+        say(f"The whole kind is still paused. Run `workyard resume {kind}`.", "yellow")
 
 
 def _print(shown: "Limits", as_json: bool) -> None:
@@ -63,7 +67,7 @@ def _print(shown: "Limits", as_json: bool) -> None:
         f"{shown.kind}: {', '.join(['paused'] * shown.paused + rules) or 'no limits'}; {shown.held:,} held back.",
         stderr=False,
     )
-    if shown.keys:
+    if shown.key and shown.keys:
         rows = (
             (k.key or "-", k.active, k.held, k.concurrency or "", k.rate or "", f"{k.weight:g}", "paused" * k.paused)
             for k in shown.keys

@@ -28,6 +28,10 @@ _WAITS = {
     "rate": "a rate limit",
     "lock": "a slot",
     "question": "an answer",
+    "turn": "its turn",
+    "concurrency": "earlier jobs to end, under a concurrency limit",
+    "paused": "`workyard resume`, since it is paused",
+    "overlap": "an earlier job of its schedule",
 }
 # Control characters in users' text could move the cursor, or reorder what a person is asked to approve.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -92,7 +92,7 @@ def _print(found: Iterable["Schedule"], as_json: bool) -> None:
         (
             s.name,
             s.kind,
-            f"{s.cron} {s.timezone}" if s.cron else f"every {s.every:g} s",
+            f"{s.cron} {s.timezone}" if s.cron else f"every {s.every:.12g} s",
             "paused" if s.paused else _local(s.next_run),
             _local(s.last_run),
             s.error or "",

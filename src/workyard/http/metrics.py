@@ -81,7 +81,7 @@ class FleetMetrics(Collector):
             now = client.time()[0]
         schedules = self._manager.schedules()
         late = [max(0, now - schedule.next_run.timestamp()) for schedule in schedules if schedule.next_run]
-        yield _gauge("schedule_late_seconds", "How overdue the latest schedule is.", [], [([], max(late, default=0))])
+        yield _gauge("schedule_late_seconds", "The most that a schedule is overdue.", [], [([], max(late, default=0))])
         failing = sum(schedule.error is not None for schedule in schedules)
         yield _gauge("schedules_refused", "Schedules whose last tick was refused a job.", [], [([], failing)])
 

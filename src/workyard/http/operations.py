@@ -112,10 +112,8 @@ def start_bulk_action(
     yard: Yard, action: Literal["retry", "cancel", "delete"], body: BulkRequest, response: Response
 ) -> Job:
     """Start a job that acts on each job that matches now. An empty filter is refused."""
-    act = {"retry": yard.manager.retry_all, "cancel": yard.manager.cancel_all, "delete": yard.manager.delete_all}[
-        action
-    ]
-    return _created(act(**body.filters(), rate=body.rate), response)
+    actions = {"retry": yard.manager.retry_all, "cancel": yard.manager.cancel_all, "delete": yard.manager.delete_all}
+    return _created(actions[action](**body.filters(), rate=body.rate), response)
 
 
 def _created(job: Job, response: Response) -> Job:

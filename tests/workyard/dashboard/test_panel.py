@@ -126,3 +126,16 @@ def test_a_parent_and_its_children_link_to_each_other(up, board):
 def test_a_link_to_a_job_that_is_gone_says_so(board):
     board.open("00000000-0000-4000-8000-000000000000")
     expect(board.panel).to_contain_text("No such job")
+
+
+def test_a_held_back_job_says_why_on_the_board_and_in_its_panel(idle):
+    fleet, board = idle()
+    fleet.manager.set_limit("diagram", concurrency=1)
+    _, held = (fleet.manager.start("diagram", {"text": f"A -> {name}"}) for name in "BC")
+    board.open(held.id)
+    for place in (board.row(held.id), board.panel):
+        expect(place).to_contain_text("At its concurrency limit")
+
+    fleet.manager.pause("diagram")
+    board.page.reload()
+    expect(board.panel).to_contain_text("when its kind or key is resumed")

@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from workyard.orchestrator.definitions.workflow import Finish, Goto
 from workyard.schemas.admission import BULK_KIND, INTERNAL_QUEUE
@@ -26,7 +26,7 @@ APPLIES_TO = {
 
 class Request(BaseModel):
     action: Literal["retry", "cancel", "delete"]
-    filters: dict[str, Any]
+    filters: dict[str, Any] = Field(min_length=1)
     rate: float | None = None
     title: str = ""
 

@@ -3,7 +3,7 @@ import { get } from "./api.js";
 import { attentionView } from "./attention.js";
 import { catalog, fleet, unservedQueues } from "./catalog.js";
 import { h } from "./dom.js";
-import { between, count, duration, plural, shortId, span, titleOf, words } from "./format.js";
+import { between, count, duration, holdOf, plural, shortId, span, titleOf, words } from "./format.js";
 import { icon } from "./icons.js";
 import { Source, movesJob, onEvent } from "./live.js";
 import { filter, jobHref, route, setFilters } from "./route.js";
@@ -146,6 +146,7 @@ function tabs() {
 
 function detail(job) {
   if (job.status === "failed" && job.error) return job.error.message;
+  if (holdOf(job)) return holdOf(job)[0];
   if (!job.started_at) return "";
   return job.finished_at ? `took ${duration(between(job.started_at, job.finished_at))}` : words(job.phase);
 }

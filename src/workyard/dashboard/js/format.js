@@ -59,3 +59,15 @@ export function size(bytes) {
   if (bytes < 1000) return `${bytes} B`;
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
+
+const HOLDS = new Map([
+  ["turn", ["Waiting for its turn", "Keys take turns at the workers."]],
+  ["concurrency", ["At its concurrency limit", "It starts when earlier jobs have ended."]],
+  ["rate", ["At its rate limit", "It starts when the rate allows."]],
+  ["paused", ["Paused", "It goes on when its kind or key is resumed."]],
+  ["overlap", ["Behind an earlier run", "It starts when its schedule’s earlier job has ended."]],
+]);
+
+/** A title and a sentence, for a job that a limit, a pause or a schedule holds back. A tool's rate is not one. */
+export const holdOf = ({ status, waiting }) =>
+  (status === "queued" || waiting?.reason === "paused") && HOLDS.get(waiting?.reason);

@@ -5,7 +5,7 @@ import { jobRow, unservedNotice } from "./board.js";
 import { unservedQueues } from "./catalog.js";
 import { readConversation } from "./chat.js";
 import { focusSoon, h, redraw } from "./dom.js";
-import { between, canRetry, count, duration, moment, plural, shortId, statusOf, titleOf, words } from "./format.js";
+import { between, canRetry, count, duration, holdOf, moment, plural, shortId, statusOf, titleOf, words } from "./format.js";
 import { icon } from "./icons.js";
 import { Source, movesJob, refreshAll } from "./live.js";
 import { jobLink } from "./mentions.js";
@@ -148,6 +148,7 @@ function details(job) {
     ["Parent", job.parent_id && jobLink(job.parent_id)],
     ["Created", moment(job.created_at)],
     ["Priority", words(job.priority)],
+    ["Key", job.key],
     ["Queue", job.queue],
     ["Worker", job.worker],
     [
@@ -181,6 +182,7 @@ function body() {
   const took =
     job.started_at && job.finished_at && h("span", `took ${duration(between(job.started_at, job.finished_at))}`);
   const starved = !job.finished_at && unservedQueues().find((queue) => queue.name === job.queue);
+  const hold = holdOf(job);
   const tone = job.status === "failed" ? "bad" : job.status === "canceled" ? "neutral" : "attention";
   return [
     h(
@@ -189,6 +191,7 @@ function body() {
       h("p.facts", h("span", job.kind, " "), h("span", timeAgo(job.created_at), " "), took),
     ),
     starved && unservedNotice(starved),
+    hold && callout("neutral", hold[0], h("p", hold[1])),
     job.question && h("div.card.asking", { "data-tone": statusOf(job).tone }, questionView(job)),
     job.error && callout(tone, job.status === "canceled" ? "Canceled" : job.error.code, h("p", job.error.message)),
     resultView(job, job.finished_at && panel.result, story),

@@ -10,6 +10,7 @@ const WAITS = {
   children: "Waiting for child jobs",
   sleep: "Sleeping",
   signal: "Waiting for a signal",
+  paused: "Paused",
 };
 const INTERRUPTIONS = {
   crash: "The worker was lost",
@@ -95,6 +96,7 @@ const READERS = {
     story.mark(event, after_step ? `Retried from step ${after_step}` : "Retried from the start"),
   "job.waiting": (story, { reason }, event) =>
     reason !== "backoff" && story.note(event, WAITS[reason] ?? `Waiting: ${reason}`),
+  "job.debounced": (story, _, event) => story.mark(event, "Given a newer input"),
   "job.woken": () => {},
   "job.cancel_requested": (story, _, event) => story.note(event, "Asked to stop"),
   "job.progress": () => {},
