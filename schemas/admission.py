@@ -20,7 +20,7 @@ class KeyLimits(Record):
     key: str
     concurrency: int | None = None
     rate: str | None = None
-    weight: float = 1
+    weight: float = 1.0
     paused: bool = False
     active: int = 0
     """Jobs that count against `concurrency`: those that have started or are about to."""

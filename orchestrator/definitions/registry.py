@@ -113,7 +113,7 @@ class Registry:
         return add if function is None else add(function)
 
     def limit(self, kind: str, **limits: Unpack[LimitOptions]) -> None:
-        """Give a key and limits to a kind that is defined elsewhere, such as "canvas" or "agent", in place of its own."""
+        """Replace the key and limits of a kind that is defined elsewhere, such as "canvas" or "agent"."""
         if kind_name(kind) not in self.kinds:
             raise DefinitionError(f'There is no kind "{kind_name(kind)}" to limit. There are {", ".join(self.kinds)}.')
         self.workflows[kind_name(kind)].limit(**limits)
