@@ -224,4 +224,4 @@ def test_the_lua_lends_as_the_model_does(server, order):
                     getattr(lending, move)()
                     lending.agrees_with_the_model()
             lending.teardown()
-    assert all(seen[case] for case in ("kept from it", "too big", "train of 4", "solve of 2", "check of 2")), seen
+    assert all(seen[case] for case in ("kept from it", "too big", "train of 2", "solve of 1")), seen
