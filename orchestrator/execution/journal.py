@@ -217,7 +217,9 @@ class Journal:
 
     def _untaken_entries(self) -> dict[str, Entry]:
         if not self._parsed:
-            self._parsed = dict(sorted(((f, self._read(f)) for f in self._untaken), key=lambda item: item[1]["n"]))
+            # A handler's calls share their `n`. In format 1, only their fields' numbers give their order.
+            entries = ((field, self._read(field)) for field in sorted(self._untaken, key=lambda f: (len(f), f)))
+            self._parsed = dict(sorted(entries, key=lambda item: (item[1]["n"], item[1].get("place", 0))))
         return self._parsed
 
     def _next_in_line(self, lines: tuple[str, ...], own: bool, operation: str, given: object) -> str | None:
