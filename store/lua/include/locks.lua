@@ -39,8 +39,11 @@ local function is_stuck(needs)
   return stuck
 end
 
+-- A waiter for a host lets this many later ones pass before slots are kept for it, since draining a host idles them.
+local PASSES = 2
+
 local function grant_next()
-  local lanes, heads, earmarks = read_hash(key('lanes')), {}, {}
+  local lanes, heads, earmarks, patient = read_hash(key('lanes')), {}, {}, {}
   for lane, needs in pairs(lanes) do
     heads[#heads + 1] = not is_stuck(needs_of({}, needs)) and first_with_a_free_key(lane) or nil
   end
@@ -50,6 +53,9 @@ local function grant_next()
     local needs = needs_of(request, lanes[request.lane])
     local host = find_room(request, needs, earmarks)
     if host then
+      for _, other in ipairs(host ~= '' and patient or {}) do
+        if other.lock == per_host_needs(needs)[1].lock then update_request(other.request, 'passed', (other.request.passed or 0) + 1) end
+      end
       take_locks(request, needs, host)
       local waited = now - request.since
       reserve(request, 'needs', lanes[request.lane], 'since', now, 'waited', waited > 0 and waited)
@@ -58,7 +64,12 @@ local function grant_next()
       wake_for_lock(request)
       return true
     end
-    if heads[1] then earmark(request, needs, earmarks) end
+    local hosted = per_host_needs(needs)[1]
+    if hosted and tonumber(request.passed or 0) < PASSES then
+      patient[#patient + 1] = {request = request, lock = hosted.lock}
+    elseif heads[1] then
+      earmark(request, needs, earmarks)
+    end
   end
 end
 

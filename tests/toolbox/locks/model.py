@@ -44,6 +44,7 @@ class Request:
     named: tuple | None = None
     """The holder that its question would stop, and that holder's ticket."""
     ticket: int = 0
+    passed: int = 0
     host: str | None = None
     slots: list = field(default_factory=list)
 
@@ -125,9 +126,11 @@ class Model:
             yield min(lines.values(), key=lambda line: line[0].arrival).pop(0)
 
     def grant_next(self):
-        kept = Counter()
+        kept, patient = Counter(), []
         for request in self.in_order():
             if not self.full(request, kept):
+                for other in patient if "gpu" in request.groups else ():
+                    other.passed += 1
                 request.host = self.hosts_with_room(request, kept)[0] if "gpu" in request.groups else None
                 named = [group for group in request.groups if group != "licence"]
                 request.slots = self.free(named[0], request.host)[: request.size] if named else []
@@ -136,7 +139,9 @@ class Model:
                     self.round[group] = max(self.round[group], request.place[1])
                     self.next_round = {k: n for k, n in self.next_round.items() if n >= self.round[k[0]]}
                 return True
-            if self.could_ever_run(request):
+            if "gpu" in request.groups and request.passed < 2:
+                patient.append(request)
+            elif self.could_ever_run(request):
                 kept.update({group: request.needs[group] for group in request.groups})
                 big = [h for h in self.hosts if len(self.usable("gpu", h)) >= request.size and not kept[h]]
                 if "gpu" in request.groups and big:
@@ -156,6 +161,7 @@ class Model:
         self.hand_over()
 
     def arrive(self, request):
+        request.passed = 0
         request.ticket, group = next(self._numbers), self.ordered_by(request)
         ahead = LEVELS[request.priority] * AGEING if group and self.order == "priority" else 0
         request.place = request.arrival = (1, self.now + ahead, request.ticket)

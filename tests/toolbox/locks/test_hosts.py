@@ -39,7 +39,9 @@ def test_small_calls_are_packed_so_that_a_whole_host_stays_free(farm):
 
 def test_a_big_call_keeps_the_free_slots_of_one_host_while_small_ones_use_the_other(farm):
     pair, single = farm.call("train", tag="!", gpus=2), farm.call("train", tag="!")
-    big, late = farm.call("train", tag="big", gpus=4), farm.call("train", tag="late")
+    big = farm.call("train", tag="big", gpus=4)
+    assert [farm.output(farm.call("train")) for _ in range(2)] == ["a1", "a1"]  # two may pass it
+    late = farm.call("train", tag="late")
     assert [farm.manager.status(job).waiting.place for job in (big, late)] == [1, 2]
 
     assert (approve(farm, pair), farm.output(late), farm.status(big)) == ("b01", "b0", "waiting_lock")
