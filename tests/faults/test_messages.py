@@ -95,16 +95,13 @@ def test_redis_killed_and_restarted_under_load_loses_no_job_and_no_worker(fleet,
 
 
 @pytest.mark.slow
-def test_a_job_whose_phase_was_removed_fails_clearly_and_can_be_retried(fleet, ledger):
+def test_a_job_that_has_not_begun_runs_on_a_worker_that_lacks_the_phase_in_its_message(fleet):
     fleet = fleet(APP)
     fleet.publish_catalog()
     job = fleet.manager.start("single")
-    renamed = fleet.worker(env={"WORKYARD_APP": "tests.apps.faults:renamed"})
 
-    error = fleet.manager.result(job.id).error
-    assert (error.code, '"only"' in error.message) == ("UNKNOWN_PHASE", True)
+    fleet.worker(env={"WORKYARD_APP": "tests.apps.faults:renamed"})
 
-    renamed.kill()
-    fleet.worker()
-    fleet.manager.retry(job.id)
     assert fleet.manager.result(job.id).status == "completed"
+    (completed,) = fleet.events(job.id, "phase.completed")
+    assert completed.data["phase"] != job.phase
