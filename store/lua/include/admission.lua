@@ -1,7 +1,7 @@
 --@include schedule limits
 -- Which new job of a kind is published next. Each waits in its share, with no message. The shares take turns by weight,
 -- and only a few jobs are let through ahead of the workers, so that a share that arrives later waits behind only those.
-local AHEAD, STALE_TURNS = 8, 50
+local AHEAD, SPARE_TURNS = 8, 50
 
 local function state(kind, field) return tonumber(call('HGET', key('admission', kind), field) or 0) end
 
@@ -32,11 +32,18 @@ local function count_as_active(job)
   call('ZADD', key('share_active', job.kind, job.share), job.order, job.id)
 end
 
+-- A retry may go on in a phase with another queue. If that is slow or unserved, it must not hold up the kind's new jobs.
+local function is_on_first_queue(job)
+  if not job.first_step then return true end
+  local first = route_of(job.kind, cjson.decode(call('LINDEX', key('checkpoints', job.id), 0)).next_phase)
+  return not first or first == job.queue
+end
+
+-- Returns whether it took one of the places ahead of the workers.
 local function let_through(job, rank)
   local kind = job.kind
   call('ZREM', key('share_held', kind, job.share), job.id)
   call('HINCRBY', key('admission', kind), 'held', -1)
-  call('SADD', key('admitted', kind, rank), job.id)
   count_as_active(job)
   if limits_of(kind, job.key).calls then
     call('ZADD', key('key_starts', kind, job.key or ''), '+inf', job.id)
@@ -45,27 +52,23 @@ local function let_through(job, rank)
   end
   make_ready(job)
   job.admitted = true
+  return is_on_first_queue(job) and call('SADD', key('admitted', kind, rank), job.id)
 end
 
 -- A turn may be out of date, since nothing takes one back. Such a share is put where it now belongs.
 local function release(kind, rank)
   if not rank then return end
-  local room, stale, others = AHEAD - call('SCARD', key('admitted', kind, rank)), 0, {}
+  local room, spare, others = AHEAD - call('SCARD', key('admitted', kind, rank)), 0, {}
   while room > 0 do
-    if stale == STALE_TURNS then
+    if spare == SPARE_TURNS then
       look_again(kind, nil, now)
       break
     end
     local turn = call('ZPOPMIN', key('turns', kind, rank))
     if not turn[1] then break end
     local job, its_rank = next_of(kind, turn[1])
-    if its_rank == rank then
-      call('HSET', key('admission', kind), 'clock' .. rank, turn[2])
-      let_through(job, rank)
-      room = room - 1
-    else
-      stale = stale + 1
-    end
+    if its_rank == rank then call('HSET', key('admission', kind), 'clock' .. rank, turn[2]) end
+    if its_rank == rank and let_through(job, rank) then room = room - 1 else spare = spare + 1 end
     others[job and take_turn(kind, turn[1]) or rank] = true
   end
   for other in pairs(others) do
@@ -80,13 +83,17 @@ local function join_share(job)
   call('ZINCRBY', key('shares', job.kind), 1, job.share)
 end
 
-local function enter(job)
+local function hold(job)
   park(job, 'admission', 'queued')
-  join_share(job)
   -- One at a time means in order, so then a priority does not overtake.
   local rank = limits_of(job.kind, job.key).concurrency == 1 and 0 or RANK[job.priority]
   call('ZADD', key('share_held', job.kind, job.share), digits(rank * 2 ^ 51 + job.order), job.id)
   call('HINCRBY', key('admission', job.kind), 'held', 1)
+end
+
+local function enter(job)
+  join_share(job)
+  hold(job)
   review(job.kind, job.share)
 end
 
@@ -107,9 +114,38 @@ local function settle_rate(job, began)
   if call('ZCOUNT', starts, '+inf', '+inf') == 0 then call('PEXPIRE', starts, period) end
 end
 
+-- Whether its key has been paused, or given a tighter limit, since the job was let through.
+local function is_outdated(job)
+  local limits = limits_of(job.kind, job.key)
+  if limits.paused or limits.calls and not job.rated then return true end
+  return limits.concurrency and call('ZCARD', key('share_active', job.kind, job.share)) > limits.concurrency
+end
+
+-- All that its share has ahead of the workers go back together, so that the oldest is let through again first.
+local function take_back(job)
+  local kind, jobs = job.kind, {[job] = true}
+  for rank = 0, 2 do
+    for _, id in ipairs(call('SMEMBERS', key('admitted', kind, rank))) do
+      if load_job(id).share == job.share then jobs[load_job(id)] = true end
+    end
+  end
+  for one in pairs(jobs) do
+    unset(one, 'admitted')
+    call('SREM', key('admitted', kind, RANK[one.priority]), one.id)
+    call('ZREM', key('share_active', kind, one.share), one.id)
+    settle_rate(one, false)
+    hold(one)
+  end
+  take_turn(kind, job.share)
+  for rank = 0, 2 do release(kind, rank) end
+end
+
 -- A worker is about to claim the job's step. Returns whether it must wait after all.
 local function hold_back(job)
-  if limits_of(job.kind, job.key).paused then
+  if job.admitted and is_outdated(job) then
+    take_back(job)
+    return true
+  elseif limits_of(job.kind, job.key).paused then
     park(job, 'paused', job.ending and 'compensating' or is_new(job) and 'queued' or 'waiting')
     call('ZADD', key('paused_jobs', job.kind), job.order, job.id)
     emit(job, 'job.waiting', {reason = 'paused'})
