@@ -42,10 +42,12 @@ def find_patches(
     `rewrite` gives the document for a value and the copy read from it. With it, a change that a validator makes
     only once, such as trimming text that a phase assigned, is kept as the model's author meant it to be.
     """
+    if not (changed := list(differences(value, copy))):
+        return [], []
     patches, losses = [], []
     classes, crc, parts_of = _Classes(hint), cache(partial(_crc, document)), _remembered_parts()
     later = cache(lambda: _later_documents(copy, rewrite))
-    for difference in differences(value, copy):
+    for difference in changed:
         path, original, found = difference
         hints, owner = [hint], value
         for step in path[:-1]:

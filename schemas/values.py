@@ -15,12 +15,13 @@ from workyard.schemas.settings import Settings
 MAX_SECONDS = 10 * 365 * 24 * 60 * 60
 MAX_EVENT_TEXT = 16_000
 SHOWN_IN_EVENTS = 4000
+_ENCODERS = [json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=sort) for sort in (False, True)]
 _ARTIFACT_PART = re.compile(r"[^\x00-\x1f\x7f\\/\ud800-\udfff]+")
 
 
 def dump(value: Any, *, sort_keys: bool = False) -> str:
     """JSON to store or compare. It may have `Infinity` and `NaN`, which other programs' parsers refuse."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys)
+    return _ENCODERS[sort_keys].encode(value)
 
 
 def strict_json(value: Any, what: str, settings: Settings) -> str:
@@ -42,7 +43,7 @@ def lenient_json(value: Any) -> str:
 
 
 def _readable(value: Any, depth: int, within: tuple[int, ...]) -> Any:
-    if value is None or type(value) in (bool, float):
+    if value is None or type(value) in (bool, float) or _is_short_ascii(value):
         return value
     if id(value) in within:
         return "…"
@@ -57,9 +58,16 @@ def _readable(value: Any, depth: int, within: tuple[int, ...]) -> Any:
             return "…"
         within = (*within, id(value))
         if isinstance(value, dict):
-            return {shorten(_text(k, str), 200): _readable(v, depth - 1, within) for k, v in value.items()}
+            return {
+                k if _is_short_ascii(k) else shorten(_text(k, str), 200): _readable(v, depth - 1, within)
+                for k, v in value.items()
+            }
         return [_readable(item, depth - 1, within) for item in value]
     return _text(value)
+
+
+def _is_short_ascii(value: Any) -> bool:
+    return type(value) is str and len(value) <= 200 and value.isascii()
 
 
 def _text(value: Any, show: Callable[[Any], str] = repr) -> str:
