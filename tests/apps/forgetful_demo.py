@@ -6,9 +6,9 @@ from workyard.orchestrator.execution.journal import Journal
 __all__ = ["app"]
 
 
-def forget_results(journal, operation, *given, remember=Journal.next):
-    position, entry = remember(journal, operation, *given)
-    return position, {"op": operation} if "result" in entry else entry
+def forget_results(journal, operation, *given, remember=Journal.next, **options):
+    field, entry = remember(journal, operation, *given, **options)
+    return field, {"op": operation, "n": entry["n"]} if "result" in entry else entry
 
 
 Journal.next = forget_results

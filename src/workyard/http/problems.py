@@ -89,7 +89,8 @@ async def _http_error(request: Request, error: HTTPException) -> Response:
     if error.status_code in (404, 405):
         detail = f"There is no route {request.method} {shorten(request.scope['path'], 200)}. See /openapi.json."
     if error.status_code == 405:  # Starlette names the methods of only the first route with this path
-        routes = (route for route in request.app.routes if route.matches(request.scope)[0] == Match.PARTIAL)
+        routes = [route for route in request.app.routes if route.matches(request.scope)[0] == Match.PARTIAL]
+        routes = [route for route in routes if "{" not in route.path] or routes  # /v1/jobs/count is no job's id
         allowed = sorted({method for route in routes for method in route.methods}) or ["GET", "HEAD"]
         return problem(405, detail, headers={"Allow": ", ".join(allowed)})
     return problem(error.status_code, detail, headers=error.headers)

@@ -76,7 +76,9 @@ def test_a_job_is_followed_through_the_commands_by_a_prefix_of_its_id(served):
     assert (job["status"], job["labels"], job["priority"]) == ("waiting", {"url": "a:b"}, "low")
     assert records(served.cli("list", "--label", "url:a:b", "--json")) == [job]
     assert "canceled" in served.cli("cancel", short).stdout
-    assert served.cli("retry", short).returncode == 0
+    assert "waiting" in served.cli("retry", short).stdout  # for the rest of its delay
+    served.cli("cancel", short)
+    short = served.cli("start", "note", "later", "--delay", "1").stdout[:8]
     assert records(served.cli("logs", short, "--follow", "--json"))[-1]["type"] == "job.completed"
     assert served.cli("result", short).stdout == "LATER\n"
     assert records(served.cli("workers", "--json"))[0]["queues"] == ["note"]

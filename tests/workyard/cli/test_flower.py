@@ -1,6 +1,5 @@
 """Flower, through its real API, on a real fleet."""
 
-import json
 import os
 import signal
 import socket
@@ -15,7 +14,6 @@ from tests.harness.api import announced_url
 from tests.harness.fleet import WORKYARD
 from tests.harness.ledger import until
 from tests.harness.server import free_port
-from workyard.orchestrator.broker.messages import Wakeup
 
 APP = "tests.apps.faults:app"
 CELERY = [sys.executable, "-m", "celery", "-A", "workyard.workers"]
@@ -64,6 +62,9 @@ def sends_task_events(fleet):
 @pytest.mark.slow
 def test_each_phase_appears_by_name_with_its_job_and_a_stale_delivery_is_no_failure(client, fleet):
     fleet = fleet(APP)
+    fleet.publish_catalog()
+    earlier, queue = fleet.manager.start("three"), fleet.store.key.message_list("three", 5)
+    message = fleet.server.client.lindex(queue, 0)
     fleet.worker()
     process, url = start_flower(fleet)
     flower = client(url)
@@ -71,14 +72,14 @@ def test_each_phase_appears_by_name_with_its_job_and_a_stale_delivery_is_no_fail
 
     job = fleet.manager.start("three")
     tasks = until(lambda: len(found := tasks_of(flower, job.id)) == 3 and found)
-    fleet.store.publish([Wakeup(job.id, "three", 2, "middle", "three", 0, 0, json.dumps(PHASES))])
+    fleet.server.client.lpush(queue, message.replace(earlier.id, job.id))
     (stale,) = until(lambda: [task for task in tasks_of(flower, job.id) if task not in tasks])
 
     assert {(task["name"], task["args"], task["state"], task["result"]) for task in tasks} == {
         (f"workyard.three.{phase}", repr((job.id, step)), "SUCCESS", "'committed'")
         for step, phase in enumerate(PHASES, 1)
     }
-    assert (stale["name"], stale["state"], stale["result"]) == ("workyard.three.middle", "SUCCESS", "'stale'")
+    assert (stale["name"], stale["state"], stale["result"]) == ("workyard.three.first", "SUCCESS", "'stale'")
     assert len(flower.get("/api/tasks", params={"search": job.id}).json()) == 4
     (worker,) = flower.get("/api/workers", params={"refresh": 1}).json().values()
     assert "workyard.three.middle" in worker["registered"]

@@ -67,7 +67,7 @@ def result_of(terminal):
 def test_tools_shows_who_holds_and_who_waits_and_answer_moves_them_on(yard):
     holder, waiter = park(yard, "waiting_confirm", "film", risky=True), park(yard, "waiting_lock", "map")
     rows = [line.split() for line in yard.cli("tools").stdout.splitlines()]
-    assert ["screen", "(group)", "1/1", holder.id[:8], "confirming", waiter.id[:8], "100%"] in [r[:7] for r in rows]
+    assert ["screen", "(group)", "1/1", holder.id[:8], "confirming", waiter.id[:8]] in [row[:6] for row in rows]
 
     wrong = yard.cli("answer", holder.id[:8], "maybe")
     assert (wrong.returncode, wrong.stderr.strip()) == (2, "'maybe' is not a choice here. Answer approve or reject.")

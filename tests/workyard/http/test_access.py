@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -23,7 +24,7 @@ def test_without_a_token_nothing_can_be_read_or_changed(guarded):
     strangers += [{"authorization": b"Bearer \xe9"}, {"cookie": f"{COOKIE}=first"}]
     for method, path in routes:
         for headers in strangers:
-            url = path.format(id=job.id, name="a", conversation="c")
+            url = re.sub(r"\{\w+\}", job.id, path)
             response = guarded.request(method, url, headers=headers, json={"kind": "echo"})
             assert refusal(response) == (401, "UNAUTHORIZED"), (method, path, headers)
             assert response.headers["www-authenticate"] == "Bearer"
