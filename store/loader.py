@@ -11,7 +11,7 @@ import hashlib
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import accumulate
 
@@ -61,9 +61,19 @@ def lua_settings(settings: Settings) -> dict[str, int]:
 
 def assemble(script: str, settings: Settings) -> Script:
     """`script` is a folder and a verb, such as "steps/claim"."""
+    return _with_constants(script, settings.namespace, tuple(lua_settings(settings).items()))
+
+
+@lru_cache(maxsize=512)
+def _with_constants(script: str, namespace: str, values: tuple[tuple[str, int], ...]) -> Script:
+    linked = _linked(script)
+    return Script(((GLUE, _constants(namespace, dict(values), linked.text)), *linked.parts))
+
+
+@cache
+def _linked(script: str) -> Script:
     main = [(GLUE, "local function main()\n"), (script, read(script)), (GLUE, "end return reply(main())\n")]
-    parts = [*_Linker(script).parts, *main]
-    return Script(((GLUE, _constants(settings, "".join(text for _, text in parts))), *parts))
+    return Script((*_Linker(script).parts, *main))
 
 
 @cache
@@ -111,20 +121,21 @@ class _Linker:
         word = name.removeprefix("include/")
         self.parts.append((GLUE, f"local function {word}() if not deferred.{word} then\n"))
         self._add(name, set(seen), eager | _reached(name, INCLUDE))
-        used = sorted(set(re.findall(rf"\b{word}\(\)\.(\w+)", self._source)))
+        # The word comes first, since a search that begins with `\b` is many times slower.
+        used = sorted(set(re.findall(rf"{word}(?<!\w{word})\(\)\.(\w+)", self._source)))
         exports = ", ".join(f"{function} = {function}" for function in used)
         self.parts.append((GLUE, f"deferred.{word} = {{{exports}}} end return deferred.{word} end\n"))
         seen.add(f"{name}()")
 
 
-def _constants(settings: Settings, source: str) -> str:
+def _constants(namespace: str, settings: dict[str, int], source: str) -> str:
     """Lua builds these tables on every run, so they hold only what the source can name."""
-    prefix = Keys(settings.namespace).prefix
+    prefix = Keys(namespace).prefix
     named = {n: key for n, key in KEYS.items() if n.removesuffix("_1") in source and key != f"job:{{}}:{n}"}
     heads = ", ".join(f"{name} = '{prefix}{key.partition('{}')[0]}'" for name, key in named.items())
     tails = ", ".join(f"{n} = '{tail}'" for n, key in named.items() if "{}" in key and (tail := key.split("{}")[-1]))
     separator = "".join(f"\\{ord(character):03}" for character in LEVEL_SEPARATOR)
-    values = ", ".join(f"{name} = {value}" for name, value in lua_settings(settings).items() if name in source)
+    values = ", ".join(f"{name} = {value}" for name, value in settings.items() if name in source)
     return (
         f"local FORMAT, LEVEL_SEPARATOR, OPTIONAL_JOB_KEYS = {FORMAT}, '{separator}', '{' '.join(OPTIONAL_JOB_KEYS)}'\n"
         f"local JOB_PREFIX, KEY_PREFIX, KEY_SUFFIX = '{prefix}job:', {{{heads}}}, {{{tails}}}\n"
