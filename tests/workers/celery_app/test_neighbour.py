@@ -18,7 +18,7 @@ def beside(fleet, server):
 @pytest.mark.parametrize("way", ["prefork", "threads", "celery"])
 def test_tasks_sent_from_a_phase_reach_the_users_broker_by_the_users_routes(beside, server, way):
     broker = beside.env["TEST_THEIR_BROKER"]
-    (beside.folder / "theirconfig.py").write_text("worker_max_tasks_per_child = 1\nimports = ['no_such_module']")
+    (beside.folder / "theirconfig.py").write_text("worker_max_tasks_per_child = 1\nworker_state_db = 'no/such/db'")
     beside.env |= {f"CELERY_{name}": broker for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL")}
     beside.env |= {"CELERY_RESULT_BACKEND": f"{broker}?virtual_host=1", "CELERY_CONFIG_MODULE": "theirconfig"}
     beside.env["PYTHONPATH"] += f":{beside.folder}"
