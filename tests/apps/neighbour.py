@@ -6,6 +6,7 @@ import threading
 import sentry_sdk
 from celery import Celery, current_app, shared_task, signals, signature
 from pydantic import BaseModel
+from sentry_sdk.integrations.celery import CeleryIntegration
 from sentry_sdk.transport import Transport
 
 from tests.harness.ledger import Ledger
@@ -25,7 +26,13 @@ class LocalTransport(Transport):
             Ledger().write("sentry", type=error["type"], value=error["value"], frames=frames)
 
 
-sentry_sdk.init(dsn="http://key@127.0.0.1/1", transport=LocalTransport)
+# Left to itself, Sentry imports every library that it has an integration for.
+sentry_sdk.init(
+    dsn="http://key@127.0.0.1/1",
+    transport=LocalTransport,
+    auto_enabling_integrations=False,
+    integrations=[CeleryIntegration()],
+)
 signals.task_success.connect(lambda sender, **_: Ledger().write("success", task=sender.name), weak=False)
 signals.task_retry.connect(lambda sender, **_: Ledger().write("retry", task=sender.name), weak=False)
 signals.task_failure.connect(

@@ -89,6 +89,7 @@ def any_reply(request):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name_of)
+@pytest.mark.slow
 def test_the_examples_of_a_page_run(page, run_page):
     run_page(page)
 

@@ -18,6 +18,7 @@ def test_a_drive_reports_each_device_in_order_and_says_that_it_is_simulated(yard
     ]
 
 
+@pytest.mark.slow
 def test_a_route_waits_for_the_monitor_while_a_rental_awaits_approval(yard):
     renting = yard.start("drive", {"destination": "Porto", "movie": "epic", "seconds": 0})
     driving = yard.start("drive", {"destination": "Lyon", "seconds": 0})

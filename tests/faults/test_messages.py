@@ -28,6 +28,7 @@ def test_a_deleted_message_changes_nothing(fleet, ledger):
     assert runs(ledger) == ["first", "middle", "last"]
 
 
+@pytest.mark.slow
 def test_a_duplicated_message_changes_nothing(fleet, ledger):
     fleet = fleet(APP)
     fleet.publish_catalog()

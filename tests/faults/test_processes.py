@@ -9,6 +9,7 @@ from tests.apps.processes import is_running, trainers
 from tests.harness.ledger import until
 
 APP = "tests.apps.processes:app"
+pytestmark = pytest.mark.slow
 either_pool = pytest.mark.parametrize("pool", ["prefork", "threads"])
 
 
@@ -51,7 +52,6 @@ def test_a_canceled_calls_processes_end_before_its_slot_is_lent(yard, pool, how)
 
 @either_pool
 @pytest.mark.parametrize("tool", ["train_briefly", "train_async", None], ids=["tool", "async tool", "phase"])
-@pytest.mark.slow
 def test_the_processes_of_a_call_that_timed_out_end_before_its_slot_is_lent(yard, pool, tool):
     yard.worker("--pool", pool, concurrency=2)
     call(yard, tool, how="wait") if tool else yard.manager.start("fit")
@@ -67,7 +67,6 @@ def test_the_processes_of_a_call_that_raised_end_before_its_slot_is_lent(yard, p
     assert "Out of memory" in result(yard, job).error.message
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pool", "victim"),
     [("prefork", "child"), *((pool, who) for pool in ("prefork", "threads") for who in ("parent", "group", "drain"))],
@@ -87,7 +86,6 @@ def test_the_processes_of_a_stopped_worker_end_before_its_slot_is_lent(yard, poo
     assert result(yard, waiter).output == []
 
 
-@pytest.mark.slow
 def test_without_linuxs_limits_processes_are_found_by_their_environment(yard):
     yard.worker(env={"TEST_WITHOUT_LIMITS": "1"})
     call(yard, "train", how="raise")
@@ -179,7 +177,6 @@ def test_async_phases_and_tools_can_share_a_client(yard, pool):
 
 
 @either_pool
-@pytest.mark.slow
 def test_sigquit_stops_a_busy_worker_at_once_and_hands_its_step_back(fleet, pool):
     yard = fleet(APP, grace=60, lease=60)
     worker = yard.worker("--pool", pool)

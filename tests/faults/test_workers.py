@@ -59,6 +59,7 @@ def test_a_frozen_worker_that_wakes_cannot_commit(fleet, ledger, pool):
     assert fleet.manager.result(fleet.manager.start("three").id).status == "completed"
 
 
+@pytest.mark.slow
 def test_a_frozen_child_loses_its_step_though_its_parent_lives(fleet, ledger):
     fleet = fleet(APP, lease=2)
     fleet.worker()

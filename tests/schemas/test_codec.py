@@ -25,6 +25,7 @@ seeded = settings(
 
 @seeded
 @given(st.data())
+@pytest.mark.slow
 def test_a_generated_model_comes_back_equal(data):
     model, values = data.draw(models())
     value = data.draw(values)

@@ -334,6 +334,7 @@ BREAKAGES = [
 
 
 @pytest.mark.parametrize(("rule", "breakage"), BREAKAGES, ids=[rule.__name__[5:] for rule, _ in BREAKAGES])
+@pytest.mark.slow
 def test_a_broken_rule_fails_its_test(bench, monkeypatch, rule, breakage):
     breakage(monkeypatch)
     with pytest.raises(AssertionError):

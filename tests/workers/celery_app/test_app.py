@@ -26,6 +26,7 @@ def completes_a_job(fleet, url):
 @pytest.mark.parametrize(
     "form", ["redis://:p%40ss%2F@127.0.0.1:{port}/3", "unix://default:p%40ss%2F@{folder}/s.sock?db=3"]
 )
+@pytest.mark.slow
 def test_a_worker_uses_the_password_database_and_namespace_of_its_settings(fleet, form):
     port = free_port()
     with closing(Server("--port", str(port), "--bind", "127.0.0.1", "--requirepass", "p@ss/")) as server:

@@ -40,6 +40,7 @@ def jobs_in(ledger, what):
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])
+@pytest.mark.slow
 def test_quick_steps_skip_the_parent_and_keep_their_order(yard, ledger, pool):
     low, normal, high = (start(yard, 10, "pair", priority=priority) for priority in ("low", "normal", "high"))
 
@@ -111,6 +112,7 @@ def test_an_inline_run_ends_on_time_under_a_backlog(yard, ledger):
     assert 3 <= len(ledger.read("received")) < 30
 
 
+@pytest.mark.slow
 def test_a_draining_worker_ends_its_inline_run(yard, ledger):
     _, (held,), after = start(yard, 2), start(yard, 1, state={"gate": "go"}), start(yard, 5)
     worker = yard.worker()
@@ -124,6 +126,7 @@ def test_a_draining_worker_ends_its_inline_run(yard, ledger):
     assert [yard.manager.status(job).status for job in (held, *after)] == ["completed"] + ["queued"] * 5
 
 
+@pytest.mark.slow
 def test_sigterm_to_every_process_between_two_steps_loses_no_message(yard, ledger):
     _, (in_hand,) = start(yard, 2), start(yard, 1)
 
@@ -134,6 +137,7 @@ def test_sigterm_to_every_process_between_two_steps_loses_no_message(yard, ledge
     assert "Traceback" not in worker.log.read_text()
 
 
+@pytest.mark.slow
 def test_a_message_of_an_unknown_task_is_left_to_the_parent(yard, ledger):
     before = start(yard, 5)
     queue = yard.store.key.message_list("left", NEW)
@@ -147,6 +151,7 @@ def test_a_message_of_an_unknown_task_is_left_to_the_parent(yard, ledger):
     assert "unregistered task" in worker.log.read_text()
 
 
+@pytest.mark.slow
 def test_a_process_killed_in_an_inline_run_costs_one_step_a_second_run(yard, ledger):
     before, (victim,), after = start(yard, 5), start(yard, 1, state={"die_once": True}), start(yard, 5)
 
@@ -157,6 +162,7 @@ def test_a_process_killed_in_an_inline_run_costs_one_step_a_second_run(yard, led
     assert [len(yard.events(job, "phase.interrupted")) for job in (*before, victim)] == [0] * 5 + [1]
 
 
+@pytest.mark.slow
 def test_a_step_that_turns_slow_in_an_inline_run_holds_no_other_message_and_can_be_drained(yard, ledger):
     _, (stuck,), after = start(yard, 5), start(yard, 1, state={"gate": "go"}), start(yard, 5)
     first = yard.worker(env={"WORKYARD_GRACE": "0"})
@@ -172,6 +178,7 @@ def test_a_step_that_turns_slow_in_an_inline_run_holds_no_other_message_and_can_
     assert [event.data["reason"] for event in yard.events(stuck, "phase.interrupted")] == ["drain"]
 
 
+@pytest.mark.slow
 def test_a_phase_may_make_a_celery_app_of_its_own(yard, ledger):
     jobs = start(yard, 20, "pair", {"own_celery": True})
 
@@ -192,6 +199,7 @@ def test_a_jobs_next_step_needs_no_message_unless_its_queue_differs(yard, ledger
     assert len({entry["task"] for entry in ledger.read("task")}) == 7
 
 
+@pytest.mark.slow
 def test_past_its_time_slice_a_job_gives_way_to_a_step_that_is_as_urgent(yard, ledger):
     (woken,) = start(yard, 1, state={"signal": "wake"})
     yard.worker(env={"WORKYARD_STREAK": "0.1"})

@@ -24,6 +24,7 @@ def records(done):
 
 
 @pytest.mark.parametrize(("text", "status"), [("fine", 0), ("fail", 1), ("partial", 3)])
+@pytest.mark.slow
 def test_the_exit_status_follows_the_job(served, text, status):
     run = served.cli("run", "note", text, "--json")
     assert (run.returncode, served.cli("result", records(run)[0]["id"]).returncode) == (status, status)

@@ -240,6 +240,7 @@ def test_a_budget_that_cannot_last_ends_the_job_before_it_is_overspent(agents):
     assert agents.model.requests[0].body["max_completion_tokens"] < 3000
 
 
+@pytest.mark.slow
 def test_one_thread_pool_runs_a_hundred_agents_at_once(agents):
     all_at_once = threading.Barrier(100, timeout=120)
 
@@ -259,6 +260,7 @@ def test_one_thread_pool_runs_a_hundred_agents_at_once(agents):
     assert len(agents.model.requests) == 200
 
 
+@pytest.mark.slow
 def test_run_shows_the_todo_list_the_calls_and_the_answer(agents):
     agents.model.script(
         calls(call("write_todos", todos=TODOS), call("note", text="a"), text="First a note"), "All done."

@@ -52,6 +52,7 @@ def test_a_definition_that_cannot_work_fails_at_import(define, wrong, cause):
         define(App(builtins=[]), "mine", **wrong)
 
 
+@pytest.mark.slow
 def test_the_example_answers_from_its_tool(workyard, model_server):
     model_server.script(calls(call("find_order", number=1042)), lambda request: request.tool_results[0])
     result = workyard(shop, **model_server.settings).run("support", {"goal": "Where is order 1042?"})

@@ -97,6 +97,7 @@ def contents(manifest):
 
 @seeded
 @given(graphs(), st.integers(0, 14))
+@pytest.mark.slow
 def test_any_graph_survives_manifest_to_svg_to_manifest(manifest, attempt):
     assert contents(read(draw(manifest, attempt=attempt).svg.decode()).manifest) == contents(manifest)
 

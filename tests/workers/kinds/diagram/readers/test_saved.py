@@ -67,6 +67,7 @@ def manifests(draw):
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(manifests())
+@pytest.mark.slow
 def test_any_manifest_reads_back_from_its_markdown(manifest):
     assert understood(to_markdown(manifest)) == manifest
 
