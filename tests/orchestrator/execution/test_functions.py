@@ -221,6 +221,7 @@ def test_progress_in_a_tight_loop_costs_few_writes_and_ends_on_its_last_value(wo
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)  # with no cache, mypy reads every library
 def test_mypy_checks_the_arguments_and_knows_the_result_of_a_call():
     sample = Path(__file__).parents[2] / "apps/typed.py"
     done = subprocess.run([sys.executable, "-m", "mypy", sample], cwd=sample.parents[2], capture_output=True, text=True)
