@@ -3,41 +3,25 @@ import { get } from "./api.js";
 import { attentionView } from "./attention.js";
 import { catalog, fleet, unservedQueues } from "./catalog.js";
 import { h } from "./dom.js";
-import { between, count, duration, holdOf, plural, shortId, span, titleOf, words } from "./format.js";
+import { between, count, duration, holdOf, moment, plural, shortId, span, titleOf, words } from "./format.js";
 import { icon } from "./icons.js";
 import { Source, movesJob, onEvent } from "./live.js";
-import { filter, jobHref, route, setFilters } from "./route.js";
+import { filter, filters, go, jobHref, route, setFilters } from "./route.js";
+import { FILTERS, TABS, currentTab, narrowed, searchText, selection } from "./selection.js";
 import { openStart } from "./start.js";
-import { button, callout, empty, formError, placeholder, statusBadge, statusMark, timeAgo } from "./widgets.js";
+import { button, callout, empty, placeholder, statusBadge, statusMark, timeAgo } from "./widgets.js";
 
 const PAGE = 25;
 const BLINK = 4000;
-const TABS = [
-  { name: "", label: "All" },
-  { name: "running", label: "Running", statuses: ["running", "compensating"] },
-  { name: "queued", label: "Queued", statuses: ["queued"] },
-  { name: "waiting", label: "Waiting", statuses: ["waiting", "waiting_lock", "waiting_confirm", "waiting_input"] },
-  { name: "done", label: "Done", statuses: ["completed", "partial_success"] },
-  { name: "failed", label: "Failed", statuses: ["failed"] },
-  { name: "canceled", label: "Canceled", statuses: ["canceled"] },
-];
 
 let page = { items: [] };
 let counts = {};
-let cursors = [];
 let held = false;
-let search = { text: filter("label"), error: null };
 const justEnded = new Set();
 
-const currentTab = () => TABS.find((tab) => tab.name === filter("status")) ?? TABS[0];
-const query = () => ({
-  status: currentTab().statuses,
-  kind: filter("kind"),
-  label: filter("label"),
-  parent_id: filter("parent"),
-  cursor: cursors.at(-1),
-});
-const narrowed = () => ["kind", "label", "parent"].some(filter);
+/** The cursors of the pages up to this one. */
+const cursors = () => filters("page");
+const query = () => ({ ...selection(), cursor: cursors().at(-1) });
 const total = (statuses = Object.keys(counts)) => statuses.reduce((sum, status) => sum + (counts[status] ?? 0), 0);
 
 export const needingYou = () => total(["waiting_confirm", "waiting_input"]);
@@ -74,48 +58,52 @@ new Source(async () => {
   document.title = needingYou() ? `(${count(needingYou())}) Workyard` : "Workyard";
 }, movesJob);
 
-function show(filters, pages = []) {
-  setFilters(filters);
-  cursors = pages;
+let followed;
+
+/** Load the list that the address now names. */
+export function followFilters() {
+  if (followed === JSON.stringify(query())) return;
+  followed = JSON.stringify(query());
   list.error = null;
   list.refreshNow();
 }
 
-function find(event) {
+const show = (values, series) => setFilters({ page: [], ...values }, series);
+const clearFilters = () => show(Object.fromEntries(FILTERS.map((name) => [name, ""])));
+
+function openById(event) {
   event.preventDefault();
-  const text = search.text.trim();
-  if (/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(text)) location.hash = jobHref(text);
-  else if (text && !text.includes(":")) search.error = "Give a label as name:value, or a job's whole id.";
-  else show({ label: text });
+  const id = searchText().trim();
+  if (/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(id)) go(jobHref(id));
 }
 
-function clearFilters() {
-  search = { text: "" };
-  show({ status: "", kind: "", label: "", parent: "" });
-}
+// Filters that only a link sets.
+const CHIPS = {
+  parent: (id) => `Children of ${shortId(id)}`,
+  error_code: (code) => code,
+  since: (time) => `From ${Date.parse(time) ? moment(time) : time}`,
+  until: (time) => `Before ${Date.parse(time) ? moment(time) : time}`,
+};
 
-function filters() {
-  function oninput({ target }) {
-    search = { text: target.value };
-    if (!target.value) show({ label: "" });
-  }
+function filterForm() {
+  const oninput = ({ target }) => show({ q: target.value, label: "" }, "typing");
   const names = new Set([...catalog.kinds.map((kind) => kind.name), filter("kind")].filter(Boolean));
+  const chip = ([name, describe]) =>
+    filter(name) &&
+    button([describe(filter(name)), icon("close")], () => show({ [name]: "" }), { title: "Remove this filter" });
   return h(
     "form.filters",
-    { role: "search", onsubmit: find },
-    filter("parent") &&
-      button([`Children of ${shortId(filter("parent"))}`, icon("close")], () => show({ parent: "" }), {
-        title: "Remove this filter",
-      }),
+    { role: "search", onsubmit: openById },
+    Object.entries(CHIPS).map(chip),
     h(
       "div.search",
       icon("search"),
       h("input.input", {
         type: "search",
-        value: search.text,
+        value: searchText(),
         oninput,
-        placeholder: "Label or id",
-        "aria-label": "Find by label or job id",
+        placeholder: "Title, id or name:value",
+        "aria-label": "Find by title, id or label",
       }),
     ),
     h(
@@ -195,7 +183,7 @@ function rows() {
       page.items.map(jobRow),
     );
   if (!current) return placeholder(list, "the jobs");
-  if (cursors.length || currentTab().name || narrowed()) {
+  if (cursors().length || currentTab().name || narrowed()) {
     return empty(
       "search",
       "No jobs match",
@@ -214,17 +202,17 @@ function rows() {
 
 function pager() {
   const turn = (label, allowed, pages) =>
-    button(label, () => allowed && page.asked === JSON.stringify(query()) && show({}, pages), {
+    button(label, () => allowed && page.asked === JSON.stringify(query()) && show({ page: pages }), {
       "aria-disabled": !allowed,
     });
   return (
-    Boolean(cursors.length || page.next_cursor) &&
+    Boolean(cursors().length || page.next_cursor) &&
     h(
       "nav.pager",
       { "aria-label": "Pages" },
-      h("span", `Page ${cursors.length + 1}`),
-      turn([icon("back"), "Newer"], cursors.length > 0, cursors.slice(0, -1)),
-      turn(["Older", icon("next")], Boolean(page.next_cursor), [...cursors, page.next_cursor]),
+      h("span", `Page ${cursors().length + 1}`),
+      turn([icon("back"), "Newer"], cursors().length > 0, cursors().slice(0, -1)),
+      turn(["Older", icon("next")], Boolean(page.next_cursor), [...cursors(), page.next_cursor]),
     )
   );
 }
@@ -248,9 +236,8 @@ export function boardView() {
         "header.heading",
         h("h2", "Jobs"),
         held && h("small", "Newer jobs are held back while you are on the list"),
-        filters(),
+        filterForm(),
       ),
-      formError(search.error),
       h("div.card.list", tabs(), rows(), pager()),
     ),
   );

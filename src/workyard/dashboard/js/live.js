@@ -31,10 +31,11 @@ export class Source {
   #busy = false;
   #endRest = null;
 
-  /** `wakesOn(event)` says whether to load again. */
-  constructor(load, wakesOn = () => false) {
+  /** `wakesOn(event)` says whether to load again. Nothing is loaded unless `wanted()`, as for a screen not shown. */
+  constructor(load, wakesOn = () => false, wanted = () => true) {
     this.load = load;
     this.wakesOn = wakesOn;
+    this.wanted = wanted;
     sources.add(this);
   }
 
@@ -50,13 +51,18 @@ export class Source {
     this.refresh();
   }
 
+  /** Load what was put off while it was not wanted. */
+  catchUp() {
+    if (this.#stale) this.refresh();
+  }
+
   close() {
     sources.delete(this);
   }
 
   async #run() {
     this.#busy = true;
-    while (this.#stale && sources.has(this) && !access.locked) {
+    while (this.#stale && sources.has(this) && this.wanted() && !access.locked) {
       this.#stale = this.#urgent = false;
       try {
         await this.load();
@@ -79,8 +85,13 @@ export function refreshAll() {
   for (const source of sources) source.refreshNow();
 }
 
+export function catchUpAll() {
+  for (const source of sources) source.catchUp();
+}
+
 /** Why nothing can be read, if so. The stream may stay open all the while, as when Redis is down. */
-export const outage = () => [...sources].find((source) => [0, 503].includes(source.error?.status))?.error;
+export const outage = () =>
+  [...sources].find((source) => source.wanted() && [0, 503].includes(source.error?.status))?.error;
 
 function become(state) {
   connection.state = state;

@@ -1,17 +1,18 @@
-// The page's frame: the top bar, the three columns, and the tabs that stand in for them on a narrow screen.
+// The page's frame: the top bar, the screen that the address names, and the links between screens.
 import { access } from "./api.js";
-import { boardView, needingYou } from "./board.js";
+import { boardView, followFilters, needingYou } from "./board.js";
 import { chatView } from "./chat.js";
 import { h, mount, redraw } from "./dom.js";
 import { fleetView } from "./fleet.js";
 import { count, words } from "./format.js";
 import { icon } from "./icons.js";
-import { connect, connection, goLive, outage, refreshAll } from "./live.js";
+import { catchUpAll, connect, connection, goLive, outage, refreshAll } from "./live.js";
 import { loginView, signOutButton } from "./login.js";
 import { noticesView } from "./notices.js";
 import { closePanel, followRoute, panelView } from "./panel.js";
 import { recall, remember } from "./preferences.js";
 import { route, viewHref, watchRoute } from "./route.js";
+import { SCREENS } from "./screens.js";
 import { openStart, startView } from "./start.js";
 import { button, iconButton } from "./widgets.js";
 
@@ -28,8 +29,9 @@ function themeButton() {
 function topBar(state) {
   return h(
     "header.top",
-    button("Skip to the jobs", () => document.querySelector("#board").focus(), { class: "skip" }),
+    button("Skip to the content", () => document.querySelector("#board").focus(), { class: "skip" }),
     h("h1", h("a", { href: "#/" }, h("img", { src: "static/logo.svg", alt: "", width: 26, height: 26 }), "Workyard")),
+    SCREENS.some((screen) => screen.view) && screenLinks(),
     h("span.connection", { "data-tone": { live: "good", offline: "bad" }[state] ?? "neutral" }, words(state)),
     h("span.spacer"),
     themeButton(),
@@ -50,16 +52,36 @@ function offlineBar() {
   );
 }
 
+const shown = () => SCREENS.find((screen) => screen.name === route.view);
+
+function screenLink({ name, label, icon: picture }, current) {
+  return h(
+    "a",
+    { href: viewHref(name), class: `to-${name}`, "aria-current": current && "page" },
+    icon(picture),
+    label,
+    name === "jobs" && needingYou() > 0 && h("span.count", count(needingYou()), h("span.unseen", " need you")),
+  );
+}
+
+/** On a wide page, where Jobs has the chat and the fleet beside it. */
+function screenLinks() {
+  const wide = SCREENS.filter((screen) => screen.view || screen.name === "jobs");
+  const current = shown().view ? route.view : "jobs";
+  const links = wide.map((screen) => screenLink(screen, screen.name === current));
+  return h("nav.screen-links", { "aria-label": "Views" }, links);
+}
+
 function tabBar() {
-  const tab = (view) =>
-    h(
-      "a",
-      { href: viewHref(view), class: `to-${view}`, "aria-current": !route.job && route.view === view && "page" },
-      icon(view),
-      words(view),
-      view === "jobs" && needingYou() > 0 && h("span.count", count(needingYou()), h("span.unseen", " need you")),
-    );
-  return h("nav.tab-bar", { "aria-label": "Views" }, ["jobs", "chat", "fleet"].map(tab));
+  const links = SCREENS.map((screen) => screenLink(screen, !route.job && route.view === screen.name));
+  return h("nav.tab-bar", { "aria-label": "Views" }, links);
+}
+
+function columns() {
+  const { name, label, view } = shown();
+  if (!view) return h("main.columns", chatView(), boardView(), !route.job && fleetView(), panelView());
+  const screen = h("section.screen", { key: name, id: "board", "aria-label": label, tabindex: -1 }, view());
+  return h("main.columns.filled", screen, panelView());
 }
 
 function page() {
@@ -70,7 +92,7 @@ function page() {
     { "data-view": route.view, class: route.job && "with-job" },
     topBar(state),
     state === "offline" && offlineBar(),
-    h("main.columns", chatView(), boardView(), !route.job && fleetView(), panelView()),
+    columns(),
     tabBar(),
     startView(),
     noticesView(),
@@ -79,10 +101,15 @@ function page() {
 
 applyTheme(recall("theme"));
 mount(document.querySelector("#app"), page);
-watchRoute(() => {
-  followRoute();
-  redraw();
-});
+watchRoute(
+  SCREENS.map((screen) => screen.name),
+  () => {
+    followRoute();
+    followFilters();
+    catchUpAll();
+    redraw();
+  },
+);
 addEventListener("keydown", ({ key, target, isComposing }) => {
   if (key === "Escape" && route.job && !isComposing && !target.closest("dialog, input, textarea, select")) closePanel();
 });

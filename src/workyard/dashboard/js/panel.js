@@ -12,7 +12,7 @@ import { jobLink } from "./mentions.js";
 import { announce, complain, toast } from "./notices.js";
 import { questionView } from "./question.js";
 import { resultView } from "./result.js";
-import { jobHref, route, viewHref } from "./route.js";
+import { go, jobHref, listHref, route, viewHref } from "./route.js";
 import { Story } from "./story.js";
 import { timelineView } from "./timeline.js";
 import { button, callout, empty, iconButton, placeholder, section, statusBadge, timeAgo } from "./widgets.js";
@@ -99,11 +99,11 @@ export function followRoute() {
     redraw(() => (opener?.isConnected && opener !== document.body ? opener : document.querySelector("#board")).focus());
 }
 
-export const closePanel = () => (location.hash = viewHref(route.view));
+export const closePanel = () => go(viewHref(route.view));
 
 async function copyLink() {
   try {
-    await navigator.clipboard.writeText(location.origin + location.pathname + jobHref(panel.id));
+    await navigator.clipboard.writeText(location.origin + location.pathname + jobHref(panel.id, "jobs"));
     toast("Link copied");
   } catch {
     complain("This browser did not allow copying. The address bar has the link.");
@@ -132,7 +132,7 @@ function header({ job, id, busy }) {
 
 function childrenView({ children, story }) {
   const progress = story.children && h("small", `${count(story.children.done)} of ${count(story.children.total)} done`);
-  const more = children.next_cursor && h("a", { href: `?parent=${panel.id}#/` }, "List all child jobs");
+  const more = children.next_cursor && h("a", { href: listHref({ parent: panel.id }) }, "List all child jobs");
   return (
     children.items.length > 0 && section("Child jobs", progress, h("ul.rows.card", children.items.map(jobRow)), more)
   );
@@ -141,7 +141,7 @@ function childrenView({ children, story }) {
 function details(job) {
   const { usage } = job;
   const labels = Object.entries(job.labels).map(([name, value]) =>
-    h("a.tag", { href: `?${new URLSearchParams({ label: `${name}:${value}` })}#/` }, `${name}:${value}`),
+    h("a.tag", { href: listHref({ label: `${name}:${value}` }) }, `${name}:${value}`),
   );
   const facts = [
     ["Id", h("code", job.id)],
@@ -167,6 +167,18 @@ function details(job) {
     ),
   );
 }
+
+// What follows a job's title and question, in order. Each is given the panel, and may return nothing.
+const SECTIONS = [
+  ({ job, result, story }) => resultView(job, job.finished_at && result, story),
+  planView,
+  conversationView,
+  childrenView,
+  logView,
+  timelineView,
+  errorsView,
+  ({ job }) => details(job),
+];
 
 function body() {
   const { job, source, story } = panel;
@@ -194,14 +206,7 @@ function body() {
     hold && callout("neutral", hold[0], h("p", hold[1])),
     job.question && h("div.card.asking", { "data-tone": statusOf(job).tone }, questionView(job)),
     job.error && callout(tone, job.status === "canceled" ? "Canceled" : job.error.code, h("p", job.error.message)),
-    resultView(job, job.finished_at && panel.result, story),
-    planView(panel),
-    conversationView(panel),
-    childrenView(panel),
-    logView(panel),
-    timelineView(panel),
-    errorsView(panel),
-    details(job),
+    SECTIONS.map((view) => view(panel)),
   ];
 }
 

@@ -1,30 +1,65 @@
-// The address holds what is open (`#/jobs/ID`, `#/chat`, `#/fleet`) and the list's filters (`?status=failed`).
-const VIEWS = ["chat", "fleet"];
+// The address is the only state of what is shown. Its hash has the screen and the open job (`#/chat`, `#/jobs/ID`,
+// `#/fleet/jobs/ID`), and its query has the list's filters and page (`?status=failed&q=team:red`).
+const PLACE = /^#(?:\/(?!jobs\/)([^/]*))?(?:\/jobs\/([^/]+))?/;
 
-/** `view` is the tab that a narrow screen shows, and the one to go back to from a job. */
+/** Read from the address, and never set. `view` is the screen, which an open job's panel lies beside or over. */
 export const route = { view: "jobs", job: null };
 
-export const jobHref = (id) => `#/jobs/${encodeURIComponent(id)}`;
+let views = [];
+let changed = () => {};
+let run = null;
+
 export const viewHref = (view) => (view === "jobs" ? "#/" : `#/${view}`);
+export const jobHref = (id, view = route.view) =>
+  `${view === "jobs" ? "#" : viewHref(view)}/jobs/${encodeURIComponent(id)}`;
 
-export const filter = (name) => new URLSearchParams(location.search).get(name) ?? "";
+export const filters = (name) => new URLSearchParams(location.search).getAll(name).filter(Boolean);
+export const filter = (name) => filters(name)[0] ?? "";
 
-export function setFilters(values) {
-  const url = new URL(location);
-  for (const [name, value] of Object.entries(values)) {
-    if (value) url.searchParams.set(name, value);
-    else url.searchParams.delete(name);
+function withValues(search, values) {
+  const query = new URLSearchParams(search);
+  for (const [name, given] of Object.entries(values)) {
+    query.delete(name);
+    for (const value of [given].flat()) if (value) query.append(name, value);
   }
-  history.replaceState(null, "", url);
+  return query.size ? `?${query}` : "";
 }
 
-export function watchRoute(changed) {
-  function read() {
-    const [, first, id] = location.hash.split("/");
-    route.job = (first === "jobs" && id?.toLowerCase()) || null;
-    if (!route.job) route.view = VIEWS.includes(first) ? first : "jobs";
-    changed();
-  }
-  addEventListener("hashchange", read);
+/** The list with these filters and no others: status (a tab), kind, label, parent, error_code, since, until or q. */
+export const listHref = (values = {}) => `${location.pathname}${withValues("", values)}#/`;
+
+/** Changes of the same `series` that follow each other, such as keystrokes, are one step of the browser's history. */
+export function go(href, series = null) {
+  const url = new URL(href, location);
+  if (url.href !== location.href) history[series && series === run ? "replaceState" : "pushState"](null, "", url);
+  read();
+  run = series;
+}
+
+/** Change some of the query. An empty value removes its name, and a list repeats it. */
+export const setFilters = (values, series) =>
+  go(location.pathname + withValues(location.search, values) + location.hash, series);
+
+function read() {
+  const [, view, job] = location.hash.match(PLACE) ?? [];
+  Object.assign(route, { view: views.includes(view) ? view : "jobs", job: job?.toLowerCase() ?? null });
+  run = null;
+  changed();
+}
+
+// A link to another query of this page would otherwise load it again, and lose what was typed.
+function followLink(event) {
+  const link = event.target.closest("a[href]");
+  const plain = !(event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+  const url = link && new URL(link.getAttribute("href"), location);
+  if (!plain || url?.origin !== location.origin || url.pathname !== location.pathname) return;
+  event.preventDefault();
+  go(url);
+}
+
+export function watchRoute(names, onChange) {
+  [views, changed] = [names, onChange];
+  addEventListener("popstate", read); // which a change of the hash also fires
+  addEventListener("click", followLink);
   read();
 }

@@ -4,7 +4,7 @@ import { catalog, kindNamed, kinds, toolNamed } from "./catalog.js";
 import { h, redraw } from "./dom.js";
 import { fieldsOf, fieldsView, filePicker, readFields } from "./fields.js";
 import { refreshAll } from "./live.js";
-import { jobHref } from "./route.js";
+import { go, jobHref } from "./route.js";
 import { button, disclosure, empty, formError, iconButton, placeholder } from "./widgets.js";
 
 const OPTIONS = fieldsOf({
@@ -93,7 +93,7 @@ async function submit(event) {
     drafts.delete(form.name);
     drafts.delete(":options");
     dialog().close();
-    location.hash = jobHref(job.id);
+    go(jobHref(job.id));
     refreshAll();
   } catch (error) {
     state.error = error.message;
