@@ -92,8 +92,6 @@ class Settings(BaseSettings):
     model_timeout: PositiveFloat = 300
     model_context_tokens: int = Field(default=16_000, ge=2000)
 
-    trace_url: str | None = None
-
     api_tokens: CommaSeparated = Field(default=[], repr=False)
     callback_secret: SecretStr | None = None
     callback_hosts: CommaSeparated = []
@@ -108,13 +106,6 @@ class Settings(BaseSettings):
             raise ValueError("its host or port cannot be read. Percent-encode a password's #, / and ?, as in %23")
         # Celery spells these values as Python's constants, and redis-py does not.
         return url and re.sub(r"(?<=[?&]ssl_cert_reqs=)CERT_(\w+)", lambda found: found[1].lower(), url)
-
-    @field_validator("trace_url")
-    @classmethod
-    def _link_with_a_place_for_the_id(cls, url: str | None) -> str | None:
-        if url and not (url.startswith(("http://", "https://")) and "{trace_id}" in url):
-            raise ValueError("it must begin with http:// or https://, and contain {trace_id}")
-        return url
 
     @property
     def embedded_socket(self) -> Path:

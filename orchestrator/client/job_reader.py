@@ -22,8 +22,6 @@ from workyard.schemas.jobs import (
     Page,
     Status,
 )
-from workyard.schemas.settings import Settings
-from workyard.schemas.traces import trace_of
 from workyard.schemas.values import shorten
 from workyard.store.scripts import JobRecord, reads
 from workyard.store.scripts.artifacts import read_artifact
@@ -59,7 +57,7 @@ def labels_of(record: JobRecord) -> dict[str, str]:
     return dict(key.split(":", 2)[1:] for key in record.get("label_keys", ()))
 
 
-def job_from_record(record: JobRecord, settings: Settings) -> Job:
+def job_from_record(record: JobRecord) -> Job:
     fields = record | {"labels": labels_of(record), "cancel_requested": "cancel" in record}
     for name in ("question", "progress"):
         if isinstance(record.get(name), str):
@@ -67,8 +65,6 @@ def job_from_record(record: JobRecord, settings: Settings) -> Job:
     if "parked" in record:
         more = {name: record.get(name) for name in ("signal", "place", "detail")}
         fields["waiting"] = {"reason": record["parked"], "until": record.get("wake_at"), **more}
-    if "headers" in record and (trace := trace_of(json.loads(record["headers"]))):
-        fields |= {"trace_id": trace.id, "trace_url": trace.url(settings.trace_url)}
     return Job.model_validate(fields)
 
 
@@ -90,7 +86,7 @@ class JobReader:
             record = self.record(record["id"])
         if "args_at" in record.get("asking", ()):
             record = record | {"question": self._with_args(record["id"], json.loads(record["question"]))}
-        return job_from_record(record, self._store.settings)
+        return job_from_record(record)
 
     def find(self, prefix: str) -> str:
         """The id of the one job that begins with `prefix`."""

@@ -125,7 +125,7 @@ class Starter:
                 job = (
                     JobReader(self._store).as_job(existing[n])
                     if n in existing
-                    else _new_job(batch, index, reply, held.get(n), self._store.settings)
+                    else _new_job(batch, index, reply, held.get(n))
                 )
                 started[index] = job, n not in existing
         return [(started[first][0], started[first][1] and first == index) for index, first in enumerate(firsts)]
@@ -153,7 +153,7 @@ def _first_with_each_key(items: Sequence[Prepared]) -> list[int]:
     return firsts
 
 
-def _new_job(batch: Batch, index: int, reply: jobs.Created, held: str | None, settings: Settings) -> Job:
+def _new_job(batch: Batch, index: int, reply: jobs.Created, held: str | None) -> Job:
     options = batch.items[index].options
     record = {
         "kind": batch.kind.name,
@@ -166,7 +166,7 @@ def _new_job(batch: Batch, index: int, reply: jobs.Created, held: str | None, se
     }
     if "delay" in options:
         record |= {"status": "waiting", "parked": "delay", "wake_at": reply["now"] + options["delay"]}
-    return job_from_record(options | record | ({"parked": held} if held else {}), settings)
+    return job_from_record(options | record | ({"parked": held} if held else {}))
 
 
 def _naming(error: WorkyardError, index: int | None) -> WorkyardError:

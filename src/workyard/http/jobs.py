@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import Body, Header, Query, Request, Response
 from pydantic import JsonValue
@@ -26,6 +27,8 @@ from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job, JobResult, Page
 
 router = new_router("jobs", "/v1/jobs")
 LONGEST_WAIT = 300
+# `sandbox` gives the file an origin of its own and no scripts, even when it is opened in a tab.
+ARTIFACT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=MAX_TEXT)]
 
 
@@ -162,6 +165,22 @@ def list_checkpoints(yard: Yard, id: str) -> Page[Checkpoint]:
 def list_errors(yard: Yard, id: str) -> Page[ErrorRecord]:
     """The job's error log, oldest first."""
     return Page[ErrorRecord](items=yard.manager.errors(id))
+
+
+@router.get(
+    "/{id}/artifacts/{name:path}",
+    response_class=Response,
+    responses={200: {"content": {"*/*": {}}}} | documented(404),
+)
+def get_artifact(yard: Yard, id: str, name: str) -> Response:
+    """The file, under a policy that lets it run no script and load nothing."""
+    artifact, content = yard.reader.artifact(id, name)
+    disposition = "inline" if artifact.media_type.startswith("image/") else "attachment"
+    headers = {
+        "Content-Security-Policy": ARTIFACT_POLICY,
+        "Content-Disposition": f"{disposition}; filename*=UTF-8''{quote(name.rpartition('/')[2])}",
+    }
+    return Response(content, headers=headers, media_type=artifact.media_type)
 
 
 async def _hang_up(request: Request) -> None:

@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from workyard import __version__
-from workyard.http import artifacts, chat, dashboard, events, fleet, jobs, operations, toolbox
+from workyard.http import chat, dashboard, events, fleet, jobs, operations, toolbox
 from workyard.http.access import COOKIE, STATIC, Access, is_open
 from workyard.http.backend import Backend
 from workyard.http.envelope import Envelope
@@ -34,7 +34,7 @@ class Service(FastAPI):
         # Not `include_router`, which builds every route again during the first request.
         self.router.routes += [
             route
-            for part in (jobs, artifacts, operations, events, chat, fleet, toolbox, dashboard)
+            for part in (jobs, operations, events, chat, fleet, toolbox, dashboard)
             for route in part.router.routes
         ]
         self.mount(STATIC, StaticFiles(directory=dashboard.FOLDER, check_dir=False))
