@@ -24,6 +24,15 @@ from workyard.workers.kinds.diagram.readers import read
         ("[Web] -> [API, v2]\n// a comment\n「申請」→【承認】", ["Web > API, v2", "申請 > 承認"]),
         ("申請→承認のフローを作って", ["申請 > 承認"]),
         ("가입 → 로그인 순서도 그려줘", ["가입 > 로그인"]),
+        ("Can you draw Web -> Cache for me?", ["Web > Cache"]),
+        ("Hi, would you draw Web -> Cache?", ["Web > Cache"]),
+        ("Could you please sketch Web -> Cache for us, thanks!", ["Web > Cache"]),
+        ("Draw Pay -> Approved?", ["Pay > Approved?"]),
+        ("Can you draw a flowchart? Pay -> Approved?", ["Pay > Approved?"]),
+        ("Order -> Wait for me", ["Order > Wait for me"]),
+        ("다이어그램 그려줘: 사용자 -> 서버", ["사용자 > 서버"]),
+        ("로그인 순서도를 만들어 주세요: 사용자 -> 서버", ["사용자 > 서버"]),
+        ("図を描いて：ユーザー -> サーバー", ["ユーザー > サーバー"]),
     ],
 )
 def test_arrows_join_what_they_stand_between(text, expected):

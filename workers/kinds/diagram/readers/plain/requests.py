@@ -4,7 +4,7 @@ import re
 
 from workyard.workers.kinds.diagram.readers.plain.branches import capitalized
 
-_ASKING = r"(?:please |(?:can|could) you (?:please )?)?"
+_ASKING = r"(?:(?:hi|hey|hello)[,!]? )?(?:please |(?:can|could|would|will) you (?:please )?)?"
 _REQUEST = re.compile(
     rf"{_ASKING}(?P<verb>(?:draw|make|create|do|show|generate|sketch|give|i need|i want)"
     r"(?: me)? )?(?:an? |the |this )?(?P<what>(?:[\w-]+ ){0,3}?(?:diagram|flow ?chart|architecture|chart|graph))"
@@ -31,6 +31,12 @@ _CLOSING = re.compile(
     r"(?:ください|下さい|ほしい|欲しい|します)?[。！:：]?$"
     rf"|[을를]? ?(?:(?:{_KOREAN})으?로 )?(?:그려|만들어|작성해|정리해|표현해) ?(?:줘요?|주세요|주십시오)[.!:]?$"
 )
+# Or it comes first, before a colon.
+_OPENING = re.compile(
+    rf"(?P<of>[^:：>→\n]{{0,40}}?)(?:の|의? )?(?:{_JAPANESE}|{_KOREAN})?(?:[をにで을를]|으?로)? ?(?:좀 )?"
+    r"(?:(?:描いて|書いて|作って|作成して|(?<=図に)して)\w{0,8}|(?:그려|만들어|작성해) ?[줘주줄]\w{0,4})[?？]? ?[:：] ?"
+)
+_COURTESY = re.compile(r"(?i)(?:,? (?:for (?:me|us)|please)|[,.?!] (?:thanks|thank you))+[.?!]*$")
 _POINTING = re.compile(r"^(?:以下|下記|次)の?|^この|^(?:다음|아래|이)(?: |$)")
 _TRAILING_KIND = re.compile(rf"(?: ?(?:の|という)|의? )(?:{_KIND})$")
 _SEQUENCE = re.compile(r"(?i)\bsequence(?: diagram|$)|シーケンス|시퀀스|时序图")
@@ -42,7 +48,17 @@ def split_opening(text: str) -> tuple[str, str] | None:
     if found := _INTRODUCTION.match(text):
         title, rest = _split_request(text[found.end() :]) or ("", text[found.end() :])
         return title or capitalized(found[1].strip()), rest
-    return _split_request(text)
+    if found := _OPENING.match(text):
+        subject = _POINTING.sub("", found["of"]).strip()
+        return "" if re.fullmatch(f"{_KIND}|内容|내용", subject) else subject, text[found.end() :]
+    if not (request := _split_request(text)):
+        return None
+    # Only after a request are "for me" and a question's mark no part of the last name.
+    title, rest = request
+    if courtesy := _COURTESY.search(rest, max(0, len(rest) - 40)):
+        return title, rest[: courtesy.start()]
+    asked = re.match(r"(?i)(?:\w+[,!]? )?(?:can|could|would|will) you ", text) and "?" not in text.removesuffix(rest)
+    return title, rest.removesuffix("?") if asked else rest
 
 
 def _split_request(text: str) -> tuple[str, str] | None:
