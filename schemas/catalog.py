@@ -146,9 +146,21 @@ class GroupUse(Use, GroupInfo):
     slot_use: list[SlotUse] = []
 
 
+class HeldKey(Record):
+    """A value of some tool's `lock_key`, cut to 100 characters, and how many jobs are in line for it."""
+
+    key: str
+    holder: Holder
+    waiting: int = 0
+
+
 class Inventory(Record):
+    """`keys` has those held longest, out of `keys_held`."""
+
     tools: list[ToolUse]
     groups: list[GroupUse]
+    keys: list[HeldKey] = []
+    keys_held: int = 0
 
 
 class WorkerInfo(Record):

@@ -124,6 +124,12 @@ class TooManyJobs(WorkyardError):
     code = "TOO_MANY_JOBS"
 
 
+class Forbidden(WorkyardError):
+    """The token, or the person, may not do this."""
+
+    code = "FORBIDDEN"
+
+
 class NotFound(WorkyardError, LookupError):
     """No such job, artifact or checkpoint."""
 

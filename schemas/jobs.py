@@ -64,8 +64,15 @@ class Question(Record):
     choices: list[str]
     tool: str | None = None
     args: dict[str, Value] | None = None
+    edits: dict[str, Value] | None = None
+    """Edited arguments that were approved and that the tool refused. The prompt says why."""
     holders: list[Holder] = []
     expires_at: Time | None = None
+    approvers: list[str] = []
+    """If any, only these may let the call run."""
+
+    def needs_approver(self, choice: str) -> bool:
+        return bool(self.approvers) and choice in ("approve", "retry")
 
 
 class Usage(Record):
@@ -96,6 +103,10 @@ class Waiting(Record):
     """For a lock: its place in line, from 1."""
     detail: str | None = None
     """What the fleet lacks, if waiting alone will not help."""
+    holders: list[Holder] = []
+    """For a lock: who has it now. A question's `holders` are those of the moment when it was asked."""
+    stoppable: str | None = None
+    """The id of a holder to give to `stop_other`, if stopping one would make room."""
 
 
 class Job(Record):

@@ -1,5 +1,6 @@
 """What the ToolBox and the engine agree on about a step that a worker has claimed."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, Protocol
@@ -37,6 +38,8 @@ class Asking:
     """A rejection or an expiry goes back to the phase, rather than ending the job."""
     args_at: str | None = None
     """Where in the job's hash long arguments are stored, in place of `args`."""
+    edits: dict[str, Any] | None = None
+    approvers: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ SHARED_KEYS = {
     "webhooks": "webhooks",  # sorted set: delivery -> when it is due
     "feed": "feed",  # stream: which job had each of the latest events
     "counters": "counters",  # hash: totals for metrics
+    "history": "history",  # hash: "WIDTH:PLACE" -> a point of the overview's charts; "last" -> the totals then
     "kinds": "catalog:kind-entries",  # hashes: name -> JSON
     "tools": "catalog:tools",
     "groups": "catalog:groups",
@@ -82,10 +83,16 @@ SHARED_KEYS = {
     "fair_rounds": "toolbox:turns:{}",  # sorted set per lock with order="fair": a job's key -> its next round
     "stranded": "toolbox:stranded",  # sorted set: the jobs that need a tool which no live worker has
     "lock_usage": "usage:{}",  # hash per hour: the calls, busy time and waiting time of each lock and slot
+    "lock_uses": "uses:{}:{}",  # list per lock and hour: who held it from when to when
+    "held_keys": "toolbox:held-keys",  # sorted set: the requests that hold a key -> since when
     "sequence": "toolbox:sequence",  # the last place or fencing token given out
     "rate": "toolbox:rate:{}",  # sorted sets per tool: its bookings; with ":starts", its latest calls
     "cache": "cache:{}",
     "conversation": "conversation:{}",
+    "tokens": "tokens",  # hash: name -> its role, its label and the digest of its secret
+    "login": "login:{}",  # the digest of a dashboard's cookie -> its token
+    "audit": "audit",  # list: the latest changes made over HTTP
+    "chat_claim": "chat-claim:{}",  # while a message that has an idempotency key is being carried out
     "broker": "broker:{}",  # everything of Celery's own
     "changed": "changed:{}",  # channels: any event of a job; its end; a nudge for one watcher
     "ended": "ended:{}",

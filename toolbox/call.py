@@ -4,7 +4,7 @@ import hashlib
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from functools import cached_property
@@ -70,6 +70,7 @@ class Call:
         self._entry = self._record.entry
         self._locks = Locks(step, self._record.field, name)
         self._answer = step.journal.answer(self._record.field)
+        self._approvers: Sequence[str] = ()
         self._returned = False
         self._cause: BaseException | None = None
         self._phases_error = sys.exception()
@@ -157,8 +158,10 @@ class Call:
         """Make one attempt, park, or raise the reason why the function cannot run."""
         if "args" not in self._entry and "args_at" not in self._entry:
             self._record.set_args(tool.encode_arguments(given))
-        answer, self._answer = self._answer, None
-        if answer:
+        answer, self._answer, self._approvers = self._answer, None, tool.approvers
+        # A deploy may have named the approvers since the question was asked. Then it is asked again.
+        lets_run = answer and answer["choice"] in ("approve", "retry")
+        if answer and not (lets_run and tool.approvers and answer.get("by") not in tool.approvers):
             self._take_answer(tool, answer)
         if "started" in self._entry and not tool.idempotent:
             self._ask_about_outcome()
@@ -198,7 +201,7 @@ class Call:
             try:
                 tool.bind_encoded(answer["args"] if edited else self._record.args, self._entry.get("extras"))
             except ToolError as error:
-                self._ask_approval(tool, f"{error} ")
+                self._ask_approval(tool, f"{error} ", answer["args"] if edited else None)
             if edited:
                 self._record.set_args(codec.Encoded(answer["args"], self._entry.get("extras")))
             self._entry |= {"approved": True, "edited": edited}
@@ -358,12 +361,13 @@ class Call:
     def _unknown(self, why: str) -> str:
         return f"{self._record.name} began, and whether it finished is unknown ({why})."
 
-    def _ask_approval(self, tool: ToolSpec, preface: str = "") -> NoReturn:
+    def _ask_approval(self, tool: ToolSpec, preface: str = "", edits: dict[str, Any] | None = None) -> NoReturn:
         self._ask(
             "confirm",
             f"{preface}Run {tool.name} with these arguments?",
             tool.confirm_timeout,
             tool.on_reject == "raise",
+            edits,
         )
 
     def _ask_about_outcome(self) -> NoReturn:
@@ -375,6 +379,7 @@ class Call:
         prompt: str,
         timeout: float | None = None,
         soft: bool = False,
+        edits: dict[str, Any] | None = None,
     ) -> NoReturn:
         record = self._record
         record.write()  # with the arguments recorded, the call that runs later is the one that was shown
@@ -387,6 +392,8 @@ class Call:
             timeout,
             soft,
             record.entry.get("args_at"),
+            edits,
+            self._approvers if kind != "lock" else (),
         )
         self._wait(Wait("lock" if kind == "lock" else "question", question))
 

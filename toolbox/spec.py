@@ -30,6 +30,7 @@ NEEDS = {
     "rate_cost": ("rate",),
     "order": ("capacity", "lock_key"),
     "ageing": ("order",),
+    "approvers": ("confirm",),
 }
 """Options that would do nothing without one of some others."""
 
@@ -50,6 +51,7 @@ class ToolOptions(TypedDict, total=False):
     confirm: bool | Callable[..., bool]
     hold_while_confirming: bool
     confirm_timeout: float | None
+    approvers: Sequence[str]
     on_reject: Literal["cancel", "raise"]
     preemptible: bool
     idempotent: bool
@@ -94,6 +96,7 @@ class ToolSpec:
     confirm: bool | Callable[..., bool] = False
     hold_while_confirming: bool = True
     confirm_timeout: float | None = None
+    approvers: Sequence[str] = ()
     on_reject: Literal["cancel", "raise"] = "cancel"
     preemptible: bool = True
     idempotent: bool = False
@@ -121,6 +124,8 @@ class ToolSpec:
                 raise DefinitionError(f'{option} of tool "{self.name}" must be a function of its arguments.')
         if not (isinstance(self.confirm, bool) or callable(self.confirm)):
             raise DefinitionError(f'confirm of tool "{self.name}" must be True, False or a function of its arguments.')
+        if not isinstance(self.approvers, list | tuple) or not all(isinstance(name, str) for name in self.approvers):
+            raise DefinitionError(f'approvers of tool "{self.name}" must be a list of the names of tokens.')
         for rule in (self.lock_key, self.confirm, self.slots, self.rate_key, self.rate_cost):
             if callable(rule):
                 _rule_style(rule, self)

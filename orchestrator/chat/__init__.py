@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from workyard.store.store import Store
 
 
-def handle(manager: "GeneralManager", store: "Store", text: str, conversation: str) -> "Reply":
+def handle(
+    manager: "GeneralManager", store: "Store", text: str, conversation: str, key: str | None, scope: str | None
+) -> "Reply":
     from workyard.orchestrator.llm.endpoint import importing
 
     with importing:
         from workyard.orchestrator.chat.graph import converse
 
-    return converse(manager, store, text, conversation)
+    return converse(manager, store, text, conversation, key, scope)

@@ -18,7 +18,7 @@ from workyard.orchestrator.chat.judge import judge
 from workyard.orchestrator.chat.phrases import Voice
 from workyard.orchestrator.chat.references import Requested, Scene
 from workyard.orchestrator.chat.routes import Route
-from workyard.schemas.errors import InvalidInput, NotFound
+from workyard.schemas.errors import Conflict, InvalidInput, NotFound
 from workyard.schemas.jobs import Reply
 from workyard.schemas.values import check_size, shorten, strict_json
 from workyard.store.store import Store
@@ -42,22 +42,40 @@ NODES: dict[str, Callable[[Exchange, Route], Outcome]] = {
 
 class State(TypedDict, total=False):
     history: History
+    key: str | None
     exchange: Exchange
     routed: Route
     outcome: Outcome
     answer: Reply
 
 
-def converse(manager: "GeneralManager", store: Store, text: str, conversation: str) -> Reply:
+def converse(
+    manager: "GeneralManager", store: Store, text: str, conversation: str, key: str | None, scope: str | None
+) -> Reply:
     settings = manager.settings
     if not isinstance(text, str) or not text.strip():
         raise InvalidInput("A chat message needs text.")
     check_size(len(strict_json(text, "The message", settings).encode()), "The message", settings, "max_input_bytes")
-    history = History(store, conversation)
+    history = History(store, conversation, scope)
+    if key is None:
+        return _carry_out(manager, history, text)
+    with history.claim(key) as start_key:
+        for asked, reply in pairwise(history.read()):
+            if asked.idempotency_key != key:
+                continue
+            if asked.text != shorten(text.strip(), KEPT_TEXT):
+                raise Conflict("This idempotency key was used for another message.", code="IDEMPOTENCY_CONFLICT")
+            return Reply(intent=reply.intent, text=reply.text, job_ids=reply.job_ids)
+        return _carry_out(manager, history, text, key, start_key)
+
+
+def _carry_out(
+    manager: "GeneralManager", history: History, text: str, key: str | None = None, start_key: str | None = None
+) -> Reply:
     scene = _recall(manager, history)
     language = language_of(text[:KEPT_TEXT], scene.turns[-1].language if scene.turns else "en")
-    exchange = Exchange(manager, text.strip(), history.labels, scene, Voice(language))
-    reply: Reply = build().invoke({"history": history, "exchange": exchange})["answer"]
+    exchange = Exchange(manager, text.strip(), history.labels, scene, Voice(language), start_key)
+    reply: Reply = build().invoke({"history": history, "exchange": exchange, "key": key})["answer"]
     return reply
 
 
@@ -113,8 +131,9 @@ def _reply(state: State) -> State:
     exchange, route, outcome = state["exchange"], state["routed"], state["outcome"]
     text = f"{outcome.text}\n{exchange.say('more')}" if route.more else outcome.text
     job_ids, now = [job.id for job in outcome.jobs], datetime.now(UTC)
+    answer = Reply(intent=None if outcome.asks else route.intent, text=text, job_ids=job_ids)
     state["history"].add(
-        StoredTurn(role="user", text=shorten(exchange.text, KEPT_TEXT), at=now),
+        StoredTurn(role="user", text=shorten(exchange.text, KEPT_TEXT), at=now, idempotency_key=state["key"]),
         StoredTurn(
             role="assistant",
             text=text,
@@ -126,6 +145,7 @@ def _reply(state: State) -> State:
             started=route.intent == "start" and bool(job_ids),
             missed=route.intent is not None and not job_ids,
             language=exchange.say.language,
+            intent=answer.intent,
         ),
     )
-    return {"answer": Reply(intent=None if outcome.asks else route.intent, text=text, job_ids=job_ids)}
+    return {"answer": answer}

@@ -30,6 +30,8 @@ class Exchange:
     labels: dict[str, str]
     scene: Scene
     say: Voice
+    start_key: str | None = None
+    """So that a message sent again starts no second job, even if the server died before it recorded its reply."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def start(exchange: Exchange, route: Route) -> Outcome:
         text = _REQUEST_AFTER_ARROWS.sub("", text)
     try:
         text_field = manager.kind(route.kind).text_field or "text"
-        job = manager.start(route.kind, {text_field: text}, labels=exchange.labels)
+        job = manager.start(route.kind, {text_field: text}, labels=exchange.labels, idempotency_key=exchange.start_key)
     except InvalidInput as error:
         return Outcome(say("refused", cause=error.message))
     if job.final:  # an equal diagram is kept

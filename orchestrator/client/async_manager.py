@@ -72,6 +72,7 @@ class AsyncGeneralManager:
     cancel = _in_thread(GeneralManager.cancel)
     list = _in_thread(GeneralManager.list)
     answer = _in_thread(GeneralManager.answer)
+    stop_other = _in_thread(GeneralManager.stop_other)
     artifact = _in_thread(GeneralManager.artifact)
     checkpoints = _in_thread(GeneralManager.checkpoints)
     errors = _in_thread(GeneralManager.errors)
@@ -86,6 +87,10 @@ class AsyncGeneralManager:
     kind = _in_thread(GeneralManager.kind)
     counts = _in_thread(GeneralManager.counts)
     submit = _in_thread(GeneralManager.submit)
+    create_token = _in_thread(GeneralManager.create_token)
+    tokens = _in_thread(GeneralManager.tokens)
+    revoke_token = _in_thread(GeneralManager.revoke_token)
+    audit_log = _in_thread(GeneralManager.audit_log)
     resolve = _in_thread(GeneralManager.resolve)
 
     @property

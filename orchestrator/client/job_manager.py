@@ -10,13 +10,13 @@ from pydantic import BaseModel, TypeAdapter
 
 from workyard.orchestrator.client.inputs import check_against_schema
 from workyard.orchestrator.client.job_reader import JobReader, checked_id, no_such_job
-from workyard.orchestrator.client.options import check_signal_name
+from workyard.orchestrator.client.options import check_signal_name, check_text
 from workyard.orchestrator.client.start_request import digest, key_alias
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.orchestrator.maintenance.retention import follow_parents
 from workyard.orchestrator.maintenance.upgrade import take_over
 from workyard.schemas import codec
-from workyard.schemas.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from workyard.schemas.errors import Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound
 from workyard.schemas.jobs import Job, Question
 from workyard.schemas.values import check_depth, check_size, dump, lenient_json, shorten, shown_in_event, strict_json
 from workyard.store.keys import FORMAT
@@ -41,8 +41,12 @@ class JobManager:
             raise NotFound(message, code="JOB_NOT_FOUND")
         return self.reader.job(job_id.decode())
 
-    def cancel(self, job_id: str, *, compensate: bool) -> Job:
-        change = partial(jobs.cancel, reason="The job was canceled.", skip_compensation=not compensate)
+    def cancel(self, job_id: str, *, compensate: bool, by: str | None = None) -> Job:
+        if by is not None:
+            check_text(by, "`by`")
+        change = partial(
+            jobs.cancel, reason=f"The job was canceled{f' by {by}' if by else ''}.", skip_compensation=not compensate
+        )
         return self._with_children_following(self._change(job_id, change)["job"])
 
     def retry(self, job_id: str, after_step: int | None, phase: str | None) -> Job:
@@ -161,6 +165,22 @@ class JobManager:
         follow_parents(self.store)  # stop_other may have canceled another job's children
         return self.reader.as_job(reply["job"])
 
+    def stop_other(self, job_id: str, holder_id: str, by: str | None) -> Job:
+        asked = Question(id="", type="lock", prompt="", choices=["stop_other"])
+        answer = self._checked_answer(asked, "stop_other", None, None, by)
+        change = partial(jobs.stop_other, holder=checked_id(holder_id), answer=answer, who=f" by {by}" if by else "")
+        reply = self._change(job_id, change)
+        if reply.get("refused") == "not_waiting":
+            raise Conflict(f"Job {job_id} is not waiting for a slot. Nothing was stopped.", code="NOT_WAITING")
+        if "refused" in reply:
+            raise Conflict(
+                f"Job {holder_id} does not hold what job {job_id} waits for, or may not be stopped. "
+                "Nothing was stopped.",
+                code="HOLDER_CHANGED",
+            )
+        follow_parents(self.store)
+        return self.reader.as_job(reply["job"])
+
     def _change(self, job_id: str, change: Callable[..., jobs.Changed | None]) -> jobs.Changed:
         reply = change(self.store, job=checked_id(job_id))
         if reply and reply.get("refused") == "format" and reply["job"]["format"] < FORMAT:
@@ -181,6 +201,10 @@ class JobManager:
             )
         if not isinstance(text, str | None) or not isinstance(by, str | None) or len(by or "") > 256:
             raise InvalidInput("`text` must be text, and `by` text of at most 256 characters.")
+        if question.needs_approver(choice) and by not in question.approvers:
+            raise Forbidden(
+                f"Only {', '.join(question.approvers)} may approve {question.tool}, and not {by or 'anyone'}."
+            )
         if choice == "reply" and not (text and text.strip()):
             raise InvalidInput("A reply needs `text`.")
         if args is not None and (choice != "approve" or not isinstance(args, Mapping)):

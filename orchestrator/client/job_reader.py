@@ -63,7 +63,8 @@ def job_from_record(record: JobRecord) -> Job:
         if isinstance(record.get(name), str):
             fields[name] = json.loads(record[name])
     if "parked" in record:
-        more = {name: record.get(name) for name in ("signal", "place", "detail")}
+        names = ("signal", "place", "detail", "holders", "stoppable")
+        more: dict[str, Any] = {name: record[name] for name in names if name in record}
         fields["waiting"] = {"reason": record["parked"], "until": record.get("wake_at"), **more}
     return Job.model_validate(fields)
 
@@ -224,8 +225,10 @@ class JobReader:
             last = client.xrevrange(self._key("feed"), count=1)
         return str(last[0][0].decode()) if last else "0-0"
 
-    def counts(self, kind: str | None = None) -> dict[Status, int]:
-        index_key = "all" if kind is None else f"kind:{kind}"
+    def counts(self, kind: str | None = None, parent_id: str | None = None) -> dict[Status, int]:
+        if kind is not None and parent_id is not None:
+            raise InvalidInput("Count by a kind or by a parent, not by both.")
+        index_key = f"parent:{parent_id}" if parent_id is not None else "all" if kind is None else f"kind:{kind}"
         with self._store.redis() as client, client.pipeline(transaction=False) as pipe:
             for status in STATUSES:
                 pipe.zcard(self._key("index", status, index_key)).zcard(self._key("index", f"{status}+", index_key))

@@ -19,6 +19,7 @@ from workyard.orchestrator.client.options import label_keys
 from workyard.orchestrator.client.start_hooks import StartHooks
 from workyard.orchestrator.client.start_request import BatchItem, StartRequest, kind_name
 from workyard.orchestrator.client.starting import Starter
+from workyard.orchestrator.client.tokens import TokenAdmin
 from workyard.orchestrator.client.toolbox_admin import ToolBoxAdmin
 from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll
 from workyard.orchestrator.client.watcher import Watcher
@@ -39,13 +40,15 @@ def open_store(source: str | Store | None, namespace: str | None) -> Store:
     return source if isinstance(source, Store) else Store(load_settings(redis_url=source, namespace=namespace))
 
 
-class GeneralManager(Operations, ToolBoxAdmin):
+class GeneralManager(Operations, ToolBoxAdmin, TokenAdmin):
     """Starts, reads and changes jobs, and never runs one. Safe to share between threads.
 
     With no `redis_url` it uses WORKYARD_REDIS_URL, or else the server that `workyard up` runs in this folder.
     """
 
     _start_hooks: ClassVar[StartHooks] = {}
+    _scope: str | None = None
+    """The label of the token that this acts for. Each label has conversations of its own."""
 
     def __init__(
         self,
@@ -139,9 +142,9 @@ class GeneralManager(Operations, ToolBoxAdmin):
         (result,) = self._follow(ResultPoll(self._reader, job_id, timeout))
         return result
 
-    def cancel(self, job_id: str, *, compensate: bool = True) -> Job:
+    def cancel(self, job_id: str, *, compensate: bool = True, by: str | None = None) -> Job:
         """Cancel a job and its children. A running phase has a few seconds to stop. Harmless twice, or when final."""
-        return self._jobs.cancel(job_id, compensate=compensate)
+        return self._jobs.cancel(job_id, compensate=compensate, by=by)
 
     def list(
         self,
@@ -183,6 +186,10 @@ class GeneralManager(Operations, ToolBoxAdmin):
         """Answer the job's open question. `args` replace those of a call that is approved."""
         return self._jobs.answer(job_id, question_id, choice, text, args, by)
 
+    def stop_other(self, job_id: str, holder_id: str, *, by: str | None = None) -> Job:
+        """Cancel a job that holds what this one waits for, such as `job.waiting.stoppable`, and go first."""
+        return self._jobs.stop_other(job_id, holder_id, by)
+
     def events(self, job_id: str, *, after: str | None = None, follow: bool = False) -> Iterator[Event]:
         """The job's events, oldest first. With `follow`, new ones as they come, until the job is final."""
         poll = EventPoll(self._reader, job_id, after, follow)
@@ -209,11 +216,11 @@ class GeneralManager(Operations, ToolBoxAdmin):
                 self.result(job_id, timeout=LEASE_WAIT)
         return self._jobs.retry(job_id, after_step, phase)
 
-    def handle(self, text: str, *, conversation: str = "default") -> Reply:
-        """Act on a chat message, and reply at once."""
+    def handle(self, text: str, *, conversation: str = "default", idempotency_key: str | None = None) -> Reply:
+        """Act on a chat message, and reply at once. With the same key again, it only repeats its reply."""
         from workyard.orchestrator.chat import handle
 
-        return handle(self, self._store, text, conversation)
+        return handle(self, self._store, text, conversation, idempotency_key, self._scope)
 
     def kinds(self) -> builtins.list[KindInfo]:
         return self._jobs.catalog.kinds()
@@ -221,9 +228,9 @@ class GeneralManager(Operations, ToolBoxAdmin):
     def kind(self, name: str) -> KindInfo:
         return self._jobs.catalog.kind(name)
 
-    def counts(self, kind: str | None = None) -> dict[Status, int]:
-        """How many jobs are kept in each status."""
-        return self._reader.counts(kind)
+    def counts(self, kind: str | None = None, *, parent_id: str | None = None) -> dict[Status, int]:
+        """How many jobs are kept in each status: of all, of one kind, or of one job's children."""
+        return self._reader.counts(kind, parent_id)
 
     def tools(self) -> Inventory:
         """Every tool and group, with who holds it and who waits."""

@@ -136,7 +136,7 @@ class Operations:
         request = StartRequest(
             BULK_KIND, {"action": action, "filters": given, "rate": rate, "title": title}, priority="high"
         )
-        return self._starter.start([request])[0][0]
+        return self._starter.start([request], internal=True)[0][0]
 
 
 def _plain(value: object) -> object:

@@ -59,8 +59,10 @@ class Starter:
         self._hooks = hooks
         self._middleware = middleware
 
-    def start(self, requests: Sequence[StartRequest], *, numbered: bool = False) -> list[tuple[Job, bool]]:
-        """Each job, and whether it is new. If a request is refused, none is stored."""
+    def start(
+        self, requests: Sequence[StartRequest], *, numbered: bool = False, internal: bool = False
+    ) -> list[tuple[Job, bool]]:
+        """Each job, and whether it is new. If a request is refused, none is stored. `internal` is for our own kinds."""
         with self.around(requests):
             try:
                 return self._store_all(self.check(requests, numbered=numbered), numbered) if requests else []

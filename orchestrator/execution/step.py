@@ -192,9 +192,13 @@ class Step:
     def suspend(self, wait: Wait) -> str:
         arguments: dict[str, Any] = {}
         if question := wait.question:
-            shown = {"prompt": question.prompt, "tool": question.tool} | (
+            shown: dict[str, Any] = {"prompt": question.prompt, "tool": question.tool} | (
                 {} if question.args_at else {"args": question.args}
             )
+            if question.edits is not None:
+                shown["edits"] = question.edits
+            if question.approvers:
+                shown["approvers"] = list(question.approvers)
             arguments = {
                 "question_id": secrets.token_hex(8),
                 "type": question.type,

@@ -17,6 +17,7 @@ from workyard.orchestrator.client.job_reader import labels_of
 from workyard.orchestrator.client.options import check_callback_url
 from workyard.schemas.errors import ConfigurationError, InvalidInput, RedisUnavailable
 from workyard.schemas.jobs import Callback
+from workyard.schemas.retry_after import retry_after
 from workyard.schemas.values import milliseconds
 from workyard.store.scripts import webhooks as scripts
 from workyard.store.store import Store
@@ -29,9 +30,12 @@ LEASE = 45
 LONGEST_PAUSE = 3600
 MAX_ATTEMPTS = 90  # about three days
 GONE = 410
+SHORTEST_SECRET = 32  # the 24 bytes that Standard Webhooks asks for, in base64
 
 
 def signing_key(secret: str) -> Webhook:
+    if len(secret.removeprefix("whsec_")) < SHORTEST_SECRET:
+        logger.warning("WORKYARD_CALLBACK_SECRET is short enough to guess. Use: whsec_$(openssl rand -base64 32)")
     try:
         return Webhook(secret)
     except (ValueError, EmptyWebhookSecretError):
@@ -39,11 +43,10 @@ def signing_key(secret: str) -> Webhook:
         raise ConfigurationError(message) from None
 
 
-def pause_after(attempts: int, retry_after: str = "") -> float:
+def pause_after(attempts: int, asked: str = "") -> float:
     """Seconds until the next attempt: about 1, 2, 4 and so on, or longer if the receiver asked for that."""
-    asked = int(retry_after[:9]) if retry_after.isascii() and retry_after.isdigit() else 0
     backoff = min(2.0 ** (attempts - 1), LONGEST_PAUSE) * random.uniform(0.75, 1)
-    return max(backoff, min(asked, LONGEST_PAUSE))
+    return max(backoff, min(retry_after({"retry-after": asked}) or 0, LONGEST_PAUSE))
 
 
 def _callback(stored: dict[str, Any]) -> Callback:
@@ -83,10 +86,10 @@ class Webhooks:
     def _deliver(self, stored: str) -> None:
         delivery = json.loads(stored)
         url, attempts, event = delivery["url"], delivery["attempts"] + 1, _callback(json.loads(delivery["event"]))
-        status, retry_after = None, ""
+        status, asked = None, ""
         try:
             response = self._post(url, event)
-            status, retry_after = response.status_code, response.headers.get("retry-after", "")
+            status, asked = response.status_code, response.headers.get("retry-after", "")
             cause = f"It answered {status}."
         except (httpx2.HTTPError, httpx2.InvalidURL, InvalidInput, UnicodeError) as error:
             cause = str(error) or type(error).__name__
@@ -98,7 +101,7 @@ class Webhooks:
             # Only the host, since the rest of the URL may be a secret.
             logger.warning(message, job=event.job_id, host=urlsplit(url).netloc, attempts=attempts, cause=cause)
         with suppress(RedisUnavailable):
-            pause = milliseconds(pause_after(attempts, retry_after))
+            pause = milliseconds(pause_after(attempts, asked))
             scripts.settle_webhook(self._store, delivery=stored, outcome=outcome, pause=pause)
 
     def _post(self, url: str, event: Callback) -> httpx2.Response:

@@ -33,10 +33,10 @@ class GeneralManager(manager.GeneralManager):
 
         return value_of(self.result(job_id, timeout=timeout), self.artifact)
 
-    def handle(self, text: str, *, conversation: str = "default") -> Reply:
-        """Act on a chat message, and reply at once."""
+    def handle(self, text: str, *, conversation: str = "default", idempotency_key: str | None = None) -> Reply:
+        """Act on a chat message, and reply at once. With the same key again, it only repeats its reply."""
         require("Chat", "agents")
-        return super().handle(text, conversation=conversation)
+        return super().handle(text, conversation=conversation, idempotency_key=idempotency_key)
 
 
 class AsyncGeneralManager(async_manager.AsyncGeneralManager):

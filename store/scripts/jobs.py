@@ -79,6 +79,12 @@ def answer(
 
 
 @script
+def stop_other(
+    runner: Runs, /, *, job: str, holder: str, answer: str, who: str, upgraded: bool = False
+) -> Changed | None: ...
+
+
+@script
 def send(
     runner: Runs,
     /,

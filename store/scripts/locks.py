@@ -25,6 +25,8 @@ class Begun(Acquired):
 class Holding(TypedDict):
     now: int
     rows: NotRequired[list[dict[str, Any]]]
+    keys: NotRequired[list[dict[str, Any]]]
+    keys_held: int
 
 
 class Ended(TypedDict):
@@ -42,6 +44,7 @@ def acquire(
     needs: str,
     tool: str,
     key: str | None = None,
+    key_name: str | None = None,
     size: int | None = None,
     key_capacity: int | None = None,
     needs_tool: str | None = None,
@@ -68,6 +71,7 @@ def begin_call(
     lane: str | None = None,
     needs: str | None = None,
     key: str | None = None,
+    key_name: str | None = None,
     size: int | None = None,
     key_capacity: int | None = None,
     needs_tool: str | None = None,

@@ -32,6 +32,16 @@ class Fleet(TypedDict):
     raw: NotRequired[list[bytes]]
 
 
+class History(TypedDict):
+    first: int
+    raw: list[bytes | None]
+
+
+class Uses(TypedDict):
+    now: int
+    raw: list[bytes]
+
+
 class Listed(TypedDict):
     jobs: NotRequired[list[JobRecord]]
     cursor: NotRequired[str]
@@ -55,6 +65,14 @@ def read_feed(runner: Runs, /, *, runs: Sequence[tuple[str, str, int]]) -> Feed:
 
 @script
 def read_fleet(runner: Runs, /) -> Fleet: ...
+
+
+@script
+def read_history(runner: Runs, /, *, width: int, size: int) -> History: ...
+
+
+@script
+def read_uses(runner: Runs, /, *, lock: str, most: int) -> Uses: ...
 
 
 @script

@@ -1,9 +1,12 @@
 """An app that reaches every state which the dashboard shows."""
 
 import base64
-from typing import Any, Literal
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from tests.harness.ledger import Ledger
 from workyard import App, Context, FatalError, Finish, ToolContext, TransientError
@@ -118,3 +121,80 @@ class Survey(BaseModel):
 def keeping(state: Survey, ctx: Context) -> None:
     for attachment in state.attachments:
         ctx.save_artifact(attachment.name, base64.b64decode(attachment.data))
+
+
+def _known(payee: str) -> str:
+    if payee == "nobody":
+        raise ValueError("there is no such payee")
+    return payee
+
+
+@app.tool(confirm=True)
+def pay(payee: Annotated[str, AfterValidator(_known)], amount: Decimal) -> str:
+    return f"{amount} to {payee}"
+
+
+@app.tool(confirm=True, confirm_timeout=600)
+def urgent() -> None: ...
+
+
+@app.tool(lock_key=lambda account: account)
+def reconcile(account: str, ctx: ToolContext) -> None:
+    ctx.sleep(600)
+
+
+@app.tool()
+def release(order: str) -> None: ...
+
+
+@app.function(key="tenant", concurrency=5)
+def order(ctx: Context, tenant: str = "") -> Any:
+    ctx.compensate(release, {"order": "A-1"})
+    ctx.progress(1, 4, "Reserved")
+    return ctx.receive("paid", timeout=3600)
+
+
+@app.function()
+def even(number: int) -> int:
+    if number % 2:
+        raise FatalError(f"{number} is odd.", code="ODD")
+    return number
+
+
+@app.function()
+def evens(numbers: list[int], ctx: Context) -> None:
+    ctx.wait([ctx.start(even, {"number": number}) for number in numbers])
+
+
+class Card(BaseModel):
+    by: Literal["card"]
+    number: str
+
+
+class Transfer(BaseModel):
+    by: Literal["transfer"]
+    account: UUID
+
+
+class Guest(BaseModel):
+    name: str
+    age: int = Field(default=30, ge=0)
+    friend: "Guest | None" = None
+
+
+class Booking(BaseModel):
+    day: date
+    payment: Card | Transfer = Field(discriminator="by")
+    arrival: datetime | None = None
+    guests: list[Guest] = []
+    meals: list[Literal["breakfast", "lunch", "dinner"]] = ["breakfast"]
+    nights: int | None = 2
+    tips: dict[str, Decimal] = {}
+    spot: tuple[int, str] = (1, "north")
+
+
+@app.workflow("booking", state=Booking).phase()
+def keeping_it(state: Booking, ctx: Context) -> None: ...
+
+
+app.schedule("nightly", even, {"number": 2}, cron="0 3 1 1 *")

@@ -98,6 +98,7 @@ def test_a_finished_job_leaves_no_key_without_a_ttl_and_then_none_at_all(fleet):
             "fleet:live-profiles",
             "steps:clock",
             "counters",
+            "history",
         )
     }
     until(lambda: set(keys()) == of_the_fleet, "every key of the jobs to go")

@@ -28,7 +28,8 @@ def test_a_thousand_parked_jobs_cost_no_worker_and_survive_restarts(fleet):
     waiters = [start(yard, "map") for _ in range(799)]
     askers = [yard.manager.start("errand", {"ask": "Who?"}).id for _ in range(200)]
     until(lambda: count("waiting_lock") + count("waiting_input") == 999, "all to park", 120)
-    assert (messages(yard.server), sum(len(worker.jobs) for worker in yard.manager.workers())) == (0, 0)
+    assert messages(yard.server) == 0
+    until(lambda: not any(worker.jobs for worker in yard.manager.workers()), "a heartbeat that names no job")
 
     before = client.xrevrange(yard.store.key("feed"), count=1)[0][0]
     newcomer = start(yard, "weather")

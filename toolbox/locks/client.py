@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workyard.schemas.steps import ClaimedStep, Entry
-from workyard.schemas.values import lenient_json, milliseconds
+from workyard.schemas.values import lenient_json, milliseconds, shorten
 from workyard.store.scripts import locks
 from workyard.toolbox.locks.definitions import Lane
 from workyard.toolbox.spec import BoundCall, ToolSpec
@@ -126,6 +126,7 @@ class Locks:
             wanted["size"] = request.size
         if tool and request.key is not None:
             wanted |= {"key": f"key:{_digest(request.key)}", "key_capacity": tool.key_capacity}
+            wanted["key_name"] = shorten(request.key, 100)
         return wanted
 
 

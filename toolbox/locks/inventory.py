@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from workyard.schemas.catalog import GroupInfo, GroupUse, Inventory, SlotUse, ToolInfo, ToolUse
+from workyard.schemas.catalog import GroupInfo, GroupUse, HeldKey, Inventory, SlotUse, ToolInfo, ToolUse
 from workyard.store.scripts import locks as scripts
 from workyard.store.store import Store
 from workyard.toolbox.locks.definitions import group_lock, tool_lock
@@ -39,13 +39,19 @@ def read_slots(store: Store, group: GroupInfo) -> list[SlotUse]:
 
 def read_inventory(store: Store, tools: list[ToolInfo], groups: list[GroupInfo]) -> Inventory:
     reading = _Reading(store, [tool_lock(tool.name) for tool in tools] + [group_lock(group.name) for group in groups])
-    return Inventory(tools=list(map(reading.tool, tools)), groups=[reading.group(group, tools) for group in groups])
+    return Inventory(
+        tools=list(map(reading.tool, tools)),
+        groups=[reading.group(group, tools) for group in groups],
+        keys=reading.keys,
+        keys_held=reading.keys_held,
+    )
 
 
 class _Reading:
     def __init__(self, store: Store, locks: list[str]) -> None:
         self._store = store
         found = scripts.read_inventory(store, locks=locks, front=FRONT_OF_QUEUE)
+        self.keys, self.keys_held = list(map(HeldKey.model_validate, found.get("keys", ()))), found["keys_held"]
         self._holders: dict[str, list[Row]] = defaultdict(list)
         self._lines: dict[str, list[Row]] = defaultdict(list)
         for row in found.get("rows", ()):

@@ -1,4 +1,4 @@
-"""How long phases took, added up in the process so that a step pays no Redis command for it."""
+"""How long phases took and jobs waited, added up in the process so that a step pays no Redis command for it."""
 
 import threading
 from bisect import bisect_left
@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.jobs import DURATION_BOUNDS
+from workyard.store.scripts import JobRecord
 from workyard.store.store import Store
 
 
@@ -21,6 +22,12 @@ class PhaseCounters:
         with self._lock:
             self._totals[f"phase_ms|{kind}|{phase}"] += milliseconds
             self._totals[f"phases|{kind}|{phase}|{bucket}"] += 1
+
+    def add_claim(self, job: JobRecord) -> None:
+        if job["claimed_at"] == job["started_at"] and job["step"] == job.get("first_step", 1):
+            with self._lock:
+                self._totals["wait_ms"] += job["started_at"] - job.get("queued_at", job["created_at"])
+                self._totals["started"] += 1
 
     def flush(self) -> None:
         with self._lock:

@@ -98,6 +98,7 @@ class Runner:
                 if (outcome := step.claim(workflow, phase, self.name, under=phase_name)) != "claimed":
                     return Outcome(outcome)
                 note_job(job_id)
+                self.counters.add_claim(step.record)
             outcome, state = self._run_claimed(step, workflow, phase, state, may_go_on)
             logger.debug("Step ended", outcome=outcome)
             if outcome == "committed" and phase.name != COMPENSATING:

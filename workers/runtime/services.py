@@ -4,9 +4,11 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 
+from workyard.orchestrator.maintenance import history
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.settings import SUPERVISOR_PID
 from workyard.store.store import Store
@@ -27,6 +29,7 @@ class BackgroundServices:
         self._webhooks = None
         if beat:
             duties["heartbeat"] = (beat.tick, heartbeat.INTERVAL)
+        duties["history"] = (partial(history.sample, store), history.INTERVAL)
         if secret := store.settings.callback_secret:
             # Here and not in the thread: a pool that forks during an import hands its child half a module.
             from workyard.orchestrator.maintenance import webhooks

@@ -22,6 +22,7 @@ COMMANDS = [
         "jobs:list_",
         "jobs:logs",
         "jobs:answer",
+        "jobs:stop_other",
         "jobs:send",
         "jobs:cancel",
         "jobs:retry",
@@ -30,7 +31,8 @@ COMMANDS = [
     *("limits:limits", "limits:set_limit", "limits:pause", "limits:resume"),
     *("schedules:schedule", "schedules:schedules", "schedules:unschedule"),
     *("schedules:pause_schedule", "schedules:resume_schedule", "schedules:trigger_schedule"),
-    *("export:export", "check:check", "fleet:worker", "serve:serve", "flower:flower", "fleet:workers", "fleet:tools"),
+    *("export:export", "graph:graph", "check:check"),
+    *("fleet:worker", "serve:serve", "flower:flower", "fleet:workers", "fleet:tools"),
     *("capacity:capacity", "capacity:disable", "capacity:enable"),
 ]
 
@@ -54,6 +56,10 @@ def build() -> typer.Typer:
     cli.callback()(_root)
     for module, function in (command.split(":") for command in COMMANDS):
         cli.command(function.rstrip("_").replace("_", "-"))(getattr(import_module(f"workyard.cli.{module}"), function))
+    tokens = typer.Typer(no_args_is_help=True, help="Make, list and revoke the HTTP API's tokens.")
+    for function in ("create", "list_", "revoke", "audit"):
+        tokens.command(function.rstrip("_"))(getattr(import_module("workyard.cli.tokens"), function))
+    cli.add_typer(tokens, name="token")
     return cli
 
 

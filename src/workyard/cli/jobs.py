@@ -193,6 +193,20 @@ def answer(
         print_job(manager.answer(job.id, question_id, words[-1], text=text, args=edited, by=by or user_name()), as_json)
 
 
+def stop_other(
+    job_id: o.JobId,
+    holder_id: Annotated[str, typer.Argument(metavar="HOLDER", help="The job to cancel. `status` names it.")],
+    by: Annotated[str | None, typer.Option(help="Who does it. Default: your user name.")] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Cancel a job that holds what another waits for, and let that one go first."""
+    from workyard.cli.prompts import user_name
+
+    with o.connected() as manager:
+        ids = resolve(manager, job_id), resolve(manager, holder_id)
+        print_job(manager.stop_other(*ids, by=by or user_name()), as_json)
+
+
 def send(
     job_id: o.JobId,
     name: Annotated[str, typer.Argument(metavar="SIGNAL", help="The name that the job gives to ctx.receive.")],

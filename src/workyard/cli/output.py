@@ -123,6 +123,9 @@ def print_job(job: "Job", as_json: bool) -> None:
         say(describe_wait(job.waiting), stderr=False)
     if job.error:
         say(f"{job.error.code}: {job.error.message}", stderr=False)
+    if job.waiting and job.waiting.stoppable:
+        holder = job.waiting.stoppable[:8]
+        say(f"To cancel job {holder} and go first: workyard stop-other {job.id[:8]} {holder}", "dim", stderr=False)
     if job.question:
         say(f"{describe_question(job.question)}\n{how_to_answer(job.id, job.question)}", "yellow", stderr=False)
 

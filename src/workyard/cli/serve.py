@@ -21,7 +21,7 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="For the API and the d
 
 def serve(
     app: o.AppSpec = None,
-    host: Annotated[str, typer.Option(help="Other than loopback, it needs WORKYARD_API_TOKENS.")] = LOOPBACK,
+    host: Annotated[str, typer.Option(help="Other than loopback, it needs a token.")] = LOOPBACK,
     port: Port = 8000,
 ) -> None:
     """Serve the HTTP API and the dashboard."""
@@ -37,8 +37,8 @@ def serve(
     from workyard.workers.runtime.services import BackgroundServices
 
     settings = load_settings(app=app)
-    if not settings.api_tokens and not is_loopback(host):
-        raise ConfigurationError(f"Anyone who can reach {host!r} could run jobs. Set WORKYARD_API_TOKENS to serve it.")
+    if (public := not is_loopback(host)) and not settings.api_tokens:
+        _check_has_tokens(Store(settings), host)
     configure_logs(settings.log_level)
     allow_many_connections()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
@@ -53,7 +53,23 @@ def serve(
         services.start()
         stack.callback(services.stop)
         say(f"Serving the API and the dashboard on {url_of(listener)}")
-        Server(store, named.middleware if named else ()).run([listener])
+        Server(store, named.middleware if named else (), public=public).run([listener])
+
+
+def _check_has_tokens(store: "Store", host: str) -> None:
+    """Such a server lets nobody in without a token, so it may start while Redis is away."""
+    from workyard.orchestrator.client.tokens import Tokens
+
+    with closing(store):
+        try:
+            usable = Tokens(store).any_made()
+        except RedisUnavailable:
+            usable = bool(store.settings.redis_url)
+    if not usable:
+        raise ConfigurationError(
+            f"Anyone who can reach {host!r} could run jobs. "
+            "To serve it, run `workyard token create` or set WORKYARD_API_TOKENS."
+        )
 
 
 def _publisher(store: "Store", named: "Registry | None") -> Callable[[], None]:

@@ -32,7 +32,7 @@ def up(
 
     settings = load_settings(app=app)
     registry = load_registry(settings.app)
-    ports = _free_ports({"--port": port} | ({"--flower-port": flower_port} if flower else {}))
+    ports = free_ports({"--port": port} | ({"--flower-port": flower_port} if flower else {}))
     # The server is given no app: were it restarted after an edit, it would publish kinds that no worker has.
     commands = [
         (["worker", *(["--concurrency", str(concurrency)] if concurrency else [])], settings.app),
@@ -51,14 +51,14 @@ def up(
         while True:
             for process in processes:
                 process.check()
-            if not announced and all(map(_is_listening, ports)):
+            if not announced and all(map(is_listening, ports)):
                 announced = True
                 say(f"Workyard is up on http://{LOOPBACK}:{ports[0]}", "bold")
                 say(f"Redis is at {address(settings)}. The kinds are {', '.join(registry.kinds)}. Ctrl-C stops it.")
             time.sleep(0.2)
 
 
-def _free_ports(wanted: dict[str, int]) -> list[int]:
+def free_ports(wanted: dict[str, int]) -> list[int]:
     """Try each port before anything starts, and turn 0 into a number that a restart can keep."""
     from workyard.http.listener import listen
 
@@ -66,7 +66,7 @@ def _free_ports(wanted: dict[str, int]) -> list[int]:
         return [stack.enter_context(listen(LOOPBACK, port, option)).getsockname()[1] for option, port in wanted.items()]
 
 
-def _is_listening(port: int) -> bool:
+def is_listening(port: int) -> bool:
     with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
         return True
     return False

@@ -1,4 +1,4 @@
-"""The demo's own fleet: an embedded server and two workers in a temporary home, whatever the user has configured."""
+"""The demo's own fleet: an embedded server and workers in a temporary home, whatever the user has configured."""
 
 import os
 import signal
@@ -16,6 +16,7 @@ from workyard.embedded.server import redis_for
 from workyard.embedded.supervisor import Supervised
 from workyard.managers import GeneralManager
 from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.registry import Registry
 from workyard.schemas.catalog import Use
 from workyard.schemas.errors import WorkyardError
 from workyard.schemas.jobs import Job
@@ -52,12 +53,12 @@ class Stage:
     def __init__(self, home: Path, manager: GeneralManager, workers: list[Supervised]) -> None:
         self.manager = manager
         self.ledger = Ledger(home)
-        self._log = home / LOG
+        self._home = home
         self._workers = workers
         self._first_pids = {worker.process.pid for worker in workers}
 
     def look(self) -> Scene:
-        self._check_workers()
+        check_processes(self._workers, self._home)
         inventory, entries = self.manager.tools(), self.ledger.read()
         ready = {info.pid for info in self.manager.workers()}
         pids = [worker.process.pid for worker in self._workers]
@@ -78,17 +79,17 @@ class Stage:
                 os.killpg(call.worker, signal.SIGKILL)
                 self.ledger.write(Entry("killed", call.job, worker=call.worker))
 
-    def _check_workers(self) -> None:
-        try:
-            for worker in self._workers:
-                worker.check()
-        except WorkyardError as error:  # its message points at the log, which goes with the home
-            last = "".join(self._log.read_text(errors="replace").strip().splitlines()[-1:])
-            raise WorkyardError(f"The demo's workers cannot start: {last}", code=error.code) from None
-
 
 @contextmanager
 def open_stage() -> Iterator[Stage]:
+    with own_fleet(app, APP, [["worker", "--concurrency", str(PROCESSES)]] * WORKERS) as (manager, workers):
+        yield Stage(manager.settings.home, manager, workers)
+
+
+@contextmanager
+def own_fleet(
+    registry: Registry, spec: str, commands: list[list[str]]
+) -> Iterator[tuple[GeneralManager, list[Supervised]]]:
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="workyard-demo-")))
         stack.enter_context(chdir(home))  # workers import from their folder, where a user may have a celery.py
@@ -96,15 +97,23 @@ def open_stage() -> Iterator[Stage]:
         stack.enter_context(redis_for(settings))
         store = Store(settings)
         manager = stack.enter_context(GeneralManager(store))
-        Catalog(store).publish(app)
+        Catalog(store).publish(registry)
         env = {name: "" for name in os.environ if name.upper().startswith("WORKYARD_")}  # empty counts as unset
-        env |= {"WORKYARD_HOME": str(home), "WORKYARD_APP": APP, "WORKYARD_LEASE": str(LEASE), "WORKYARD_GRACE": "0"}
+        env |= {"WORKYARD_HOME": str(home), "WORKYARD_APP": spec, "WORKYARD_LEASE": str(LEASE), "WORKYARD_GRACE": "0"}
         env["TMPDIR"] = str(home)  # for the files that a killed worker cannot remove
         log = stack.enter_context((home / LOG).open("ab"))
-        command = ["worker", "--concurrency", str(PROCESSES)]
-        workers = [stack.enter_context(Supervised(command, env=env, log=log, grace=0)) for _ in range(WORKERS)]
-        stack.callback(_stop_together, workers)
-        yield Stage(home, manager, workers)
+        processes = [stack.enter_context(Supervised(command, env=env, log=log, grace=0)) for command in commands]
+        stack.callback(_stop_together, processes)
+        yield manager, processes
+
+
+def check_processes(processes: list[Supervised], home: Path) -> None:
+    try:
+        for process in processes:
+            process.check()
+    except WorkyardError as error:  # its message points at the log, which goes with the home
+        last = "".join((home / LOG).read_text(errors="replace").strip().splitlines()[-1:])
+        raise WorkyardError(f"The demo's workers cannot start: {last}", code=error.code) from None
 
 
 def _stop_together(workers: list[Supervised]) -> None:

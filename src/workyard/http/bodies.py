@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, cast
 
+from fastapi import Header
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
@@ -25,6 +26,7 @@ def _from_iso(text: str) -> datetime:
 
 
 MAX_BATCH = 1000
+IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=MAX_TEXT)]
 Moment = Annotated[datetime, BeforeValidator(_from_iso)]
 
 
@@ -105,6 +107,11 @@ class Answer(Body):
     choice: str
     text: str | None = None
     args: dict[str, Any] | None = Field(default=None, description="Replace the arguments of an approved call.")
+    by: str | None = None
+
+
+class StopOtherRequest(Body):
+    holder_id: str = Field(description="The job to cancel, such as `waiting.stoppable`.")
     by: str | None = None
 
 

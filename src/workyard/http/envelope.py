@@ -40,18 +40,23 @@ class Envelope:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         limit, source = body_limit(scope["path"], self._settings)
-        declared, received = int(Headers(scope=scope).get("content-length", 0)), 0
+        declared, received, values = int(Headers(scope=scope).get("content-length", 0)), 0, 0
+        # The room for attachments is for a few long strings. Filled with tiny values, it would cost 75 times its size.
+        most_values = self._settings.max_input_bytes + SLACK if scope["path"] == "/v1/jobs" else limit
 
         def check(size: int) -> None:
             if size > limit:
                 raise HTTPException(413, f"The body is over the limit of {limit:,} bytes ({source}).")
 
         async def receive_within_limit() -> Message:
-            nonlocal received
+            nonlocal received, values
             check(declared)
             message = await receive()
-            received += len(message.get("body", b""))
+            received += len(part := message.get("body", b""))
             check(received)
+            values += sum(map(part.count, (b",", b"[", b"{")))  # each of them is a byte of the input too
+            if values > most_values:
+                raise HTTPException(413, "The input has more values than fit in WORKYARD_MAX_INPUT_BYTES.")
             return message
 
         async def send_with_headers(message: Message) -> None:
@@ -61,5 +66,5 @@ class Envelope:
                     headers.setdefault(name, value)
             await send(message)
 
-        # Only a POST's body is ever read.
-        return await self._app(scope, receive_within_limit if scope["method"] == "POST" else receive, send_with_headers)
+        has_body = scope["method"] in ("POST", "PUT", "PATCH", "DELETE")
+        return await self._app(scope, receive_within_limit if has_body else receive, send_with_headers)

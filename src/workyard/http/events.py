@@ -35,7 +35,8 @@ async def stream_events(yard: Yard, after: After = None, last_event_id: LastEven
 
     async def read(after: str) -> tuple[list[Frame], bool]:
         frames = yard.feed.recent(after)
-        return await asyncio.to_thread(_catch_up, yard, after) if frames is None else frames, False
+        frames = await asyncio.to_thread(_catch_up, yard, after) if frames is None else frames
+        return await asyncio.to_thread(_own_frames, yard, frames) if frames and yard.caller.label else frames, False
 
     # The id lets a client resume even if the stream breaks before its first event.
     opening = ": open\n\n" if position else f"id: {now}\n\n"
@@ -59,16 +60,29 @@ async def job_events(
     """A page of a job's events, oldest first. With `Accept: text/event-stream`, a stream that ends with the job."""
     position = last_event_id or cursor or after or None
     if STREAM not in request.headers.get("accept", ""):
-        events, _ = await asyncio.to_thread(yard.reader.events, id, position, limit + 1)
+        events, _ = await asyncio.to_thread(_events, yard, id, position, limit + 1)
         return Page[Event](items=events[:limit], next_cursor=events[limit - 1].id if len(events) > limit else None)
 
     async def read(after: str) -> tuple[list[Frame], bool]:
-        events, ended = await asyncio.to_thread(yard.reader.events, id, after)
+        events, ended = await asyncio.to_thread(_events, yard, id, after, EVENT_BATCH)
         return list(map(Frame.of, events)), ended
 
     if await asyncio.to_thread(yard.reader.events, id, position, 1) == ([], True):
         return Response(status_code=204)  # the only reply that stops a browser from reconnecting
     return _respond(_stream(yard.feed, id, position or "0-0", read, ": open\n\n"))
+
+
+def _events(yard: Backend, job_id: str, after: str | None, limit: int) -> tuple[list[Event], bool]:
+    events, ended = yard.reader.events(job_id, after, limit)
+    return list(map(yard.scoped.shown_event, events)), ended
+
+
+def _own_frames(yard: Backend, frames: list[Frame]) -> list[Frame]:
+    """The last has only an id, so that the stream and its client both move past what is left out."""
+    own = yard.scoped.owned([frame.event.job_id for frame in frames if frame.event])
+    kept = [frame for frame in frames if not frame.event or frame.event.job_id in own]
+    shown = [Frame.of(yard.scoped.shown_event(frame.event)) if frame.event else frame for frame in kept]
+    return [*shown, Frame(frames[-1].id, f"id: {frames[-1].id}\n\n".encode())]
 
 
 def _catch_up(yard: Backend, after: str) -> list[Frame]:

@@ -27,10 +27,11 @@ class Frame(NamedTuple):
 
     id: str
     data: bytes
+    event: Event | None = None
 
     @classmethod
     def of(cls, event: Event) -> Self:
-        return cls(event.id, f"id: {event.id}\ndata: {event.model_dump_json()}\n\n".encode())
+        return cls(event.id, f"id: {event.id}\ndata: {event.model_dump_json()}\n\n".encode(), event)
 
 
 class Feed:

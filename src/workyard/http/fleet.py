@@ -33,9 +33,9 @@ def get_workers(yard: Yard) -> Fleet:
 
 
 @router.get("/v1/counts")
-def count_jobs(yard: Yard, kind: str | None = None) -> dict[Status, int]:
-    """How many jobs are kept in each status."""
-    return yard.reader.counts(kind)
+def count_jobs(yard: Yard, kind: str | None = None, parent_id: str | None = None) -> dict[Status, int]:
+    """How many jobs are kept in each status: of all, of one kind, or of one job's children."""
+    return yard.manager.counts(kind, parent_id=parent_id)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import Body, Header, Query, Request, Response
+from fastapi import Body, Query, Request, Response
 from pydantic import JsonValue
 
 from workyard.http.backend import Yard, new_router
@@ -14,10 +14,12 @@ from workyard.http.bodies import (
     BatchRequest,
     CancelRequest,
     Count,
+    IdempotencyKey,
     JobFilter,
     JobRequest,
     JobSelection,
     RetryRequest,
+    StopOtherRequest,
 )
 from workyard.http.problems import documented
 from workyard.orchestrator.client.options import MAX_TEXT
@@ -29,7 +31,6 @@ router = new_router("jobs", "/v1/jobs")
 LONGEST_WAIT = 300
 # `sandbox` gives the file an origin of its own and no scripts, even when it is opened in a tab.
 ARTIFACT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
-IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=MAX_TEXT)]
 
 
 @router.post(
@@ -125,7 +126,9 @@ async def get_result(
     job = await yard.waiting.status(id)
     if job.final and (late := await asyncio.to_thread(yard.reader.result, id)):
         return late
-    return Response(job.model_dump_json(), 202, media_type="application/json")
+    return Response(
+        (await asyncio.to_thread(yard.scoped.shown, job)).model_dump_json(), 202, media_type="application/json"
+    )
 
 
 @router.post("/{id}/cancel", responses=documented(400, 404, 409, 413, 415))
@@ -153,6 +156,12 @@ def send_signal(
 def answer_question(yard: Yard, id: str, body: Answer) -> Job:
     """Answer the job's open question."""
     return yard.manager.answer(id, body.question_id, body.choice, text=body.text, args=body.args, by=body.by)
+
+
+@router.post("/{id}/stop-other", responses=documented(400, 404, 409, 413, 415))
+def stop_other(yard: Yard, id: str, body: StopOtherRequest) -> Job:
+    """Cancel a job that holds what this one waits for, and go first. It needs no open question."""
+    return yard.manager.stop_other(id, body.holder_id, by=body.by)
 
 
 @router.get("/{id}/checkpoints", responses=documented(404))

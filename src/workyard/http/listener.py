@@ -5,6 +5,8 @@ import socket
 
 from workyard.schemas.errors import ConfigurationError
 
+STALLED_CLIENT = 60.0
+
 
 def listen(host: str, port: int, option: str = "--port") -> socket.socket:
     try:
@@ -17,6 +19,9 @@ def listen(host: str, port: int, option: str = "--port") -> socket.socket:
         raise ConfigurationError(f"Cannot listen on {host}, port {port}: {error}.") from None
     # asyncio does this only for sockets of its own making. Without it, each reply waits 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # The kernel drops a client that takes none of what is sent to it. Closing would wait for that client for ever.
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(1000 * STALLED_CLIENT))
     return listener
 
 

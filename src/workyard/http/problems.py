@@ -20,6 +20,7 @@ STATUS_BY_CODE = {"IDEMPOTENCY_CONFLICT": 422, "INBOX_FULL": 429}
 STATUS_BY_CLASS: dict[type[errors.WorkyardError], int] = {  # the first that fits
     errors.LimitExceeded: 413,
     errors.InvalidInput: 422,
+    errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.TooManyJobs: 429,
@@ -65,7 +66,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
-async def _refused(request: Request, error: errors.WorkyardError) -> Response:
+async def refusal_of(request: Request, error: errors.WorkyardError) -> Response:
     by_class = next((status for kind, status in STATUS_BY_CLASS.items() if isinstance(error, kind)), 422)
     detail = error.message
     if isinstance(error.__cause__, _SILENCE) and not request.app.state.backend.settings.redis_url:
@@ -101,7 +102,7 @@ async def _crashed(request: Request, error: Exception) -> Response:
 
 
 HANDLERS: dict[Any, Any] = {
-    errors.WorkyardError: _refused,
+    errors.WorkyardError: refusal_of,
     RequestValidationError: _invalid,
     HTTPException: _http_error,
     Exception: _crashed,

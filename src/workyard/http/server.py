@@ -26,11 +26,11 @@ def allow_many_connections() -> None:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, store: Store, middleware: Sequence[Middleware] = ()) -> None:
+    def __init__(self, store: Store, middleware: Sequence[Middleware] = (), *, public: bool = False) -> None:
         self.backend = Backend(store, middleware)
         super().__init__(
             uvicorn.Config(
-                Service(self.backend),
+                Service(self.backend, public=public),
                 ws="none",
                 lifespan="off",
                 log_config=None,

@@ -6,20 +6,24 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from workyard import __version__
-from workyard.http import chat, dashboard, events, fleet, jobs, operations, toolbox
-from workyard.http.access import COOKIE, STATIC, Access, is_open
+from workyard.http import chat, dashboard, events, fleet, history, inspection, jobs, operations, toolbox
+from workyard.http.access import COOKIE, STATIC, Access, Gate, is_open
 from workyard.http.backend import Backend
 from workyard.http.envelope import Envelope
 from workyard.http.problems import HANDLERS, Problem
 
 SECURITY = {
-    "token": {"type": "http", "scheme": "bearer", "description": "One of WORKYARD_API_TOKENS."},
+    "token": {
+        "type": "http",
+        "scheme": "bearer",
+        "description": "From `workyard token create`, or one of WORKYARD_API_TOKENS.",
+    },
     "login": {"type": "apiKey", "in": "cookie", "name": COOKIE},
 }
 
 
 class Service(FastAPI):
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, *, public: bool = False) -> None:
         super().__init__(
             title="Workyard",
             version=__version__,
@@ -30,22 +34,22 @@ class Service(FastAPI):
             redirect_slashes=False,
             exception_handlers=HANDLERS,
         )
-        self.state.backend = backend
+        self.state.backend, self.state.gate = backend, Gate(backend, public=public)
         # Not `include_router`, which builds every route again during the first request.
         self.router.routes += [
             route
-            for part in (jobs, operations, events, chat, fleet, toolbox, dashboard)
+            for part in (jobs, inspection, operations, events, chat, fleet, history, toolbox, dashboard)
             for route in part.router.routes
         ]
         self.mount(STATIC, StaticFiles(directory=dashboard.FOLDER, check_dir=False))
-        self.add_middleware(Access, tokens=backend.settings.api_tokens)
+        self.add_middleware(Access, gate=self.state.gate)
         self.add_middleware(Envelope, settings=backend.settings)
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
         document["components"]["securitySchemes"] = SECURITY
-        guarded = self.state.backend.settings.api_tokens
+        guarded = self.state.gate.guarded
         for path, methods in document["paths"].items():
             for operation in methods.values():
                 operation["security"] = [{name: []} for name in SECURITY if guarded and not is_open(path)]

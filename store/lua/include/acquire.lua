@@ -1,7 +1,7 @@
 --@include locks
 -- Take all the locks of a call or a hold, or none and a place in the wait queue.
--- From the inputs `request` (an id for a new one), `lane`, `needs`, `size`, `key`, `key_capacity`, `tool`,
--- `needs_tool` (what a worker must have to make the call), `host` (the caller's) and `preemptible`.
+-- From the inputs `request` (an id for a new one), `lane`, `needs`, `size`, `key`, `key_name`, `key_capacity`,
+-- `tool`, `needs_tool` (what a worker must have to make the call), `host` (the caller's) and `preemptible`.
 
 -- Whether what was reserved has since been disabled, removed by a deploy, or taken away with its host.
 local function lost_its_slots(request, job)
@@ -15,7 +15,8 @@ end
 
 -- What the inputs ask for. Hosts may differ in the kinds that they know, so each kind has its own lane for them.
 local function wanted_by(job)
-  local wanted = {id = A.request, job = job.id, needs = A.needs, size = A.size, key = A.key, key_capacity = A.key_capacity}
+  local wanted = {id = A.request, job = job.id, needs = A.needs, size = A.size, key = A.key, key_name = A.key_name,
+    key_capacity = A.key_capacity}
   local needs = needs_of(wanted)
   wanted.lane = A.lane .. (A.size and '|' .. A.size or '')
   if per_host_needs(needs)[1] then wanted.lane, wanted.near, wanted.needs_tool = wanted.lane .. '|' .. job.kind, A.host, A.needs_tool end

@@ -50,6 +50,7 @@ local function finish(job, status, fault, stopped)
   set_status(job, status)
   emit(job, 'job.' .. status, {status = status, error = fault}, true)
   count('finished|' .. job.kind .. '|' .. status)
+  if status == 'failed' and fault then count('new_failures|' .. job.kind .. '|' .. fault.code) end
   renew_shared_keys()
   retain(job)
   if job.share then admission().leave(job) end

@@ -25,19 +25,34 @@ local function first_full(request)
   end
 end
 
--- Names holders of the narrowest full lock: stopping any other would not let this job run, nor would a smaller one.
--- Of a big lock it reads a sample, so that joining the line costs the same however many slots there are.
-local function open_lock_question(job, request, question_id, text, args_at)
-  local asking, holders = {id = question_id, type = 'lock', choices = {'wait', 'cancel'}, args_at = args_at}, {}
-  local full = first_full(request)
-  for _, holder in ipairs(full and holders_among(call('HRANDFIELD', key('holders', full.lock.name), 32)) or {}) do
-    if #holders < 20 then holders[#holders + 1] = describe_holder(holder) end
-    local frees_enough = (full.n == 1 or call('HEXISTS', key('holders', full.lock.name), holder_field(holder, full.n)) == 1)
-      and not (full.lock.per_host and not profile_on(holder.host or '', job, request.needs_tool))
-    if not asking.victim and holder.preemptible and holder.job ~= job.id and frees_enough then
-      asking.victim, asking.choices[3] = holder.id, 'stop_other'
-      if #holders == 20 then holders[20] = describe_holder(holder) end
+local SAMPLE, MOST_NAMED = 32, 20
+
+local function makes_room(holder, job, request, full)
+  return holder.preemptible and holder.job ~= job.id
+    and (full.n == 1 or call('HEXISTS', key('holders', full.lock.name), holder_field(holder, full.n)) == 1)
+    and not (full.lock.per_host and not profile_on(holder.host or '', job, request.needs_tool))
+end
+
+-- Holders of the narrowest full lock, and the one to stop: stopping any other would not let this job run, nor would a
+-- smaller one. Of a big lock it reads a sample, so that it costs the same however many slots there are. The sample is
+-- not random, or the one to stop would change with every read.
+local function holders_in_the_way(job, request)
+  local full, fields, holders, victim = first_full(request), {}, {}, nil
+  local scanned = full and call('HSCAN', key('holders', full.lock.name), 0, 'COUNT', SAMPLE)[2] or {}
+  for i = 1, math.min(#scanned, 2 * SAMPLE), 2 do fields[#fields + 1] = scanned[i] end
+  for _, holder in ipairs(holders_among(fields)) do
+    if #holders < MOST_NAMED then holders[#holders + 1] = describe_holder(holder) end
+    if not victim and makes_room(holder, job, request, full) then
+      victim = holder
+      if #holders == MOST_NAMED then holders[MOST_NAMED] = describe_holder(holder) end
     end
   end
-  open_question(job, asking, text, holders)
+  return holders, victim
+end
+
+local function open_lock_question(job, request, question_id, text, args_at)
+  local holders, victim = holders_in_the_way(job, request)
+  local choices = {'wait', 'cancel', victim and 'stop_other'}
+  open_question(job, {id = question_id, type = 'lock', choices = choices, victim = victim and victim.id, args_at = args_at},
+    text, holders)
 end

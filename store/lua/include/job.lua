@@ -113,6 +113,8 @@ local function set_status(job, status, kept)
   job.status, job.kept = status, kept
   local to = status_index(job)
   if from == to then return end
+  -- After a delay or a retry, the wait to start is counted from here.
+  if from and to == 'queued' and not job.started_at then job.queued_at = now end
   for _, index_key in ipairs(index_keys(job)) do
     if from then call('ZREM', key('index', from, index_key), job.id) end
     call('ZADD', key('index', to, index_key), job.order, job.id)

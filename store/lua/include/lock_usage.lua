@@ -16,3 +16,13 @@ local function record_use(name, request, n)
   end
   if request.waited then call('HINCRBY', key('lock_usage', this_hour), 'wait|' .. name, request.waited) end
 end
+
+-- For the dashboard's lanes. A list for each hour gets its expiry once, so most uses cost one command.
+local function remember_use(name, request, n, labels)
+  local KEPT, hour = 1000, math.floor(now / HOUR)
+  local list = key('lock_uses', name, hour)
+  local length = call('RPUSH', list, cjson.encode({job_id = request.job, tool = request.tool,
+    since = tonumber(request.since), ['until'] = now, size = n > 1 and n or nil, slots = labels[1] and labels}))
+  if length == 1 then call('PEXPIRE', list, (hour + 2) * HOUR - now) end
+  if length > 1.2 * KEPT then call('LTRIM', list, -KEPT, -1) end
+end

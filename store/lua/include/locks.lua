@@ -22,6 +22,7 @@ local function take_locks(request, needs, host)
       named[string.sub(need.lock.name, 7)] = slots
     end
   end
+  if request.key then call('ZADD', key('held_keys'), now_digits, request.id) end
   if named then update_request(request, 'slot', first, 'slots', cjson.encode(named), 'host', host ~= '' and host) end
 end
 
@@ -89,7 +90,12 @@ local function give_back(request)
   if request.state == 'lapsed' then return end
   for _, need in ipairs(needs_of(request)) do
     local name, labels = need.lock.name, return_slots(request, need)
-    if name ~= request.key then record_use(name, request, need.n) end
+    if name == request.key then
+      call('ZREM', key('held_keys'), request.id)
+    else
+      record_use(name, request, need.n)
+      remember_use(name, request, need.n, labels)
+    end
     for _, label in ipairs(labels) do record_use(name .. '|' .. label, request, 1) end
   end
   for _, lane in ipairs(request.key and call('HKEYS', key('lanes')) or {}) do recall(lane, request.key) end

@@ -1,7 +1,7 @@
 -- Close a question with a person's answer. It counts once, and for its own question alone.
 -- Inputs: job, question_id, choice, answer, reason (for a cancel), next_question_id, upgraded.
 -- Replies: null for no such job, {refused, job}, or {job}.
---@include finish changeable holders
+--@include changeable preemption
 local job = load_job(A.job)
 if not job then return nil end
 if needs_upgrade(job) or job.format > FORMAT then return {refused = 'format', job = job} end
@@ -16,17 +16,8 @@ close_question(job, merge('{"outcome":"answered"}', A.answer))
 if A.choice == 'cancel' or (A.choice == 'reject' and not asking.soft) then
   cancel(job, A.reason)
 elseif A.choice == 'stop_other' then
-  local request, victim = load_request(job.lock_request), load_request(asking.victim)
-  local holder = victim and load_job(victim.job)
-  local stoppable = victim and victim.preemptible and not (holder and holder.ending)
-  if stoppable and victim.state ~= 'waiting' and victim.state ~= 'lapsed' then
-    -- Ahead of everyone but those who gave this answer earlier.
-    leave_wait_queue(request)
-    update_request(request, 'place', digits(next_in_sequence() - 2 ^ 52))
-    join_wait_queue(request)
-    if holder then cancel(holder, 'It was stopped so that job ' .. job.id .. ' could use ' .. request.tool .. '.') end
-    hand_over()
-  else
+  local request = load_request(job.lock_request)
+  if not preempt(job, request, load_request(asking.victim)) then
     -- The holder that was named has let go, or may no longer be stopped. Another was never shown, so ask again.
     open_lock_question(job, request, A.next_question_id, text, asking.args_at)
   end

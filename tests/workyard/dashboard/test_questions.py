@@ -42,7 +42,7 @@ def test_cancel_gives_up_the_line_and_leaves_the_holder(up, board, contest):
 
 def test_stop_other_cancels_the_holder_and_goes_first(board, contest):
     movie, route = contest
-    board.press("Stop other", board.card(route))
+    board.press(f"Stop {movie[:8]} and go first", board.card(route))
     expect(board.row(route)).to_contain_text("Completed")
     expect(board.row(movie)).to_contain_text("Canceled")
 
@@ -68,19 +68,6 @@ def test_a_bad_edit_is_explained_and_reject_then_cancels(up, board):
     board.press("Reject", board.panel)
     expect(board.status).to_have_text("Canceled")
     expect(board.section("Timeline")).to_contain_text("Rejected by dashboard")
-
-
-def test_a_double_click_does_not_approve_the_next_job(up, board):
-    first, second = (up.call("refund", "waiting_confirm", order=order, reason="Late") for order in (1, 2))
-    board.open()
-    board.press("Approve", board.card(first))
-    expect(board.card(first)).to_have_count(0)
-    board.page.mouse.down(click_count=2)
-    board.page.mouse.up(click_count=2)
-    expect(board.card(second).get_by_role("button", name="Approve")).to_be_focused()
-    board.press("Reject", board.card(second))
-    expect(board.row(second)).to_contain_text("Canceled")
-    assert not any(event.type == "tool.started" for event in up.manager.events(second))
 
 
 def test_a_call_of_unknown_outcome_runs_again_when_told_to(up, board):

@@ -14,5 +14,5 @@ def test_a_conversation_is_carried_on_and_read_back_from_any_server(api_for):
     turns = first.get(f"/v1/chat/{quote(name, safe='')}").json()["items"]
     assert [turn["role"] for turn in turns] == ["user", "assistant"] * 2
     assert [turn["text"] for turn in turns] == ["<b>A</b> -> B", started["text"], "cancel it", canceled["text"]]
-    assert set(turns[1]) == {"role", "text", "job_ids", "at"}
+    assert set(turns[1]) == {"role", "text", "job_ids", "at", "idempotency_key"}
     assert refusal(first.post("/v1/chat", json={"text": " "})) == (422, "INVALID_INPUT")

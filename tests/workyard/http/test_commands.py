@@ -67,7 +67,7 @@ def test_a_taken_port_is_named(fleet, name):
 def test_serve_leaves_loopback_only_with_tokens(monkeypatch):
     monkeypatch.setattr(listener, "listen", lambda *_: pytest.fail("It went on to open the port"))
     for host in ("0.0.0.0", "::", ""):
-        with pytest.raises(WorkyardError, match="Set WORKYARD_API_TOKENS"):
+        with pytest.raises(WorkyardError, match="token create` or set WORKYARD_API_TOKENS"):
             command.serve(host=host)
 
 

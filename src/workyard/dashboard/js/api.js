@@ -49,9 +49,27 @@ export function get(path, query = {}) {
   return request(search ? `${path}?${search}` : path, { headers: { Accept: "application/json" } }, TIMEOUT);
 }
 
-export function post(path, body = {}, headers = {}) {
-  const options = { method: "POST", headers: { "Content-Type": "application/json", ...headers } };
+export function post(path, body = {}, headers = {}, method = "POST") {
+  const options = { method, headers: { "Content-Type": "application/json", ...headers } };
   return request(path, { ...options, body: JSON.stringify(body) }, UPLOAD_TIMEOUT);
+}
+
+/** Gives the same Idempotency-Key for the same request, so that sending it again after a lost reply is harmless. */
+export class Attempt {
+  key = null;
+  #text = null;
+
+  async post(path, body) {
+    const text = JSON.stringify([path, body]);
+    if (text !== this.#text) [this.#text, this.key] = [text, randomId()];
+    const reply = await post(path, body, { "Idempotency-Key": this.key });
+    this.forget();
+    return reply;
+  }
+
+  forget() {
+    this.#text = this.key = null;
+  }
 }
 
 export const jobPath = (id, ...rest) => ["jobs", ...[id, ...rest].map(encodeURIComponent)].join("/");

@@ -1,11 +1,13 @@
 // The list of jobs, with its filters and pages.
 import { get } from "./api.js";
 import { attentionView } from "./attention.js";
+import { bulkButtons } from "./bulk.js";
 import { catalog, fleet, unservedQueues } from "./catalog.js";
 import { h } from "./dom.js";
-import { between, count, duration, holdOf, moment, plural, shortId, span, titleOf, words } from "./format.js";
+import { between, count, duration, holdOf, moment, plural, shortId, span, titleOf, waitOf, words } from "./format.js";
 import { icon } from "./icons.js";
 import { Source, movesJob, onEvent } from "./live.js";
+import { may } from "./role.js";
 import { filter, filters, go, jobHref, route, setFilters } from "./route.js";
 import { FILTERS, TABS, currentTab, narrowed, searchText, selection } from "./selection.js";
 import { openStart } from "./start.js";
@@ -58,6 +60,28 @@ new Source(async () => {
   document.title = needingYou() ? `(${count(needingYou())}) Workyard` : "Workyard";
 }, movesJob);
 
+// One index has the count of a single filter. Several, or a search, take a scan, so those are not counted at each event.
+let matching = {};
+const matches = new Source(
+  async () => {
+    const asked = JSON.stringify(selection());
+    if (matching.asked === asked && Date.now() < matching.freshUntil) return;
+    const began = Date.now();
+    const found = await get("jobs/count", selection());
+    matching = { ...found, asked, freshUntil: Date.now() + 20 * (Date.now() - began) };
+  },
+  movesJob,
+  () => narrowed() && Boolean(page.next_cursor || cursors().length),
+);
+
+function totalShown() {
+  if (page.asked !== JSON.stringify(query())) return null;
+  if (!page.next_cursor && !cursors().length) return page.items.length;
+  if (!narrowed()) return total(currentTab().statuses);
+  matches.catchUp();
+  return matching.asked === JSON.stringify(selection()) ? matching.count : null;
+}
+
 let followed;
 
 /** Load the list that the address now names. */
@@ -66,6 +90,7 @@ export function followFilters() {
   followed = JSON.stringify(query());
   list.error = null;
   list.refreshNow();
+  matches.refresh();
 }
 
 const show = (values, series) => setFilters({ page: [], ...values }, series);
@@ -135,6 +160,8 @@ function tabs() {
 function detail(job) {
   if (job.status === "failed" && job.error) return job.error.message;
   if (holdOf(job)) return holdOf(job)[0];
+  if (waitOf(job)) return waitOf(job);
+  if (job.progress?.total && !job.finished_at) return `${count(job.progress.done)} of ${count(job.progress.total)}`;
   if (!job.started_at) return "";
   return job.finished_at ? `took ${duration(between(job.started_at, job.finished_at))}` : words(job.phase);
 }
@@ -146,6 +173,7 @@ export function jobRow(job) {
     "data-status": job.status,
     "aria-current": route.job === job.id,
   };
+  const labels = Object.entries(job.labels).filter(([name]) => name !== "conversation");
   const facts = [
     h("code", shortId(job.id)),
     job.kind,
@@ -166,6 +194,10 @@ export function jobRow(job) {
           "span.facts.clip",
           facts.filter(Boolean).map((fact) => h("span", fact, " ")),
         ),
+      ),
+      h(
+        "span.row-labels",
+        labels.slice(0, 2).map((label) => h("span.tag.clip", label.join(":"))),
       ),
       statusBadge(job),
       timeAgo(job.created_at),
@@ -197,7 +229,7 @@ function rows() {
     h("code", "workyard start"),
     ". Jobs appear here as they happen.",
   );
-  return empty("jobs", "No jobs yet", hint, button("Start a job", openStart));
+  return empty("jobs", "No jobs yet", hint, may("start") && button("Start a job", openStart));
 }
 
 function pager() {
@@ -205,14 +237,19 @@ function pager() {
     button(label, () => allowed && page.asked === JSON.stringify(query()) && show({ page: pages }), {
       "aria-disabled": !allowed,
     });
+  const [paged, all] = [Boolean(cursors().length || page.next_cursor), totalShown()];
   return (
-    Boolean(cursors().length || page.next_cursor) &&
+    (paged || page.items.length > 0) &&
     h(
       "nav.pager",
       { "aria-label": "Pages" },
-      h("span", `Page ${cursors().length + 1}`),
-      turn([icon("back"), "Newer"], cursors().length > 0, cursors().slice(0, -1)),
-      turn(["Older", icon("next")], Boolean(page.next_cursor), [...cursors(), page.next_cursor]),
+      h(
+        "span",
+        [all !== null && plural(all, "job"), paged && `Page ${cursors().length + 1}`].filter(Boolean).join(". "),
+      ),
+      bulkButtons(),
+      paged && turn([icon("back"), "Newer"], cursors().length > 0, cursors().slice(0, -1)),
+      paged && turn(["Older", icon("next")], Boolean(page.next_cursor), [...cursors(), page.next_cursor]),
     )
   );
 }

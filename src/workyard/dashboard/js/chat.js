@@ -1,17 +1,20 @@
 // The conversation with the GeneralManager.
-import { artifactUrl, get, post, randomId } from "./api.js";
+import { Attempt, artifactUrl, get, randomId } from "./api.js";
 import { kindNamed } from "./catalog.js";
 import { focusSoon, h, redraw } from "./dom.js";
 import { shortId, statusOf, titleOf } from "./format.js";
 import { icon } from "./icons.js";
 import { Source } from "./live.js";
 import { mention } from "./mentions.js";
+import { toast } from "./notices.js";
 import { recall, remember } from "./preferences.js";
 import { isPicture } from "./result.js";
+import { may } from "./role.js";
 import { jobHref } from "./route.js";
 import { button, empty, formError, iconButton, placeholder, statusMark } from "./widgets.js";
 
 const LIVE_MESSAGES = 20;
+const NO_REPLY = "No reply came, so it may or may not have been carried out. Sending it again does it only once.";
 const SUGGESTIONS = [
   { text: "Draw Browser -> API -> Postgres", kind: "diagram" },
   { text: "List my jobs" },
@@ -25,35 +28,48 @@ let draft = "";
 let sending = false;
 let error = null;
 let edits = 0;
+// The message whose reply was lost. It may have been carried out.
+let unanswered = null;
+const attempt = new Attempt();
 
 export const readConversation = async (name) => (await get(`chat/${encodeURIComponent(name)}`)).items;
 
 const history = new Source(async () => {
   const before = edits;
   const stored = await readConversation(conversation);
-  if (before === edits && !sending) messages = stored;
+  if (before !== edits || sending) return;
+  messages = stored;
+  if (!unanswered || !stored.some((turn) => turn.idempotency_key === attempt.key)) return;
+  if (draft.startsWith(unanswered)) draft = draft.slice(unanswered.length).trimStart();
+  [unanswered, error] = [null, null];
+  attempt.forget();
+  toast("Your message did arrive, and was carried out.");
 });
 
 async function send(text) {
   if (sending || !text.trim()) return;
   const before = messages;
-  [messages, sending, error] = [[...before, { role: "user", text }], true, null];
+  [messages, sending, error, unanswered] = [[...before, { role: "user", text }], true, null, null];
   if (text === draft) draft = "";
   redraw(() => document.querySelector(".messages").scrollTo(0, 1e9));
   try {
-    const reply = await post("chat", { conversation, text });
+    const reply = await attempt.post("chat", { conversation, text });
     messages = [...messages, { ...reply, role: "assistant" }];
   } catch (problem) {
-    [messages, error, draft] = [before, problem.message, [text, draft].filter(Boolean).join("\n")];
+    [messages, draft] = [before, [text, draft].filter(Boolean).join("\n")];
+    const refused = problem.status >= 400 && problem.status < 500 && problem.status !== 409;
+    unanswered = refused ? null : text;
+    error = refused ? `Not sent. ${problem.message}` : `${NO_REPLY} ${problem.message}`;
   }
   sending = false;
   edits += 1;
+  if (unanswered) history.refreshNow();
   redraw();
 }
 
 function startOver() {
   if (sending) return;
-  [conversation, messages, error] = [newConversation(), [], null];
+  [conversation, messages, error, unanswered] = [newConversation(), [], null, null];
   edits += 1;
   focusSoon("#message");
 }
@@ -87,6 +103,7 @@ export function bubble({ role, text, speaker }, ...rest) {
 
 function transcript() {
   if (!messages.length && !history.loaded) return placeholder(history, "the conversation");
+  if (!messages.length && !may("start")) return empty("chat", "Chat is off", h("p", "This token may not start jobs."));
   if (!messages.length) {
     const offered = SUGGESTIONS.filter(({ kind }) => !kind || kindNamed(kind));
     const hint = h("p", "Start, check or cancel jobs in English, Korean or Japanese.");
@@ -137,15 +154,16 @@ export function chatView() {
       transcript(),
       sending && h("div.typing", { "aria-hidden": true }, h("i"), h("i"), h("i")),
     ),
-    formError(error && `Not sent. ${error}`),
-    h(
-      "div.composer",
-      h("textarea", { ...box, onkeydown, oninput: ({ target }) => (draft = target.value) }),
-      button(icon("send"), () => send(draft), {
-        class: "primary square",
-        "aria-label": "Send",
-        "aria-disabled": sending || !draft.trim(),
-      }),
-    ),
+    formError(error),
+    may("start") &&
+      h(
+        "div.composer",
+        h("textarea", { ...box, onkeydown, oninput: ({ target }) => (draft = target.value) }),
+        button(icon("send"), () => send(draft), {
+          class: "primary square",
+          "aria-label": "Send",
+          "aria-disabled": sending || !draft.trim(),
+        }),
+      ),
   );
 }

@@ -1,5 +1,7 @@
 // Views return descriptions made with `h`, and the page is patched to match. Elements that stay are never rebuilt,
 // so they keep their focus, selection and scroll. A string can only ever become a text node or an attribute's value.
+import { noticeMoves } from "./settling.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 const drawn = new WeakMap();
 
@@ -85,6 +87,7 @@ function draw() {
   for (const box of followers()) if (!reading.includes(box)) box.scrollTop = box.scrollHeight;
   if (!focused?.isConnected) regions.findLast((region) => region.isConnected)?.focus({ preventScroll: true });
   for (const then of afterwards.splice(0)) then();
+  noticeMoves();
 }
 
 /** Draw once in the next frame, however often this is called, and call `then` after that. */

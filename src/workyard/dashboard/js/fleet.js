@@ -3,7 +3,7 @@ import { catalog, fleet, inventory } from "./catalog.js";
 import { h } from "./dom.js";
 import { between, count, plural, span, words } from "./format.js";
 import { jobLink } from "./mentions.js";
-import { disclosure, empty, placeholder } from "./widgets.js";
+import { disclosure, empty, part, placeholder } from "./widgets.js";
 
 const NAMED = 3;
 const MOST_CELLS = 16;
@@ -31,7 +31,7 @@ function line(entries, total, label, key) {
       { key: entry.job_id, title: [entry.tool, entry.slot].filter(Boolean).join(" on ") },
       h("span.place", label(entry, index)),
       jobLink(entry.job_id),
-      h("small", entry.slot && `${entry.slot} · `, span(between(entry.since))),
+      h("small", entry.slot && `${entry.host ? `${entry.host}/` : ""}${entry.slots.join(",")} · `, span(between(entry.since))),
     );
   const rest = () => [
     h(
@@ -52,17 +52,35 @@ function traits(tool) {
   return [tool.confirm && "may need approval", tool.rate && `at most ${tool.rate}`].filter(Boolean).join(", ");
 }
 
+/** A lock's holders, and then its wait queue. */
+export const lineOf = ({ holders, waiters, waiting }, key) => [
+  line(holders, holders.length, ({ state }) => HOLDING.get(state) ?? words(state), `${key}:holders`),
+  line(waiters, waiting, (_, index) => `In line ${index + 1}`, `${key}:line`),
+];
+
+export function heldKeys() {
+  const item = ({ key, holder, waiting }) =>
+    h(
+      "li",
+      { key: `${key} ${holder.job_id}` },
+      h("span.tag.clip", { title: `${holder.tool}: ${key}` }, key),
+      jobLink(holder.job_id),
+      h("small", waiting > 0 && `${count(waiting)} in line · `, span(between(holder.since))),
+    );
+  const more = catalog.keys_held - catalog.keys.length;
+  return [h("ul.line", catalog.keys.map(item)), more > 0 && h("small", `and ${count(more)} more`)];
+}
+
 function lock(use, type, about) {
-  const { name, capacity, holders, waiters, waiting } = use;
-  const usage = capacity ? `${holders.length} of ${capacity} in use` : "No limit";
+  const { name, capacity, in_use } = use;
+  const usage = capacity === null ? "No limit" : `${in_use} of ${capacity} in use`;
   return h(
     "li.resource",
     { key: `${type}:${name}`, "aria-label": name },
     h("header", h("strong.clip", { title: use.description }, name), h("small", usage)),
     about && h("small", about),
-    capacity && meter(holders.length, capacity),
-    line(holders, holders.length, ({ state }) => HOLDING.get(state) ?? words(state), `${type}:${name}:holders`),
-    line(waiters, waiting, (_, index) => `In line ${index + 1}`, `${type}:${name}:line`),
+    capacity > 0 && meter(in_use, capacity),
+    lineOf(use, `${type}:${name}`),
   );
 }
 
@@ -77,7 +95,7 @@ function tools() {
   }
   const members = (group) => catalog.tools.filter((tool) => tool.group === group.name).map((tool) => tool.name);
   const alone = catalog.tools.filter((tool) => !tool.group);
-  const scarce = alone.filter((tool) => tool.capacity || tool.rate || tool.waiting);
+  const scarce = alone.filter((tool) => tool.capacity !== null || tool.rate || tool.waiting);
   const free = alone.filter((tool) => !scarce.includes(tool));
   const tag = (tool) =>
     h("li.tag", { title: [tool.description, words(traits(tool))].filter(Boolean).join("\n") }, tool.name);
@@ -87,6 +105,7 @@ function tools() {
       lock(group, "group", members(group).length > 0 && `Shared by ${members(group).join(", ")}`),
     ),
     scarce.map((tool) => lock(tool, "tool", words(traits(tool)))),
+    catalog.keys.length > 0 && h("li.resource", { "aria-label": "Keys" }, h("small", "Keys that are held"), heldKeys()),
     free.length > 0 && h("li.resource", h("small", "With no limit"), h("ul.tags", free.map(tag))),
   );
 }
@@ -122,15 +141,12 @@ function queue({ name, depth, workers }) {
   );
 }
 
-const part = (title, body) =>
-  h("section", { "aria-label": title }, h("header.heading", h("h2", title)), h("div.card", body));
-
 export function fleetView() {
   return h(
     "section.fleet",
-    { "aria-label": "Fleet", tabindex: -1 },
-    part("Tools", tools()),
-    part("Workers", workers()),
-    catalog.queues.length > 0 && part("Queues", h("table.queues", h("tbody", catalog.queues.map(queue)))),
+    { "aria-label": "Fleet", tabindex: 0 },
+    part("Tools", null, tools()),
+    part("Workers", null, workers()),
+    catalog.queues.length > 0 && part("Queues", null, h("table.queues", h("tbody", catalog.queues.map(queue)))),
   );
 }

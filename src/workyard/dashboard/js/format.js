@@ -60,6 +60,29 @@ export function size(bytes) {
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
+/** A time that is still to come, with the date only if it is not today. */
+export function until(time) {
+  const today = new Date(time).toDateString() === new Date().toDateString();
+  return `${today ? clock(time) : moment(time)}, in ${span(between(Date.now(), time))}`;
+}
+
+const WAITS = new Map([
+  ["delay", "Starts at"],
+  ["sleep", "Sleeps until"],
+  ["timer", "Waits until"],
+  ["backoff", "Tries again at"],
+  ["rate", "Waits for a rate limit until"],
+]);
+
+/** What a parked job waits for, unless a question or `holdOf` says it. */
+export function waitOf({ waiting }) {
+  const { reason, signal, place, until: end } = waiting ?? {};
+  if (reason === "signal") return `Waits for the signal “${signal}”${end ? ` until ${until(end)}` : ""}`;
+  if (reason === "children") return "Waits for its child jobs";
+  if (place) return `Number ${count(place)} in line`;
+  return end && WAITS.has(reason) && `${WAITS.get(reason)} ${until(end)}`;
+}
+
 const HOLDS = new Map([
   ["turn", ["Waiting for its turn", "Keys take turns at the workers."]],
   ["concurrency", ["At its concurrency limit", "It starts when earlier jobs have ended."]],

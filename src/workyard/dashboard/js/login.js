@@ -46,7 +46,14 @@ export function loginView() {
       { onsubmit: signIn },
       h("img", { src: "static/logo.svg", alt: "", width: 44, height: 44 }),
       h("h1", "Sign in to Workyard"),
-      h("p", "Use one of the tokens in this server's ", h("code", "WORKYARD_API_TOKENS"), "."),
+      h(
+        "p",
+        "Use a token from ",
+        h("code", "workyard token create"),
+        ", or one in ",
+        h("code", "WORKYARD_API_TOKENS"),
+        ".",
+      ),
       h(
         "div.field",
         h("label", { for: "token" }, "Token"),

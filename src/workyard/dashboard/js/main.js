@@ -1,6 +1,7 @@
 // The page's frame: the top bar, the screen that the address names, and the links between screens.
 import { access } from "./api.js";
 import { boardView, followFilters, needingYou } from "./board.js";
+import { bulkView } from "./bulk.js";
 import { chatView } from "./chat.js";
 import { h, mount, redraw } from "./dom.js";
 import { fleetView } from "./fleet.js";
@@ -11,6 +12,7 @@ import { loginView, signOutButton } from "./login.js";
 import { noticesView } from "./notices.js";
 import { closePanel, followRoute, panelView } from "./panel.js";
 import { recall, remember } from "./preferences.js";
+import { may, me, seesFleet } from "./role.js";
 import { route, viewHref, watchRoute } from "./route.js";
 import { SCREENS } from "./screens.js";
 import { openStart, startView } from "./start.js";
@@ -31,12 +33,13 @@ function topBar(state) {
     "header.top",
     button("Skip to the content", () => document.querySelector("#board").focus(), { class: "skip" }),
     h("h1", h("a", { href: "#/" }, h("img", { src: "static/logo.svg", alt: "", width: 26, height: 26 }), "Workyard")),
-    SCREENS.some((screen) => screen.view) && screenLinks(),
+    screenLinks(),
     h("span.connection", { "data-tone": { live: "good", offline: "bad" }[state] ?? "neutral" }, words(state)),
     h("span.spacer"),
+    me.name && h("small.who", `${me.name}, ${me.role}`),
     themeButton(),
     signOutButton(),
-    button([icon("plus"), "New job"], openStart, { class: "primary" }),
+    may("start") && button([icon("plus"), "New job"], openStart, { class: "primary" }),
   );
 }
 
@@ -52,7 +55,8 @@ function offlineBar() {
   );
 }
 
-const shown = () => SCREENS.find((screen) => screen.name === route.view);
+const offered = () => SCREENS.filter((screen) => !screen.ofFleet || seesFleet());
+const shown = () => offered().find((screen) => screen.name === route.view) ?? SCREENS[0];
 
 function screenLink({ name, label, icon: picture }, current) {
   return h(
@@ -66,20 +70,20 @@ function screenLink({ name, label, icon: picture }, current) {
 
 /** On a wide page, where Jobs has the chat and the fleet beside it. */
 function screenLinks() {
-  const wide = SCREENS.filter((screen) => screen.view || screen.name === "jobs");
+  const wide = offered().filter((screen) => screen.view || screen.name === "jobs");
   const current = shown().view ? route.view : "jobs";
   const links = wide.map((screen) => screenLink(screen, screen.name === current));
   return h("nav.screen-links", { "aria-label": "Views" }, links);
 }
 
 function tabBar() {
-  const links = SCREENS.map((screen) => screenLink(screen, !route.job && route.view === screen.name));
+  const links = offered().map((screen) => screenLink(screen, !route.job && route.view === screen.name));
   return h("nav.tab-bar", { "aria-label": "Views" }, links);
 }
 
 function columns() {
   const { name, label, view } = shown();
-  if (!view) return h("main.columns", chatView(), boardView(), !route.job && fleetView(), panelView());
+  if (!view) return h("main.columns", chatView(), boardView(), !route.job && seesFleet() && fleetView(), panelView());
   const screen = h("section.screen", { key: name, id: "board", "aria-label": label, tabindex: -1 }, view());
   return h("main.columns.filled", screen, panelView());
 }
@@ -89,12 +93,13 @@ function page() {
   const state = outage() ? "offline" : connection.state;
   return h(
     "div.shell",
-    { "data-view": route.view, class: route.job && "with-job" },
+    { "data-view": shown().name, class: route.job ? "with-job" : me.label && "no-fleet" },
     topBar(state),
     state === "offline" && offlineBar(),
     columns(),
     tabBar(),
     startView(),
+    bulkView(),
     noticesView(),
   );
 }

@@ -2,22 +2,38 @@
 import { LOG_LINES, conversationView, errorsView, logView, planView } from "./activity.js";
 import { get, jobPath, post } from "./api.js";
 import { jobRow, unservedNotice } from "./board.js";
-import { unservedQueues } from "./catalog.js";
+import { kindNamed, unservedQueues } from "./catalog.js";
 import { readConversation } from "./chat.js";
 import { focusSoon, h, redraw } from "./dom.js";
-import { between, canRetry, count, duration, holdOf, moment, plural, shortId, statusOf, titleOf, words } from "./format.js";
+import { between, canRetry, count, duration, moment, plural, shortId, statusOf, titleOf, words } from "./format.js";
 import { icon } from "./icons.js";
 import { Source, movesJob, refreshAll } from "./live.js";
 import { jobLink } from "./mentions.js";
 import { announce, complain, toast } from "./notices.js";
 import { questionView } from "./question.js";
 import { resultView } from "./result.js";
+import { may } from "./role.js";
 import { go, jobHref, listHref, route, viewHref } from "./route.js";
+import { TABS } from "./selection.js";
+import { runAgain } from "./start.js";
 import { Story } from "./story.js";
 import { timelineView } from "./timeline.js";
-import { button, callout, empty, iconButton, placeholder, section, statusBadge, timeAgo } from "./widgets.js";
+import { compensationsView, editsView, pathView, progressView, waitView } from "./waits.js";
+import { action, button, callout, empty, iconButton, placeholder, section, statusBadge, timeAgo } from "./widgets.js";
 
 const CHILDREN = 10;
+
+/** The newest, after those that failed. */
+async function readChildren(parent_id) {
+  const counts = await get("counts", { parent_id });
+  const read = async (status) => (await get("jobs", { parent_id, status, limit: CHILDREN })).items;
+  const [failed, newest] = await Promise.all([
+    counts.failed ? read("failed") : [],
+    Object.values(counts).some(Boolean) ? read() : [],
+  ]);
+  const others = newest.filter((job) => !failed.some(({ id }) => id === job.id));
+  return { counts, items: [...failed, ...others].slice(0, CHILDREN) };
+}
 
 class Panel {
   job = null;
@@ -26,7 +42,10 @@ class Panel {
   checkpoints = [];
   errors = [];
   chat = [];
-  children = { items: [] };
+  children = { items: [], counts: {} };
+  compensations = [];
+  /** What is typed for each signal. */
+  signals = Object.create(null);
   logLines = LOG_LINES;
   busy = false;
   #recordsStale = true;
@@ -34,9 +53,10 @@ class Panel {
   constructor(id) {
     this.id = id;
     const shownChild = (event) => this.children.items.some((child) => child.id === event.job_id) && movesJob(event);
+    const movesLine = (event) => this.job?.status === "waiting_lock" && movesJob(event);
     this.source = new Source(
       () => this.#load(),
-      (event) => event.job_id === id || event.data?.parent_id === id || shownChild(event),
+      (event) => event.job_id === id || event.data?.parent_id === id || shownChild(event) || movesLine(event),
     );
     this.source.refresh();
   }
@@ -48,7 +68,7 @@ class Panel {
     for (let more = true; more;) {
       const page = await get(jobPath(this.id, "events"), { after: this.story.lastId });
       for (const event of page.items) this.story.add(event);
-      this.#recordsStale ||= page.items.some((event) => /^(job|phase)\./.test(event.type));
+      this.#recordsStale ||= page.items.some((event) => /^(job\.|phase\.|tool\.finished)/.test(event.type));
       more = page.items.length > 0 && page.next_cursor;
     }
     if (!job.finished_at) this.result = null;
@@ -61,10 +81,11 @@ class Panel {
     this.job = job;
     redraw();
     if (this.#recordsStale) {
-      const [checkpoints, errors] = await Promise.all([read("checkpoints"), read("errors")]);
-      [this.checkpoints, this.errors, this.#recordsStale] = [checkpoints.items, errors.items, false];
+      const pages = await Promise.all([read("checkpoints"), read("errors"), read("compensations")]);
+      [this.checkpoints, this.errors, this.compensations] = pages.map((page) => page.items);
+      this.#recordsStale = false;
     }
-    this.children = await get("jobs", { parent_id: this.id, limit: CHILDREN });
+    this.children = await readChildren(this.id);
     // Anyone may set this label, so it need not name a conversation that can be read.
     if (job.labels.conversation) this.chat = await readConversation(job.labels.conversation).catch(() => this.chat);
   }
@@ -111,7 +132,8 @@ async function copyLink() {
 }
 
 function header({ job, id, busy }) {
-  const action = (key, label, onclick, props) => button(label, onclick, { key, "aria-disabled": busy, ...props });
+  const control = (key, label, onclick, props) =>
+    may("steer") && action(label, onclick, { key, "aria-disabled": busy, ...props });
   return h(
     "header.panel-bar",
     job && statusBadge(job),
@@ -120,22 +142,29 @@ function header({ job, id, busy }) {
     job &&
       !job.finished_at &&
       !job.question?.choices.includes("cancel") &&
-      action("cancel", "Cancel job", () => panel.act("cancel"), {
+      control("cancel", "Cancel job", () => panel.act("cancel"), {
         class: "danger",
         "aria-disabled": busy || job.cancel_requested,
       }),
-    job && canRetry(job) && action("retry", [icon("retry"), "Retry"], () => panel.retry()),
+    job && canRetry(job) && control("retry", [icon("retry"), "Retry"], () => panel.retry()),
     iconButton("link", "Copy link", copyLink),
     iconButton("close", "Close job", closePanel),
   );
 }
 
-function childrenView({ children, story }) {
-  const progress = story.children && h("small", `${count(story.children.done)} of ${count(story.children.total)} done`);
-  const more = children.next_cursor && h("a", { href: listHref({ parent: panel.id }) }, "List all child jobs");
-  return (
-    children.items.length > 0 && section("Child jobs", progress, h("ul.rows.card", children.items.map(jobRow)), more)
-  );
+function childrenView({ id, children: { items, counts } }) {
+  const tally = ["failed", "canceled", "running", "waiting", "queued", "done"].map((name) => {
+    const total = TABS.find((tab) => tab.name === name).statuses.reduce((sum, status) => sum + counts[status], 0);
+    const link = { href: listHref({ parent: id, status: name }), "data-tone": name === "failed" ? "bad" : "neutral" };
+    return total > 0 && [h("a.badge", link, `${count(total)} ${name}`), " "];
+  });
+  const more = items.length === CHILDREN && h("a", { href: listHref({ parent: id }) }, "List all child jobs");
+  return items.length > 0 && section("Child jobs", h("span.tally", tally), h("ul.rows.card", items.map(jobRow)), more);
+}
+
+function runAgainButton({ job, checkpoints: [first] }) {
+  const possible = may("start") && job.finished_at && first?.step === 0 && kindNamed(job.kind);
+  return possible && button("Run again with changes", () => runAgain(job, first.state), { class: "quiet" });
 }
 
 function details(job) {
@@ -156,6 +185,13 @@ function details(job) {
       usage?.model_calls &&
         `${plural(usage.model_calls, "call")}, ${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`,
     ],
+    [
+      "Trace",
+      job.trace_id &&
+        (job.trace_url
+          ? h("a", { href: job.trace_url, target: "_blank", rel: "noopener" }, job.trace_id)
+          : h("code", job.trace_id)),
+    ],
     ["Labels", labels.length && labels],
   ];
   return section(
@@ -170,11 +206,15 @@ function details(job) {
 
 // What follows a job's title and question, in order. Each is given the panel, and may return nothing.
 const SECTIONS = [
+  progressView,
+  editsView,
   ({ job, result, story }) => resultView(job, job.finished_at && result, story),
   planView,
   conversationView,
   childrenView,
+  compensationsView,
   logView,
+  pathView,
   timelineView,
   errorsView,
   ({ job }) => details(job),
@@ -194,16 +234,16 @@ function body() {
   const took =
     job.started_at && job.finished_at && h("span", `took ${duration(between(job.started_at, job.finished_at))}`);
   const starved = !job.finished_at && unservedQueues().find((queue) => queue.name === job.queue);
-  const hold = holdOf(job);
   const tone = job.status === "failed" ? "bad" : job.status === "canceled" ? "neutral" : "attention";
   return [
     h(
       "div.panel-title",
       h("h2", { dir: "auto" }, titleOf(job)),
       h("p.facts", h("span", job.kind, " "), h("span", timeAgo(job.created_at), " "), took),
+      runAgainButton(panel),
     ),
     starved && unservedNotice(starved),
-    hold && callout("neutral", hold[0], h("p", hold[1])),
+    waitView(panel),
     job.question && h("div.card.asking", { "data-tone": statusOf(job).tone }, questionView(job)),
     job.error && callout(tone, job.status === "canceled" ? "Canceled" : job.error.code, h("p", job.error.message)),
     SECTIONS.map((view) => view(panel)),

@@ -1,31 +1,68 @@
 // The form that starts a job of any kind, made from the kind's input schema.
-import { post, randomId } from "./api.js";
+import { Attempt } from "./api.js";
 import { catalog, kindNamed, kinds, toolNamed } from "./catalog.js";
 import { h, redraw } from "./dom.js";
-import { fieldsOf, fieldsView, filePicker, readFields } from "./fields.js";
+import { fieldsView, filePicker } from "./fields.js";
 import { refreshAll } from "./live.js";
 import { go, jobHref } from "./route.js";
+import { fieldsOf, readFields } from "./schema.js";
 import { button, disclosure, empty, formError, iconButton, placeholder } from "./widgets.js";
 
-const OPTIONS = fieldsOf({
+const OPTIONS = {
   properties: {
     priority: { enum: ["high", "normal", "low"], default: "normal" },
     delay: { type: "number", minimum: 0, description: "Seconds to wait before it starts." },
     labels: { type: "array", items: { type: "string" }, description: "As name:value." },
   },
-});
+};
+const SAVED = "workyard.form";
 
 // Kept by kind and by tool until the job starts, so that looking at another one, or closing the form, loses nothing.
 const drafts = new Map();
-const draftOf = (name) => drafts.get(name) ?? drafts.set(name, new Map()).get(name);
-const state = { open: false, kind: null, tool: null, busy: false, error: null, attempt: null };
+const kept = () => state.again?.drafts ?? drafts;
+const draftOf = (name) => kept().get(name) ?? kept().set(name, new Map()).get(name);
+// `again` is the job that is being run again: its input and options, and drafts of its own.
+const state = { open: false, kind: null, tool: null, again: null, busy: false, error: null };
+const attempt = new Attempt();
+
+// A reload or a slip of the Back button loses nothing either, as far as the tab has room for it.
+addEventListener("pagehide", () => {
+  const typed = [...drafts].map(([name, draft]) => [name, [...draft]]);
+  try {
+    sessionStorage.setItem(SAVED, JSON.stringify({ kind: state.kind, tool: state.tool, typed }));
+  } catch {} // full or blocked
+});
+try {
+  const { typed = [], ...chosen } = JSON.parse(sessionStorage.getItem(SAVED)) ?? {};
+  sessionStorage.removeItem(SAVED);
+  Object.assign(state, chosen);
+  for (const [name, entries] of typed) drafts.set(name, new Map(entries));
+} catch {} // blocked
 
 const dialog = () => document.querySelector("#start");
-const chosenKind = () => kindNamed(state.kind) ?? kindNamed("diagram") ?? catalog.kinds[0];
-const chosenTool = () => toolNamed(state.tool) ?? catalog.tools[0];
+const chosenKind = () => kindNamed(state.again?.kind ?? state.kind) ?? kindNamed("diagram") ?? catalog.kinds[0];
+const chosenTool = () =>
+  state.again ? toolNamed(state.again.input.tool) : (toolNamed(state.tool) ?? catalog.tools[0]);
+const optionFields = () => fieldsOf(OPTIONS, state.again?.options);
 
 export function openStart() {
-  state.open = true;
+  state.again = null;
+  show();
+}
+
+/** `state` is the job's first checkpoint, which may have more than its input. */
+export function runAgain(job, first) {
+  const { properties, additionalProperties } = kindNamed(job.kind).input_schema;
+  const given = Object.entries(first).filter(([name]) => !properties || additionalProperties || name in properties);
+  const own = Object.entries(job.labels).filter(([name]) => !["conversation", "schedule"].includes(name));
+  const options = { priority: job.priority, labels: own.map((label) => label.join(":")) };
+  if (state.again?.id !== job.id)
+    state.again = { id: job.id, kind: job.kind, input: Object.fromEntries(given), options, drafts: new Map() };
+  show();
+}
+
+function show() {
+  Object.assign(state, { open: true, error: null });
   redraw(() => {
     dialog().showModal();
     dialog().querySelector("textarea, input.input")?.focus();
@@ -47,13 +84,13 @@ function formOf(kind) {
     return {
       tool,
       name: `tool:${tool.name}`,
-      fields: fieldsOf(tool.params),
+      fields: fieldsOf(tool.params, state.again?.input.args),
       input: (args) => ({ tool: tool.name, args }),
     };
-  const fields = fieldsOf(kind.input_schema);
+  const fields = fieldsOf(kind.input_schema, state.again?.input);
   const main = fields.find((field) => field.name === kind.text_field && field.widget === "text");
   if (main) {
-    const load = async ([file]) => file && draftOf(kind.name).set(main.name, await readText(file));
+    const load = async ([file]) => file && draftOf(kind.name).set(main.key, await readText(file));
     Object.assign(main, {
       rows: 5,
       action: h("span.load", "Load a file", filePicker(load, { "aria-label": "Load a file" })),
@@ -63,7 +100,7 @@ function formOf(kind) {
 }
 
 function readOptions() {
-  const { labels = [], ...options } = readFields(OPTIONS, draftOf(":options"));
+  const { labels = [], ...options } = readFields(optionFields(), draftOf(":options"));
   const pairs = labels.map((label) =>
     label
       .match(/^([^:]+):(.*)$/)
@@ -85,18 +122,14 @@ async function submit(event) {
       input: form.input(readFields(form.fields, draftOf(form.name))),
       ...readOptions(),
     };
-    // The same order sent again, after a reply that was lost, must not start a second job.
-    const text = JSON.stringify(order);
-    if (state.attempt?.text !== text) state.attempt = { text, key: randomId() };
-    const job = await post("jobs", order, { "Idempotency-Key": state.attempt.key });
-    state.attempt = null;
-    drafts.delete(form.name);
-    drafts.delete(":options");
+    const job = await attempt.post("jobs", order);
+    kept().delete(form.name);
+    kept().delete(":options");
     dialog().close();
     go(jobHref(job.id));
     refreshAll();
   } catch (error) {
-    state.error = error.message;
+    state.error = error;
   }
   state.busy = false;
   redraw();
@@ -109,7 +142,7 @@ function chooser(what, label, options, chosen) {
     h("label", { for: `choose-${what}` }, label),
     h(
       "select.input",
-      { id: `choose-${what}`, value: chosen.name, oninput },
+      { id: `choose-${what}`, value: chosen.name, oninput, disabled: Boolean(state.again) },
       options.map(({ name }) => h("option", { key: name, value: name }, name)),
     ),
     h("small.hint", chosen.description?.split("\n\n")[0]),
@@ -128,14 +161,14 @@ function formView() {
       "div.dialog-body",
       chooser("kind", "Kind", catalog.kinds, kind),
       form.tool && chooser("tool", "Tool", catalog.tools, form.tool),
-      fieldsView(form.fields, draftOf(form.name), `start-${form.name}`),
+      fieldsView(form.fields, draftOf(form.name), `start-${form.name}`, state.error),
       disclosure("start:options", "Priority, delay and labels", () =>
-        h("div.stack", fieldsView(OPTIONS, draftOf(":options"), "option")),
+        h("div.stack", fieldsView(optionFields(), draftOf(":options"), "option", state.error)),
       ),
     ),
     h(
       "footer",
-      formError(state.error),
+      formError(state.error?.message),
       button("Close", () => dialog().close()),
       h(
         "button.button.primary",
@@ -150,7 +183,7 @@ export function startView() {
   const onclose = () => (state.open = dialog().open);
   const title = h(
     "header",
-    h("h2", { id: "start-title" }, "New job"),
+    h("h2", { id: "start-title" }, state.again ? "Run again with changes" : "New job"),
     iconButton("close", "Close form", () => dialog().close()),
   );
   return h(

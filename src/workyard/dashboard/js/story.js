@@ -29,6 +29,12 @@ const ANSWERS = {
 };
 const ENDINGS = { expired: "Nobody answered in time", resolved: "Its turn came" };
 
+/** How a question ended, from its `question.closed` event. */
+export const describeClosing = ({ outcome, choice, by, args }) =>
+  choice
+    ? `${ANSWERS[choice] ?? words(choice)}${by ? ` by ${by}` : ""}${args ? ", with edits" : ""}`
+    : ENDINGS[outcome];
+
 const MOST_LINES = 20_000;
 
 const pairs = (fields) =>
@@ -43,8 +49,9 @@ export class Story {
   turns = [];
   plan = null;
   progress = null;
-  children = null;
   artifacts = new Map();
+  /** Approvals that changed a call's arguments: `{by, args}`, and `tool` once the call has started with them. */
+  edited = [];
   /** Whether the oldest events are no longer kept. */
   trimmed = false;
   /** How many lines have left the start of `log`, so that a page left open does not grow for ever. */
@@ -126,15 +133,19 @@ const READERS = {
     if (type === "input") story.turns.push({ role: "assistant", speaker: "Job", text: prompt, at: event.at });
     story.note(event, { input: "Asked a question", confirm: `Asked to run ${tool}` }[type] ?? prompt);
   },
-  "question.closed"(story, { outcome, choice, text, by, args }, event) {
+  "question.closed"(story, { choice, text, by, args }, event) {
+    if (choice === "approve")
+      story.edited = [...story.edited.filter(({ tool }) => tool), ...(args ? [{ by, args }] : [])];
+    if (text && choice === "reject") return story.note(event, `Rejected${by ? ` by ${by}` : ""}: ${text}`);
     if (text) story.turns.push({ role: "user", speaker: by && by !== "dashboard" ? by : "Reply", text, at: event.at });
-    const answer = choice && `${ANSWERS[choice] ?? words(choice)}${by ? ` by ${by}` : ""}${args ? ", with edits" : ""}`;
-    if (answer || ENDINGS[outcome]) story.note(event, answer || ENDINGS[outcome]);
+    const ending = describeClosing(event.data);
+    if (ending) story.note(event, ending);
   },
   log: (story, { message, phase, ...fields }, event) => story.write(event, phase, message, { fields: pairs(fields) }),
   "tool.log": (story, { message, tool, call, ...fields }, event) =>
     story.write(event, tool, message, { fields: pairs(fields) }),
   "tool.started"(story, { tool, args, slot }, event) {
+    if (story.edited.length) story.edited.at(-1).tool ??= tool;
     story.write(event, tool, slot ? `Started on ${slot}` : "Started", {
       tone: "active",
       fields: typeof args === "string" ? args : pairs(args ?? {}),
@@ -167,6 +178,6 @@ const READERS = {
     };
   },
   "planner.progress": (story, data) => (story.progress = data),
-  "children.progress": (story, data) => (story.children = data),
+  "children.progress": () => {},
   "artifact.saved": (story, artifact) => story.artifacts.set(artifact.name, artifact),
 };

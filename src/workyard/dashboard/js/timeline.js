@@ -1,9 +1,11 @@
 // A job's phases in order, with their retries and checkpoints, and the phases still to come.
 import { kindNamed } from "./catalog.js";
+import { changesView } from "./changes.js";
 import { h } from "./dom.js";
 import { between, canRetry, clock, duration, moment, plural, span, statusOf, words } from "./format.js";
 import { icon } from "./icons.js";
-import { button, disclosure, section, valueBlock } from "./widgets.js";
+import { may } from "./role.js";
+import { action, disclosure, section, valueBlock } from "./widgets.js";
 
 const RECENT = 10;
 const RECENT_NOTES = 12;
@@ -18,10 +20,13 @@ function stop(key, { label, tone, icon: name }, ...body) {
   return h("li", { key }, mark, h("div", body));
 }
 
-function checkpointView(job, checkpoint, retry) {
+function checkpointView(job, checkpoint, before, retry) {
   const again =
-    canRetry(job) && checkpoint.next_phase && button([icon("retry"), "Retry from here"], () => retry(checkpoint.step));
-  const body = () => [valueBlock(checkpoint.state), again];
+    may("steer") &&
+    canRetry(job) &&
+    checkpoint.next_phase &&
+    action([icon("retry"), "Retry from here"], () => retry(checkpoint.step));
+  const body = () => [before && changesView(before, checkpoint), valueBlock(checkpoint.state), again];
   return disclosure(
     `${job.id}:checkpoint:${checkpoint.step}`,
     checkpoint.step ? `Checkpoint ${checkpoint.step}` : "Input",
@@ -55,7 +60,7 @@ function entryView(entry, { job, checkpoints, retry }) {
     entry.notes
       .slice(-RECENT_NOTES)
       .map((note) => h("p.note", { key: note.id, "data-tone": note.tone, title: moment(note.at) }, note.text)),
-    checkpoint && checkpointView(job, checkpoint, retry),
+    checkpoint && checkpointView(job, checkpoint, checkpoints[checkpoints.indexOf(checkpoint) - 1], retry),
   );
 }
 

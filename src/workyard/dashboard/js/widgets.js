@@ -21,6 +21,9 @@ export const timeAgo = (time) => h("time", { datetime: time, title: moment(time)
 
 export const button = (label, onclick, props = {}) => h("button.button", { type: "button", onclick, ...props }, label);
 
+/** A button that changes something in the fleet. See settling.js. */
+export const action = (label, onclick, props = {}) => button(label, onclick, { "data-acts": true, ...props });
+
 export const iconButton = (name, label, onclick, props = {}) =>
   button(icon(name), onclick, { class: "quiet square", "aria-label": label, title: label, ...props });
 
@@ -33,6 +36,18 @@ export const empty = (name, title, ...body) => h("div.empty", h("span.empty-icon
 
 export const section = (title, aside, ...body) =>
   h("section.section", { "aria-label": title, tabindex: -1 }, h("header", h("h3", title), aside), body);
+
+/** A part of a screen, with its heading above its card. */
+export const part = (title, aside, ...body) =>
+  h("section", { key: title, "aria-label": title }, h("header.heading", h("h2", title), aside), h("div.card", body));
+
+/** One of a few, as `[[value, label], ...]`. */
+export const switcher = (label, options, current, choose) =>
+  h(
+    "div.switcher",
+    { role: "group", "aria-label": label },
+    options.map(([value, text]) => button(text, () => choose(value), { "aria-pressed": value === current })),
+  );
 
 /** What stands in for a source's data until it has some. */
 export function placeholder(source, what) {

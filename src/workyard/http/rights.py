@@ -1,0 +1,59 @@
+"""The right that each route needs. A route that is not named here is for admins of the whole fleet."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import structlog
+from fastapi import Request
+
+from workyard.schemas.access import MEANINGS, OF_THE_FLEET, Action, Caller, Right
+from workyard.schemas.errors import Forbidden, RedisUnavailable
+
+ROUTES: dict[Right | None, str] = {
+    None: "check_alive check_ready show_dashboard log_in log_out",
+    "read": """get_me list_jobs find_job count_matching_jobs count_jobs get_job get_result list_checkpoints list_errors
+        list_compensations get_job_graph get_artifact job_events stream_events get_conversation list_kinds get_tools""",
+    "watch": "get_workers get_metrics get_limits list_schedules get_overview list_tool_uses list_group_uses",
+    "start": "start_job start_jobs send_message",
+    "steer": "cancel_job retry_job send_signal",
+    "answer": "answer_question stop_other",
+    "manage": "delete_job start_bulk_action",
+}
+NEEDS = {name: right for right, names in ROUTES.items() for name in names.split()}
+AUDITED = ("steer", "answer", "manage", "operate")
+KEPT_BODY = 500
+
+logger = structlog.get_logger("workyard")
+
+
+def check_right(caller: Caller, right: Right) -> None:
+    if right not in caller.rights:
+        why = f"its label {caller.label}" if caller.label and right in OF_THE_FLEET else f"its role {caller.role}"
+        raise Forbidden(f'The token "{caller.name}" may not {MEANINGS[right]}, because of {why}.')
+
+
+async def authorize(request: Request) -> AsyncIterator[None]:
+    """Around every route."""
+    name = request.scope["route"].name
+    if (right := NEEDS.get(name, "operate")) is None:
+        yield
+        return
+    yard = request.state.yard
+    check_right(yard.caller, right)
+    if yard.caller.label and "id" in request.path_params:
+        await asyncio.to_thread(yard.scoped.check_owns, request.path_params["id"])
+    yield
+    if right in AUDITED and request.method != "GET" and name != "send_signal":
+        body = await request.body() if right in ("manage", "operate") else b""
+        action = Action(
+            at=datetime.now(UTC),
+            by=yard.caller.name,
+            action=name,
+            path=request.scope["path"][:KEPT_BODY],
+            body=body[:KEPT_BODY].decode(errors="replace"),
+        )
+        logger.info("A change was made", **action.model_dump(exclude={"at"}))
+        with suppress(RedisUnavailable):  # the change has been made, and the log has it
+            await asyncio.to_thread(yard.tokens.record, action)
