@@ -4,7 +4,8 @@ Workers and their child processes are killed and frozen in the middle of steps, 
 Redis is killed and restarted, and releases with a new field are rolled out. Some jobs call from threads, and some
 tools run a subprocess. A ledger outside Redis shows what was lost, committed twice, done twice, swapped, or let into
 a full tool. When Workyard asks whether a charge went through, the benchmark looks it up and answers, as an operator
-would. The exit status is 1 if Workyard broke a guarantee.
+would. With --failovers, three servers run under three Sentinels, one replica is waited for, and the primary is killed
+or cut off. The exit status is 1 if Workyard broke a guarantee.
 """
 
 import json
@@ -25,7 +26,7 @@ SUBJECTS = {"workyard": Workyard, "celery": Celery}
 def endure(name, plan, options):
     began = time.monotonic()
     with Rig() as rig:
-        subject = SUBJECTS[name](rig, fsync=options.fsync)
+        subject = SUBJECTS[name](rig, fsync=options.fsync, **({"replicated": True} if options.failovers else {}))
         try:
             findings = Storm(rig, subject, plan, workers=options.workers, concurrency=options.concurrency).run()
         finally:
@@ -47,7 +48,9 @@ def figures(findings):
         "Freezes": counts["freeze"],
         "Runs that ended after a takeover": findings.late_wakers,
         "Messages dropped, duplicated": f"{counts['drop']}, {counts['duplicate']}",
-        "Redis killed": counts["outage"],
+        "Redis killed or cut off": counts["outage"],
+        "  promotion to running again, s: median": report.percentile(findings.resumptions, 50),
+        "  promotion to running again, s: most": max(findings.resumptions, default=None),
         "Rolling deploys": counts["deploy"],
         "  workers drained": counts["drain"],
         "  jobs that ran on two releases": findings.mixed_releases,
@@ -74,7 +77,12 @@ def figures(findings):
 def targets(ours):
     yield "Jobs", ours["Jobs, with their children"], ">=", 10_000
     yield "Kills that interrupted work", ours["  that interrupted work"], ">=", 100
-    for row in ("Jobs not completed", "Steps committed twice", "Side effects doubled", "Capacity exceeded"):
+    if resumed := ours["  promotion to running again, s: most"]:
+        yield "Kills", ours["  that interrupted work"], ">=", 1000
+        yield "Promotion to running again, s", resumed, "<=", 5
+    else:
+        yield "Steps committed twice", ours["Steps committed twice"], "==", 0
+    for row in ("Jobs not completed", "Side effects doubled", "Capacity exceeded"):
         yield row, ours[row], "==", 0
     for row in ("Subprocesses overlapping", "Results swapped", "Fields lost"):
         yield row, ours[row], "==", 0
@@ -89,6 +97,7 @@ def main():
     parser.add_argument("--freezes", type=int, default=10, help="of 7 s, or until the step is taken over")
     parser.add_argument("--mishaps", type=int, default=100, help="messages dropped or duplicated")
     parser.add_argument("--outages", type=int, default=3, help="times that Redis is killed, for 2 s")
+    parser.add_argument("--failovers", type=int, default=0, help="under Sentinel, in place of outages; half are kills")
     parser.add_argument("--deploys", type=int, default=3, help="each replaces the workers one at a time")
     parser.add_argument("--workers", type=report.positive, default=4, help="a killed one is replaced")
     parser.add_argument("--concurrency", type=report.positive, default=4, help="processes of each worker")
@@ -97,9 +106,11 @@ def main():
     parser.add_argument("--only", choices=list(SUBJECTS), help="one system")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="copy the ledger and the workers' logs there")
     options = parser.parse_args()
+    if options.failovers:
+        options.only, options.outages = "workyard", 0
     prepare_process()
     report.print_machine()
-    sizes = ("seed", "jobs", "rate", "kills", "freezes", "mishaps", "outages", "deploys")
+    sizes = ("seed", "jobs", "rate", "kills", "freezes", "mishaps", "outages", "deploys", "failovers")
     plan = make_plan(**{name: getattr(options, name) for name in sizes})
     findings = {name: endure(name, plan, options) for name in ([options.only] if options.only else SUBJECTS)}
     columns = [figures(found) for found in findings.values()]

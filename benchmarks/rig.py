@@ -67,9 +67,9 @@ class Rig(ExitStack):
 class Yard:
     """Workyard on a server of its own, with a manager. `settings` go to it and to every worker."""
 
-    def __init__(self, rig, app, *server_options, **settings):
+    def __init__(self, rig, app, *server_options, server=None, **settings):
         self.rig = rig
-        self.server = rig.server(*server_options)
+        self.server = server or rig.server(*server_options)
         values = {"redis_url": self.server.url, "app": app, **settings}
         self.env = {f"WORKYARD_{name.upper()}": str(value) for name, value in values.items()}
         self.store = Store(load_settings(**values))

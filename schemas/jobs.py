@@ -133,6 +133,10 @@ class Job(Record):
     key: str | None = None
     progress: Progress | None = None
     waiting: Waiting | None = None
+    trace_id: str | None = None
+    """Its OpenTelemetry trace, as 32 hex digits."""
+    trace_url: str | None = None
+    """WORKYARD_TRACE_URL for that trace, if it is sampled."""
 
     @property
     def final(self) -> bool:

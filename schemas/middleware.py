@@ -1,11 +1,23 @@
-"""Middleware: users' own code around each start, each step and each tool call."""
+"""Middleware: users' own code around each start, each step, each tool call and each model call."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from inspect import isgenerator
 from typing import Any
 
 from workyard.schemas.errors import DefinitionError
+
+
+@dataclass
+class ModelCall:
+    """One request to a model. The messages are LangChain's, and `reply` is set once the model has answered."""
+
+    job_id: str
+    headers: dict[str, str]
+    model: str
+    messages: Sequence[Any]
+    reply: Any = None
 
 
 class Middleware:
@@ -24,6 +36,10 @@ class Middleware:
 
     def around_call(self, ctx: Any, tool: str, args: dict[str, Any]) -> Iterator[None]:
         """Around each run of a tool's function, but not around a replay. `ctx` is its `ToolContext`."""
+        yield
+
+    def around_model(self, call: ModelCall) -> Iterator[None]:
+        """Around each request that a job makes to a model, but not around a replay."""
         yield
 
 

@@ -2,16 +2,15 @@
 
 import hashlib
 import os
-import re
 import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
-from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from workyard.schemas.errors import ConfigurationError
+from workyard.schemas.redis_url import checked_url
 
 MB = 1024 * 1024
 DAY = 24 * 60 * 60
@@ -42,6 +41,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="WORKYARD_", env_ignore_empty=True, frozen=True, allow_inf_nan=False)
 
     redis_url: str | None = Field(default=None, repr=False)
+    wait_for_replicas: int = Field(default=0, ge=0)
     namespace: str = Field(default="workyard", pattern=r"^[A-Za-z0-9_.-]{1,64}$")
     home: Path = Path(".workyard")
     app: str | None = None
@@ -71,6 +71,7 @@ class Settings(BaseSettings):
     max_attachment_bytes: PositiveInt = 10 * MB
     max_attachment_megapixels: PositiveFloat = 50
     max_artifact_bytes: PositiveInt = 25 * MB
+    artifact_url: str | None = Field(default=None, pattern=r"^(file:///|s3://|gs://)[^?#]*$")
     max_unfinished_jobs: PositiveInt = 500_000
     max_events: PositiveInt = 10_000
     max_checkpoints: int = Field(default=50, ge=2)
@@ -92,20 +93,23 @@ class Settings(BaseSettings):
     model_timeout: PositiveFloat = 300
     model_context_tokens: int = Field(default=16_000, ge=2000)
 
+    trace_url: str | None = None
+
     api_tokens: CommaSeparated = Field(default=[], repr=False)
     callback_secret: SecretStr | None = None
     callback_hosts: CommaSeparated = []
 
     @field_validator("redis_url")
     @classmethod
-    def _known_scheme(cls, url: str | None) -> str | None:
-        if url and not url.startswith(("redis://", "rediss://", "unix://")):
-            raise ValueError("it must begin with redis://, rediss:// or unix://")
-        if url and not url.startswith("unix://") and not _has_plain_address(url):
-            # None of it is shown, since what was taken for the host or the port may be part of a password.
-            raise ValueError("its host or port cannot be read. Percent-encode a password's #, / and ?, as in %23")
-        # Celery spells these values as Python's constants, and redis-py does not.
-        return url and re.sub(r"(?<=[?&]ssl_cert_reqs=)CERT_(\w+)", lambda found: found[1].lower(), url)
+    def _readable(cls, url: str | None) -> str | None:
+        return url and checked_url(url)
+
+    @field_validator("trace_url")
+    @classmethod
+    def _link_with_a_place_for_the_id(cls, url: str | None) -> str | None:
+        if url and not (url.startswith(("http://", "https://")) and "{trace_id}" in url):
+            raise ValueError("it must begin with http:// or https://, and contain {trace_id}")
+        return url
 
     @property
     def embedded_socket(self) -> Path:
@@ -116,17 +120,6 @@ class Settings(BaseSettings):
     @property
     def url(self) -> str:
         return self.redis_url or f"unix://{self.embedded_socket}"
-
-
-def _has_plain_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        _ = parts.port
-    except ValueError:
-        return False
-    # An @ may stand in an option's value, as in ?username=me@work.
-    options_are_whole = all("=" in option.partition("@")[0] for option in parts.query.split("&") if "@" in option)
-    return options_are_whole and "@" not in parts.path + parts.fragment
 
 
 S = TypeVar("S", bound=BaseSettings)

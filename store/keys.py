@@ -39,6 +39,7 @@ SHARED_KEYS = {
     "clock": "steps:clock",  # hash: the reconcilers' last tick, and the gaps between ticks
     "expiries": "expiries",  # sorted set: a final job's index entries -> when they go
     "webhooks": "webhooks",  # sorted set: delivery -> when it is due
+    "objects": "objects",  # sorted set: a file at WORKYARD_ARTIFACT_URL -> when to check that a job still has it
     "feed": "feed",  # stream: which job had each of the latest events
     "counters": "counters",  # hash: totals for metrics
     "history": "history",  # hash: "WIDTH:PLACE" -> a point of the overview's charts; "last" -> the totals then

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json, to_json
 
+from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.settings import Settings
-from workyard.store.connection import connect, is_from_a_replica, translating_errors
+from workyard.store.connection import address, connect, is_from_a_replica, is_full, translating_errors
 from workyard.store.keys import Keys
 from workyard.store.loader import assemble, digest_of
 
@@ -23,6 +24,9 @@ except ImportError:  # the slim client does without it
     pack_command = None
 
 JUST_NOW = 0.005
+PIECE = 64 * 1024
+"""A socket's timeout is for one whole `sendall`, so a large command goes in pieces."""
+REPLICA_PATIENCE = 1000
 
 
 class Store:
@@ -43,13 +47,22 @@ class Store:
                 self._leave_if_demoted(error)
                 raise
 
-    def run(self, script: str, /, **arguments: Any) -> Any:
-        """For the functions in `store.scripts`. Lua sees None and False as nil, and a list or a dict as JSON."""
+    def run(self, script: str, /, *, replicated: bool = False, new_work: bool = False, **arguments: Any) -> Any:
+        """For the functions in `store.scripts`. Lua sees None and False as nil, and a list or a dict as JSON.
+
+        With `replicated`, it waits for WORKYARD_WAIT_FOR_REPLICAS. Only `new_work` is refused by a full memory: the
+        rest is what lets jobs finish and be deleted.
+        """
         flat: list[Any] = []
         for name, value in arguments.items():
             if value is not None and value is not False:
                 flat += name, 1 if value is True else to_json(value) if type(value) in (list, dict, tuple) else value
-        head, *raw = self._evaluate(script, flat)
+        try:
+            head, *raw = self._evaluate(script, flat, replicated)
+        except RedisUnavailable as error:
+            if new_work or not is_full(error.__cause__):
+                raise
+            head, *raw = self._evaluate(script, [*flat, "past_limit", 1], replicated)
         reply = from_json(head)
         if raw:
             reply["raw"] = raw
@@ -60,15 +73,22 @@ class Store:
 
     def send(self, *commands: tuple[Any, ...]) -> Any:
         """Returns the last reply. Straight on a connection: the client's own layers would double a step's cost."""
-        connection, unread = None, len(commands)
+        return self._send(commands)[-1]
+
+    def _send(self, commands: tuple[tuple[Any, ...], ...]) -> list[Any]:
+        connection, unread, replies = None, len(commands), []
         try:
             connection = self._take_connection()
-            packed = [b"".join(map(pack_command, commands))] if pack_command else connection.pack_commands(commands)
+            packed: list[Any] = (
+                [b"".join(map(pack_command, commands))] if pack_command else connection.pack_commands(commands)
+            )
+            if len(packed) > 1 or len(packed[0]) > PIECE:
+                packed = [memoryview(part)[n : n + PIECE] for part in packed for n in range(0, len(part), PIECE)]
             connection.send_packed_command(packed, check_health=False)
             while unread:
                 unread -= 1
-                reply = connection.read_response()
-            return reply
+                replies.append(connection.read_response())
+            return replies
         except Exception as error:
             if self._leave_if_demoted(error) and connection:
                 connection.disconnect()
@@ -103,19 +123,32 @@ class Store:
                 pool.release(connection)
         return pool.get_connection()
 
-    def _evaluate(self, script: str, flat: list[Any], *, load: bool = False) -> Any:
+    def _evaluate(self, script: str, flat: list[Any], replicated: bool, *, load: bool = False) -> Any:
         if load or script not in self._digests:
             text = self.source(script)
             self._digests[script] = digest_of(text)
             if load:
                 self.send(("SCRIPT", "LOAD", text))
         try:
-            return self.send(("EVALSHA", self._digests[script], 0, *flat))
+            command = ("EVALSHA", self._digests[script], 0, *flat)
+            return self._replicate(command) if replicated and self.settings.wait_for_replicas else self.send(command)
         except Exception as error:
             from redis.exceptions import NoScriptError, ResponseError
 
             if isinstance(error, NoScriptError) and not load:
-                return self._evaluate(script, flat, load=True)
+                return self._evaluate(script, flat, replicated, load=True)
             if isinstance(error, ResponseError):
                 raise ResponseError(assemble(script, self.settings).locate(str(error))) from None
             raise
+
+    def _replicate(self, command: tuple[Any, ...]) -> Any:
+        # WAIT is only about this connection's writes, and a script that is sent again makes none. PUBLISH is one.
+        wanted, mark = self.settings.wait_for_replicas, ("PUBLISH", self.key("probe"), "")
+        reply, _, reached = self._send((command, mark, ("WAIT", wanted, REPLICA_PATIENCE)))
+        if reached < wanted:
+            raise RedisUnavailable(
+                f"Redis at {address(self.settings)} has the change, but {reached} of {wanted} replicas confirmed it, "
+                "so a failover could lose it. Send it again, with the same idempotency key.",
+                code="NOT_REPLICATED",
+            )
+        return reply

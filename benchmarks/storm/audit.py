@@ -43,6 +43,8 @@ class Findings:
     interrupting_kills: int
     late_wakers: int
     recoveries: list[Recovery]
+    resumptions: list[float]
+    """The seconds from each promotion of a replica to the next run that began."""
     dropped: set[str]
     exits: list[dict]
     escapes: list[dict]
@@ -53,6 +55,8 @@ class Findings:
         """Empty if every guarantee held."""
         names = ("lost", "double_commits", "double_effects", "missing_effects", "breaches", "overlaps", "swapped")
         names += ("dropped_fields", "exits", "escapes")
+        if self.resumptions:  # a commit is not waited for, so a failover may lose it
+            names = tuple(name for name in names if name != "double_commits")
         return {name: found for name in names if (found := getattr(self, name))}
 
 
@@ -85,6 +89,11 @@ def audit(orders, accounts, ledger):
         interrupting_kills=sum(map(bool, by_kill)),
         late_wakers=late_wakers(ledger),
         recoveries=[recovery for found in by_kill for recovery in found],
+        resumptions=[
+            min((run["at"] for run in entries["run"] if run["at"] > promotion["at"]), default=math.inf)
+            - promotion["at"]
+            for promotion in entries["promotion"]
+        ],
         dropped={entry["job"] for entry in entries["drop"]},
         exits=entries["exit"],
         escapes=entries["escape"],

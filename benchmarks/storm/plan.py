@@ -29,7 +29,7 @@ class Plan:
     outage: float
 
 
-def make_plan(*, seed, jobs, rate, kills, freezes, mishaps, outages, deploys=0, freeze=7.0, outage=2.0):
+def make_plan(*, seed, jobs, rate, kills, freezes, mishaps, outages, deploys=0, failovers=0, freeze=7.0, outage=2.0):
     """A third of the kills and half of the freezes take a whole worker. Half of the mishaps drop a message."""
     chance = random.Random(seed)
     flavors = chance.choices(list(FLAVORS), list(FLAVORS.values()), k=jobs)
@@ -46,6 +46,8 @@ def make_plan(*, seed, jobs, rate, kills, freezes, mishaps, outages, deploys=0, 
         "duplicate_message": mishaps - mishaps // 2,
         "kill_redis": outages,
         "deploy": deploys,
+        "kill_primary": failovers // 2,
+        "cut_off_primary": failovers - failovers // 2,
     }
     # One in each equal share of the jobs, so that the faults of a kind neither bunch up nor come too late.
     faults = [

@@ -10,6 +10,7 @@ from benchmarks.apps import storm_celery, storm_work
 from benchmarks.apps.celery_peer import URL
 from benchmarks.rig import Yard
 from benchmarks.storm.audit import Account
+from tests.harness.sentinels import Sentinels
 from workyard import Conflict, RedisUnavailable
 from workyard.store.keys import PRIORITY_LEVELS
 
@@ -20,8 +21,10 @@ PHASES = {"first": 1, "middle": 2, "last": 3}
 class Workyard:
     title = "Workyard"
 
-    def __init__(self, rig, *, fsync, app="benchmarks.apps.storm_yard:app", **settings):
+    def __init__(self, rig, *, fsync, app="benchmarks.apps.storm_yard:app", replicated=False, **settings):
         self.rig = rig
+        if replicated:
+            settings |= {"server": rig.enter_context(Sentinels("--appendfsync", fsync)), "wait_for_replicas": 1}
         self.yard = Yard(rig, app, "--appendfsync", fsync, **settings)
         self.server, self.manager = self.yard.server, self.yard.manager
         self.lists = [self.yard.store.key.message_list("mixed", level) for level in PRIORITY_LEVELS]

@@ -18,6 +18,8 @@ QUIET = 2
 """Seconds of an idle system, with nothing new in the ledger, that end a storm."""
 LONGEST_FREEZE = 4
 """Times the plan's own length of a freeze."""
+STAYS_AWAY = 6
+"""Seconds after a promotion, so that the old primary's return cannot be what wakes the fleet."""
 
 
 class Storm:
@@ -34,6 +36,8 @@ class Storm:
         self.draining = None  # the one that it is replacing
         self.frozen = {}  # a child's or a worker's pid -> since when, and a run that is caught in it
         self.redis_returns = None
+        self.failover = None  # the primary that was struck, how to bring it back, and when once another is promoted
+        self.next_look = 0
         self.stopping = threading.Event()
 
     def run(self):
@@ -106,6 +110,38 @@ class Storm:
         self.redis_returns = time.monotonic() + self.plan.outage
         return True
 
+    def kill_primary(self):
+        servers = self.subject.server.servers
+        return self._fail_over(lambda index: servers[index].kill(), lambda index: servers[index].start())
+
+    def cut_off_primary(self):
+        """It keeps running, and believes that it is the primary. Its connections stay open and go silent."""
+        proxies = self.subject.server.proxies
+        return self._fail_over(lambda index: proxies[index].flowing.clear(), lambda index: proxies[index].flowing.set())
+
+    def _fail_over(self, strike, mend):
+        if self.failover or time.monotonic() < self.next_look:
+            return False
+        self.next_look = time.monotonic() + 0.5
+        if not self.subject.server.is_whole():
+            return False
+        index = self.subject.server.primary
+        self._note("outage")
+        strike(index)
+        self.failover = (index, mend, None)
+        return True
+
+    def _follow_failover(self, now):
+        index, mend, mend_at = self.failover
+        others = [server for n, server in enumerate(self.subject.server.servers) if n != index]
+        if mend_at is None and any(server.client.role()[0] == "master" for server in others):
+            self._note("promotion")
+            self._note("outage over")
+            self.failover = (index, mend, now + STAYS_AWAY)
+        elif mend_at and now > mend_at:
+            mend(index)
+            self.failover = None
+
     def deploy(self):
         """Begin to replace the workers, one at a time, with those of the next release."""
         if self.outdated or self.draining:
@@ -146,7 +182,7 @@ class Storm:
                 due.append(planned.popleft()[1])
             if due and not self._strike(fault := due.popleft()):
                 due.append(fault)
-            if self.tail.catch_up() or self.frozen or self.redis_returns or not producer.done():
+            if self.tail.catch_up() or self.frozen or self.redis_returns or self.failover or not producer.done():
                 active_at = now
             if now - tended_at > 0.1:
                 tended_at = now
@@ -164,6 +200,8 @@ class Storm:
         return False
 
     def _mend(self, now):
+        if self.failover:
+            self._follow_failover(now)
         if self.redis_returns and now >= self.redis_returns:
             self.subject.server.start()
             self.redis_returns = None

@@ -11,6 +11,7 @@ from workyard.orchestrator.client.job_reader import JobReader
 from workyard.orchestrator.client.manager import LEASE_WAIT, GeneralManager, open_store
 from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll
 from workyard.orchestrator.client.watcher import Watcher
+from workyard.schemas.async_file import AsyncFile
 from workyard.schemas.errors import ResultTimeout
 from workyard.schemas.jobs import Event, Job, JobResult
 from workyard.schemas.middleware import Middleware
@@ -103,6 +104,9 @@ class AsyncGeneralManager:
 
     def events(self, job_id: str, *, after: str | None = None, follow: bool = False) -> AsyncIterator[Event]:
         return self._follow(EventPoll(self._reader, job_id, after, follow))
+
+    async def open_artifact(self, job_id: str, name: str) -> AsyncFile:
+        return AsyncFile(await asyncio.to_thread(self._sync.open_artifact, job_id, name))
 
     async def retry(self, job_id: str, *, after_step: int | None = None, phase: str | None = None) -> Job:
         if (await self.status(job_id)).cancel_requested:

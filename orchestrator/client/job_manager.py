@@ -182,10 +182,10 @@ class JobManager:
         return self.reader.as_job(reply["job"])
 
     def _change(self, job_id: str, change: Callable[..., jobs.Changed | None]) -> jobs.Changed:
-        reply = change(self.store, job=checked_id(job_id))
+        reply = change(self.store, job=checked_id(job_id), replicated=True)
         if reply and reply.get("refused") == "format" and reply["job"]["format"] < FORMAT:
             take_over(self.store)
-            reply = change(self.store, job=job_id, upgraded=True)
+            reply = change(self.store, job=job_id, upgraded=True, replicated=True)
         if reply is None:
             raise no_such_job(job_id)
         if reply.get("refused") == "format":

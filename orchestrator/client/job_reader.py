@@ -2,10 +2,12 @@
 
 import json
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from io import BytesIO
+from typing import Any, BinaryIO
 
 from workyard.orchestrator.client.options import label_keys
 from workyard.schemas import codec
@@ -22,7 +24,10 @@ from workyard.schemas.jobs import (
     Page,
     Status,
 )
+from workyard.schemas.settings import Settings
+from workyard.schemas.traces import trace_of
 from workyard.schemas.values import shorten
+from workyard.store.objects import open_object
 from workyard.store.scripts import JobRecord, reads
 from workyard.store.scripts.artifacts import read_artifact
 from workyard.store.states import whole
@@ -57,7 +62,7 @@ def labels_of(record: JobRecord) -> dict[str, str]:
     return dict(key.split(":", 2)[1:] for key in record.get("label_keys", ()))
 
 
-def job_from_record(record: JobRecord) -> Job:
+def job_from_record(record: JobRecord, settings: Settings) -> Job:
     fields = record | {"labels": labels_of(record), "cancel_requested": "cancel" in record}
     for name in ("question", "progress"):
         if isinstance(record.get(name), str):
@@ -66,6 +71,8 @@ def job_from_record(record: JobRecord) -> Job:
         names = ("signal", "place", "detail", "holders", "stoppable")
         more: dict[str, Any] = {name: record[name] for name in names if name in record}
         fields["waiting"] = {"reason": record["parked"], "until": record.get("wake_at"), **more}
+    if "headers" in record and (trace := trace_of(json.loads(record["headers"]))):
+        fields |= {"trace_id": trace.id, "trace_url": trace.url(settings.trace_url)}
     return Job.model_validate(fields)
 
 
@@ -87,7 +94,7 @@ class JobReader:
             record = self.record(record["id"])
         if "args_at" in record.get("asking", ()):
             record = record | {"question": self._with_args(record["id"], json.loads(record["question"]))}
-        return job_from_record(record)
+        return job_from_record(record, self._store.settings)
 
     def find(self, prefix: str) -> str:
         """The id of the one job that begins with `prefix`."""
@@ -126,11 +133,24 @@ class JobReader:
         )
 
     def artifact(self, job_id: str, name: str) -> tuple[Artifact, bytes]:
+        artifact, file, _ = self.open_artifact(job_id, name)
+        with file:
+            return artifact, file.read()
+
+    def open_artifact(self, job_id: str, name: str) -> tuple[Artifact, BinaryIO, str]:
+        """The last is a tag that changes with the content."""
         name = shorten(name, 1000)
         if not (version := read_artifact(self._store, job=checked_id(job_id), name=name)):
             self.record(job_id)
             raise NotFound(f"Job {job_id} has no artifact {shorten(repr(name), 100)}.", code="ARTIFACT_NOT_FOUND")
-        return Artifact(name=name, media_type=version["media_type"], size=version["size"]), version["raw"][0]
+        artifact, settings = (
+            Artifact(name=name, media_type=version["media_type"], size=version["size"]),
+            self._store.settings,
+        )
+        if path := version.get("object"):
+            file = open_object(settings.artifact_url, f"{settings.namespace}/{path}", artifact.size)
+            return artifact, file, path[-12:]
+        return artifact, BytesIO(version["raw"][0]), f"{zlib.crc32(version['raw'][0]):x}-{artifact.size:x}"
 
     def fields(self, job_id: str, names: Sequence[str]) -> dict[str, bytes]:
         """States, and other fields of a job's hash. Those that it lacks are left out."""

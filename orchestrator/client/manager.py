@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from itertools import chain
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -23,6 +23,7 @@ from workyard.orchestrator.client.tokens import TokenAdmin
 from workyard.orchestrator.client.toolbox_admin import ToolBoxAdmin
 from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll
 from workyard.orchestrator.client.watcher import Watcher
+from workyard.orchestrator.tracing import with_tracing
 from workyard.schemas.errors import InvalidInput, ResultTimeout
 from workyard.schemas.middleware import Middleware, checked_middleware
 from workyard.schemas.settings import Settings, load_settings
@@ -59,7 +60,9 @@ class GeneralManager(Operations, ToolBoxAdmin, TokenAdmin):
     ) -> None:
         self._store = open_store(redis_url, namespace)
         self._jobs = JobManager(self._store)
-        self._starter = Starter(self._store, self._jobs.catalog, self._start_hooks, checked_middleware(middleware))
+        self._starter = Starter(
+            self._store, self._jobs.catalog, self._start_hooks, with_tracing(checked_middleware(middleware))
+        )
         self._reader = self._jobs.reader
         self._watcher = Watcher(self._store)
 
@@ -197,6 +200,10 @@ class GeneralManager(Operations, ToolBoxAdmin, TokenAdmin):
 
     def artifact(self, job_id: str, name: str) -> bytes:
         return self._reader.artifact(job_id, name)[1]
+
+    def open_artifact(self, job_id: str, name: str) -> BinaryIO:
+        """A file to read and seek in. One that is at WORKYARD_ARTIFACT_URL is fetched as it is read."""
+        return self._reader.open_artifact(job_id, name)[1]
 
     def checkpoints(self, job_id: str) -> builtins.list[Checkpoint]:
         """The input, then each kept step with its phase and state."""

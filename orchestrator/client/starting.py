@@ -15,6 +15,7 @@ from workyard.schemas.errors import Conflict, InvalidInput, LimitExceeded, TooMa
 from workyard.schemas.jobs import Job
 from workyard.schemas.middleware import Middleware, wrapped
 from workyard.schemas.settings import MB, Settings
+from workyard.store.memory import Headroom
 from workyard.store.scripts import Runs, jobs
 from workyard.store.store import Store
 
@@ -37,6 +38,7 @@ class Batch:
     def create(self, runner: Runs, items: Sequence[Prepared], **more: Any) -> jobs.Created:
         first = self.kind.phases[0]
         inputs = None if "check_room" in more else "\n".join(item.input for item in items)
+        outside = isinstance(runner, Store) and inputs is not None  # a child is lost or kept with its parent's journal
         reply = jobs.create(
             runner,
             kind=self.kind.name,
@@ -45,6 +47,8 @@ class Batch:
             queue=first.queue,
             jobs=[item.options for item in items],
             inputs=inputs,
+            replicated=outside,
+            new_work=outside and not self.kind.internal,
             **more,
         )
         if reply.get("refused") == "revision":
@@ -58,6 +62,7 @@ class Starter:
         self._catalog = catalog
         self._hooks = hooks
         self._middleware = middleware
+        self._headroom = Headroom(store)
 
     def start(
         self, requests: Sequence[StartRequest], *, numbered: bool = False, internal: bool = False
@@ -89,6 +94,8 @@ class Starter:
         return Batch(kind, revision, items)
 
     def _store_all(self, batch: Batch, numbered: bool, *, insist: bool = False) -> list[tuple[Job, bool]]:
+        if not batch.kind.internal:
+            self._headroom.take(len(batch.items), sum(len(item.input) for item in batch.items))
         firsts = _first_with_each_key(batch.items)
         indexes = sorted(set(firsts))
         parts = list(chunks([len(batch.items[index].input) for index in indexes]))
@@ -127,7 +134,7 @@ class Starter:
                 job = (
                     JobReader(self._store).as_job(existing[n])
                     if n in existing
-                    else _new_job(batch, index, reply, held.get(n))
+                    else _new_job(batch, index, reply, held.get(n), self._store.settings)
                 )
                 started[index] = job, n not in existing
         return [(started[first][0], started[first][1] and first == index) for index, first in enumerate(firsts)]
@@ -155,7 +162,7 @@ def _first_with_each_key(items: Sequence[Prepared]) -> list[int]:
     return firsts
 
 
-def _new_job(batch: Batch, index: int, reply: jobs.Created, held: str | None) -> Job:
+def _new_job(batch: Batch, index: int, reply: jobs.Created, held: str | None, settings: Settings) -> Job:
     options = batch.items[index].options
     record = {
         "kind": batch.kind.name,
@@ -168,7 +175,7 @@ def _new_job(batch: Batch, index: int, reply: jobs.Created, held: str | None) ->
     }
     if "delay" in options:
         record |= {"status": "waiting", "parked": "delay", "wake_at": reply["now"] + options["delay"]}
-    return job_from_record(options | record | ({"parked": held} if held else {}))
+    return job_from_record(options | record | ({"parked": held} if held else {}), settings)
 
 
 def _naming(error: WorkyardError, index: int | None) -> WorkyardError:

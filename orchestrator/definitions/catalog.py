@@ -12,7 +12,7 @@ from workyard.schemas.errors import UnknownKind
 from workyard.schemas.values import dump, shorten
 from workyard.store.loader import lua_settings
 from workyard.store.scripts.reads import read_fleet
-from workyard.store.scripts.workers import apply_capacities
+from workyard.store.scripts.workers import apply_capacities, publish
 from workyard.store.store import Store
 from workyard.toolbox.locks.inventory import read_inventory
 
@@ -32,13 +32,9 @@ class Catalog:
 
         With `policy`, which is for workers, this process's settings for retention become the fleet's.
         """
-        with self._store.redis() as client, client.pipeline() as pipe:
-            for table, entries in catalog_tables(registry, self._store.settings.model).items():
-                for name, entry in entries.items():
-                    (pipe.hset if replace else pipe.hsetnx)(self._store.key(table), name, entry)
-            if policy:
-                pipe.set(self._store.key("policy"), dump(lua_settings(self._store.settings)), nx=not replace)
-            pipe.execute()
+        settings = self._store.settings
+        tables = {self._store.key(name): entries for name, entries in catalog_tables(registry, settings.model).items()}
+        publish(self._store, tables=tables, policy=dump(lua_settings(settings)) if policy else None, replace=replace)
         lanes = {lane.name: lane.needs for lane in registry.toolbox.lanes()} if replace else {}
         apply_capacities(self._store, lanes=lanes)
 
@@ -62,9 +58,10 @@ class Catalog:
         key = self._store.key("end_hooks")
 
         def write(pipe: Any) -> None:
-            hooks = change(json.loads(pipe.get(key) or "[]"))
-            pipe.multi()
-            pipe.set(key, dump(hooks)) if hooks else pipe.delete(key)
+            stored = json.loads(pipe.get(key) or "[]")
+            if (hooks := change(stored)) != stored:  # a worker must be able to start while Redis is full
+                pipe.multi()
+                pipe.set(key, dump(hooks)) if hooks else pipe.delete(key)
 
         with self._store.redis() as client:
             client.transaction(write, key)

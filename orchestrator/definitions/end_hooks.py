@@ -44,7 +44,7 @@ def hook_phase(function: Callable[..., Any]) -> PhaseFunction:
 
     def run(state: Ended, ctx: Any) -> Any:
         with _marked():
-            value = function(*[job_from_record(json.loads(state.record)), ctx][:count])
+            value = function(*[job_from_record(json.loads(state.record), ctx.settings), ctx][:count])
         return finish_later(value) if inspect.isawaitable(value) else Finish(None)
 
     return run

@@ -20,6 +20,7 @@ from workyard.orchestrator.definitions.workflow import (
     Workflow,
     WorkflowOptions,
 )
+from workyard.orchestrator.tracing import with_tracing
 from workyard.schemas.admission import INTERNAL_QUEUE
 from workyard.schemas.catalog import KIND_ATTRIBUTE
 from workyard.schemas.errors import DefinitionError, InvalidInput
@@ -37,6 +38,7 @@ class Registry:
     def __init__(self) -> None:
         self.workflows: dict[str, Workflow[Any]] = {}
         self.toolbox = ToolBox()
+        self.middleware[:] = with_tracing([])
         self.start_hooks: StartHooks = {}
         self.schedules: dict[str, ScheduleDefinition] = {}
         self.end_hooks: dict[str, dict[str, Any]] = {}
@@ -49,7 +51,7 @@ class Registry:
 
     def use(self, middleware: Middleware) -> None:
         """Wrap each step, tool call and child's start in `middleware`. The first that is added is the outermost."""
-        self.middleware.extend(checked_middleware([middleware]))
+        self.middleware[:] = with_tracing([*self.middleware, *checked_middleware([middleware])])
 
     def workflow(
         self,

@@ -6,8 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, TypeVarTuple, overload
 
+from workyard.orchestrator.execution.artifacts import Content
 from workyard.orchestrator.execution.calls import Calls
 from workyard.orchestrator.execution.task_calls import TaskCalls
+from workyard.schemas.async_file import AsyncFile
 from workyard.toolbox.context import ToolContext
 from workyard.toolbox.event_loop import is_on_loop, off_loop
 
@@ -83,9 +85,12 @@ class AsyncCalls:
         return await _unblocked(lambda: self._ctx.receive(name, timeout, model=model))
 
     async def save_artifact(
-        self, name: str, data: bytes | str, *, media_type: str | None = None, draft: bool = False
+        self, name: str, data: Content, *, media_type: str | None = None, draft: bool = False
     ) -> None:
         await _unblocked(self._ctx.save_artifact, name, data, media_type=media_type, draft=draft)
+
+    async def open_artifact(self, name: str, *, job_id: str | None = None) -> AsyncFile:
+        return AsyncFile(await _unblocked(self._ctx.open_artifact, name, job_id=job_id))
 
     async def load_artifact(self, name: str) -> bytes:
         return await _unblocked(self._ctx.load_artifact, name)

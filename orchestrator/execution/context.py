@@ -1,11 +1,10 @@
 """The `ctx` that a phase is given."""
 
-import mimetypes
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import structlog
 
@@ -14,6 +13,7 @@ from workyard.orchestrator.client.manager import GeneralManager
 from workyard.orchestrator.client.starting import Starter
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.orchestrator.definitions.workflow import Workflow
+from workyard.orchestrator.execution import artifacts
 from workyard.orchestrator.execution.async_calls import AsyncCalls
 from workyard.orchestrator.execution.step import Step
 from workyard.orchestrator.execution.storage import Cache, Scratch
@@ -22,8 +22,6 @@ from workyard.schemas.catalog import ToolInfo
 from workyard.schemas.errors import InvalidInput
 from workyard.schemas.jobs import ErrorRecord, Job
 from workyard.schemas.settings import Settings
-from workyard.schemas.values import check_artifact_name, check_size
-from workyard.store.scripts import artifacts
 
 if TYPE_CHECKING:
     from workyard.orchestrator.llm import Model
@@ -123,7 +121,7 @@ class Context(TaskCalls):
         """The fleet's language model."""
         from workyard.orchestrator.llm import Model
 
-        return Model(self._step, self._workflow.model)
+        return Model(self._step, self._workflow.model, self._toolbox.middleware)
 
     def job(self) -> Job:
         """This job, as Redis has it now."""
@@ -161,22 +159,17 @@ class Context(TaskCalls):
         self._step.note(str(text))
 
     def save_artifact(
-        self, name: str, data: bytes | str, *, media_type: str | None = None, draft: bool = False
+        self, name: str, data: artifacts.Content, *, media_type: str | None = None, draft: bool = False
     ) -> None:
-        """Store a file with the job at once, so that it outlives a crash. A draft is left out of the result."""
-        check_artifact_name(name)
-        if not isinstance(data, bytes | bytearray | memoryview | str):
-            raise InvalidInput(f"The artifact {name!r} must be bytes or text, not {type(data).__name__}.")
-        plain = "text/plain" if isinstance(data, str) else "application/octet-stream"
-        media_type = media_type or mimetypes.guess_type(name)[0] or plain
-        if not re.fullmatch(r"[\w.+-]+/[\w.+-]+(; ?[\w-]+=[\w.-]+)*", media_type, re.ASCII):
-            raise InvalidInput(f"{media_type!r} is not a media type.")
-        try:
-            content = data.encode() if isinstance(data, str) else bytes(data)
-        except UnicodeEncodeError:
-            raise InvalidInput(f"The artifact {name!r} holds text that is not valid Unicode.") from None
-        check_size(len(content), f"The artifact {name!r}", self._step.settings, "max_artifact_bytes")
-        artifacts.save_artifact(self._step, name=name, data=content, media_type=media_type, draft=draft)
+        """Store a file with the job at once, so that it outlives a crash. A draft is left out of the result.
+
+        `data` is bytes, text, a `Path`, or an open file, which is read from where it stands.
+        """
+        artifacts.save(self._step, name, data, media_type, draft=draft)
+
+    def open_artifact(self, name: str, *, job_id: str | None = None) -> BinaryIO:
+        """A file of this job, or of another such as a child, to read and seek in. Raises `NotFound`."""
+        return self._step.read(lambda: JobReader(self._step.store).open_artifact(job_id or self.job_id, name)[1])
 
     def load_artifact(self, name: str) -> bytes:
         """Raises `NotFound` if the job has none of that name."""

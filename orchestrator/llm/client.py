@@ -25,6 +25,7 @@ from workyard.schemas.errors import (
     describe_faults,
 )
 from workyard.schemas.jobs import Usage
+from workyard.schemas.middleware import Middleware, ModelCall, wrapped
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import dump, lenient_json, shorten
 
@@ -46,8 +47,9 @@ def seed_for(job_id: str) -> int:
 class Model:
     """A language model. In a phase it is `ctx.model`, and a phase that runs again gets the same replies again."""
 
-    def __init__(self, source: Step | Settings, name: str | None = None) -> None:
-        step = source if isinstance(source, Step) else None
+    def __init__(self, source: Step | Settings, name: str | None = None, middleware: Sequence[Middleware] = ()) -> None:
+        step = self._step = source if isinstance(source, Step) else None
+        self._middleware = middleware
         self._settings = source.settings if isinstance(source, Step) else source
         self._name = name or self._settings.model
         self._replay = step and Replay(step)
@@ -148,7 +150,10 @@ class Model:
         try:
             room = self._room_for_reply(estimate)
             endpoint, began = endpoint_for(name, self._settings), time.monotonic()
-            reply = endpoint.send(request, seed=self._seed, max_tokens=room)
+            job_id, headers = (self._step.job_id, dict(self._step.headers)) if self._step else ("", {})
+            call = ModelCall(job_id, headers, name, list(request.messages))
+            with wrapped(self._middleware, lambda m: m.around_model(call)):
+                reply = call.reply = endpoint.send(request, seed=self._seed, max_tokens=room)
         except (TransientError, FatalError) as error:
             return _fault(error), {}
         duration = round(1000 * (time.monotonic() - began))

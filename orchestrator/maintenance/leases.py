@@ -4,6 +4,8 @@ from workyard.store.scripts import maintenance
 from workyard.store.scripts.maintenance import Due
 from workyard.store.store import Store
 
+REPAIR_INTERVAL = 5.0
+
 
 def expire_slots(store: Store, due: Due) -> None:
     if "locks" in due:
@@ -17,3 +19,7 @@ def expire_steps(store: Store, due: Due) -> None:
 
 def forget_silent_workers(store: Store) -> None:
     maintenance.expire_workers(store)
+
+
+def repair_locks(store: Store) -> None:
+    maintenance.repair_locks(store)

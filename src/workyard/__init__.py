@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from workyard.orchestrator.execution.context import Context
     from workyard.orchestrator.execution.current import current_context
     from workyard.orchestrator.execution.task_calls import ChildFailed
+    from workyard.orchestrator.tracing import Tracing
     from workyard.schemas.admission import KeyLimits, Limits, Schedule
     from workyard.schemas.errors import (
         ConfigurationError,
@@ -53,7 +54,7 @@ if TYPE_CHECKING:
         Reply,
         Waiting,
     )
-    from workyard.schemas.middleware import Middleware
+    from workyard.schemas.middleware import Middleware, ModelCall
     from workyard.schemas.retries import Retry
     from workyard.toolbox.context import ToolContext
 
@@ -70,7 +71,8 @@ _MODULES = {
     "orchestrator.client.start_request": ["BatchItem", "StartRequest"],
     "schemas.admission": ["KeyLimits", "Limits", "Schedule"],
     "schemas.retries": ["Retry"],
-    "schemas.middleware": ["Middleware"],
+    "schemas.middleware": ["Middleware", "ModelCall"],
+    "orchestrator.tracing": ["Tracing"],
     "schemas.errors": [
         "ConfigurationError",
         "Conflict",
@@ -136,6 +138,7 @@ __all__ = [
     "LimitExceeded",
     "Limits",
     "Middleware",
+    "ModelCall",
     "NotFound",
     "Page",
     "Progress",
@@ -153,6 +156,7 @@ __all__ = [
     "ToolContext",
     "ToolError",
     "ToolRejected",
+    "Tracing",
     "TransientError",
     "UnknownKind",
     "WaitTimeout",

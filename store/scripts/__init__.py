@@ -1,7 +1,7 @@
 """One typed function in front of each Lua script. The script's own header says what its inputs and replies mean.
 
 The first argument is a `Store`, or a claimed step, which adds its fence: its job, token, step and write number.
-Times are Redis's, in milliseconds.
+`replicated` and `new_work` are for `Store.run`. Times are Redis's, in milliseconds.
 """
 
 import functools

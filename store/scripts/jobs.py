@@ -41,12 +41,21 @@ def create(
     entry: str | None = None,
     window: int | None = None,
     window_id: str | None = None,
+    replicated: bool = False,
+    new_work: bool = False,
 ) -> Created: ...
 
 
 @script
 def cancel(
-    runner: Runs, /, *, job: str, reason: str, skip_compensation: bool = False, upgraded: bool = False
+    runner: Runs,
+    /,
+    *,
+    job: str,
+    reason: str,
+    skip_compensation: bool = False,
+    upgraded: bool = False,
+    replicated: bool = False,
 ) -> Changed | None: ...
 
 
@@ -59,6 +68,7 @@ def retry(
     after_step: int | None = None,
     phase: str | None = None,
     upgraded: bool = False,
+    replicated: bool = False,
     child: str | None = None,
 ) -> Changed | None: ...
 
@@ -75,12 +85,13 @@ def answer(
     reason: str | None = None,
     next_question_id: str | None = None,
     upgraded: bool = False,
+    replicated: bool = False,
 ) -> Changed | None: ...
 
 
 @script
 def stop_other(
-    runner: Runs, /, *, job: str, holder: str, answer: str, who: str, upgraded: bool = False
+    runner: Runs, /, *, job: str, holder: str, answer: str, who: str, upgraded: bool = False, replicated: bool = False
 ) -> Changed | None: ...
 
 
@@ -96,8 +107,9 @@ def send(
     idempotency: str | None,
     digest: str,
     upgraded: bool = False,
+    replicated: bool = False,
 ) -> Changed | None: ...
 
 
 @script
-def delete(runner: Runs, /, *, job: str, upgraded: bool = False) -> Changed | None: ...
+def delete(runner: Runs, /, *, job: str, upgraded: bool = False, replicated: bool = False) -> Changed | None: ...

@@ -82,6 +82,7 @@ def begin_call(
     calls: int | None = None,
     period: int | None = None,
     cost: int | None = None,
+    replicated: bool = False,
 ) -> Begun: ...
 
 

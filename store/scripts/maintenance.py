@@ -62,3 +62,7 @@ def upgrade(runner: Runs, /, *, batch: int) -> Literal["done", "more", "blocked"
 
 @script
 def sample(runner: Runs, /, *, rings: Sequence[tuple[int, int]], least_gap: int) -> bool: ...
+
+
+@script
+def repair_locks(runner: Runs, /) -> int: ...

@@ -84,7 +84,7 @@ class EventStream:
 def announced_url(process, words="the dashboard on"):
     def find():
         assert process.alive, process.log.read_text()
-        return re.search(rf"{words} (http://\S+)\n", process.log.read_text())
+        return re.search(rf'{words} (http://[^\s"]+)["\n]', process.log.read_text())
 
     return until(find, "the server to give its URL", 90)[1]
 

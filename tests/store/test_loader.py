@@ -40,7 +40,9 @@ def test_a_scripts_header_and_typed_function_have_the_inputs_that_it_reads(scrip
     folder, name = script.split("/")
     module = import_module(f"workyard.store.scripts.{folder}")
     declared = set(inspect.signature(getattr(module, name, None) or getattr(module, f"{name}_")).parameters) - {
-        "runner"
+        "runner",
+        "replicated",
+        "new_work",
     }
     inputs = re.search(r"^-- Inputs: (.*?)^-- Replies: ", read(script), re.MULTILINE | re.DOTALL)[1]
 

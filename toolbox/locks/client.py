@@ -87,7 +87,9 @@ class Locks:
         arguments = self._wanted(on, tool) if isinstance(on, LockRequest) else self._caller(hold=on) if on else {}
         arguments |= {"field": self._field, "entry": self._text(entry), "data": lenient_json(data), **rate}
         arguments |= {"tool": tool.name, "run": run, "preemptible": tool.preemptible, "undoable": bool(tool.undo)}
-        while "pause" in (reply := locks.begin_call(self._step, parallel=self.parallel, **arguments)):
+        while "pause" in (
+            reply := locks.begin_call(self._step, parallel=self.parallel, replicated=not tool.idempotent, **arguments)
+        ):
             time.sleep(reply["pause"] / 1000)
         if "refused" in reply:
             return Refusal(reply["refused"], reply.get("at"), reply.get("detail"), reply.get("host"))

@@ -4,21 +4,23 @@ import os
 import socket
 import time
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import redis
 import structlog
 from celery import bootsteps, signals
 
+from workyard.orchestrator import tracing
 from workyard.orchestrator.definitions.fleet_policy import publish_as_worker
 from workyard.orchestrator.definitions.publishing import profile_of
 from workyard.orchestrator.definitions.registry import Registry
-from workyard.orchestrator.maintenance import reconciler
+from workyard.orchestrator.maintenance import leases, reconciler
 from workyard.schemas.admission import INTERNAL_QUEUE
 from workyard.schemas.catalog import WorkerInfo
 from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.settings import Settings
-from workyard.store.connection import check_server
+from workyard.store.connection import REPLY_TIMEOUT, check_server, connect
 from workyard.store.store import Store
 from workyard.workers.celery_app.inline import allow_inline_tasks
 from workyard.workers.runtime.heartbeat import Heartbeat
@@ -74,12 +76,18 @@ class WorkyardStep(bootsteps.StartStopStep):  # type: ignore[misc]
         self.registry.toolbox.queues = info.queues
         for queue in (INTERNAL_QUEUE, f"@{profile.id}"):
             worker.app.amqp.queues.select_add(queue)
-        beat = Heartbeat(store, self.registry, processes, info, profile)
+        # A request that stalls must leave time for another within the lease.
+        impatient = Store(self.settings, connect(self.settings, min(REPLY_TIMEOUT, max(0.5, self.settings.lease / 4))))
+        beat = Heartbeat(impatient, self.registry, processes, info, profile)
         upkeep = reconciler.Reconciler(store, self.registry).run, min(reconciler.INTERVAL, self.settings.lease / 10)
-        self._services, self._info, self._warnings = BackgroundServices(store, beat, reconciler=upkeep), info, warnings
+        repair = partial(leases.repair_locks, store), leases.REPAIR_INTERVAL
+        self._services = BackgroundServices(store, beat, reconciler=upkeep, repair=repair)
+        self._info, self._warnings = info, warnings
         worker.app.workyard_runner = Runner(self.registry, store, processes, name)
         allow_inline_tasks(worker)
         signals.worker_process_init.connect(lambda **_: processes.take_entry(), weak=False)
+        tracing.take_over_the_process()
+        signals.worker_process_shutdown.connect(lambda **_: tracing.flush(), weak=False)
         signals.worker_shutting_down.connect(lambda how, **_: beat.drain(at_once=how == "Cold"), weak=False)
 
     def start(self, worker: Any) -> None:

@@ -4,13 +4,15 @@ import ssl
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from workyard.schemas.redis_url import is_sentinel
 from workyard.schemas.settings import Settings
+from workyard.store.connection import plain_url
 from workyard.store.keys import PRIORITY_LEVELS, Keys
 
 
 def broker_settings(settings: Settings) -> dict[str, Any]:
     """kombu spells a URL differently from redis-py, and by default does not check a TLS certificate."""
-    parts = urlsplit(settings.url)
+    parts = urlsplit(plain_url(settings))
     query = dict(parse_qsl(parts.query))
     use_ssl: dict[str, Any] | None = None
     if parts.scheme == "unix":
@@ -36,5 +38,6 @@ def broker_settings(settings: Settings) -> dict[str, Any]:
             "socket_connect_timeout": 2,
             "socket_timeout": 10,
             "socket_keepalive": True,
+            **({"workyard_sentinel": settings.url} if is_sentinel(settings.url) else {}),  # see patches.py
         },
     }

@@ -1,5 +1,6 @@
 """Every change that we make to Celery 5.7 and kombu 5.7. tests/workers/celery_app/test_patches.py shows each fault."""
 
+import logging
 import multiprocessing
 import time
 from functools import cache, partial
@@ -9,14 +10,17 @@ from typing import Any
 
 import billiard.common
 import billiard.pool
+import celery.apps.worker
 import redis
 from celery import _state, signals
 from celery.concurrency import asynpool, prefork, thread
 from celery.worker import WorkController
 from celery.worker.consumer import Consumer
 from kombu.asynchronous import get_event_loop
-from kombu.transport.redis import Channel
+from kombu.transport.redis import Channel, PrefixedRedisPubSub
 
+from workyard.store.connection import is_full
+from workyard.store.sentinel import connection_class
 from workyard.toolbox.exits import shutdown_checks
 
 POOL_CHECK_INTERVAL = 0.1
@@ -29,6 +33,10 @@ originals: dict[tuple[Any, str], Any] = {}
 @cache
 def apply_patches() -> None:
     _survive_a_restart_of_redis()
+    _follow_the_sentinels()
+    _subscribe_by_name()
+    _start_on_a_full_redis()
+    _log_what_celery_would_print()
     _reconnect_promptly()
     _replace_dead_children_at_once()
     _survive_a_child_dying_at_boot()
@@ -57,6 +65,52 @@ def _survive_a_restart_of_redis() -> None:
         return connparams(channel, *args, **kwargs)
 
     _replace(Channel, "_connparams", checked)
+
+
+def _follow_the_sentinels() -> None:
+    """kombu's own Sentinel transport keeps waiting for messages from a primary that has been cut off."""
+    connparams = Channel._connparams
+
+    def to_primary(channel: Any, *args: Any, **kwargs: Any) -> Any:
+        client = channel.connection and channel.connection.client
+        if url := client and client.transport_options.get("workyard_sentinel"):
+            channel.connection_class = channel.connection_class_ssl = connection_class(url)
+        return connparams(channel, *args, **kwargs)
+
+    _replace(Channel, "_connparams", to_primary)
+
+
+def _subscribe_by_name() -> None:
+    """An ACL allows a pattern only if it lists that very pattern, and kombu takes every channel's name for one."""
+
+    def by_name(plain: str, of_patterns: Any) -> Any:
+        def call(pubsub: Any, topics: list[str]) -> Any:
+            has_pattern = any(set(topic) & set("*?[") for topic in topics)
+            return of_patterns(pubsub, topics) if has_pattern else getattr(pubsub, plain)(topics)
+
+        return call
+
+    for plain in ("subscribe", "unsubscribe"):
+        _replace(PrefixedRedisPubSub, f"p{plain}", by_name(plain, getattr(PrefixedRedisPubSub, f"p{plain}")))
+
+
+def _start_on_a_full_redis() -> None:
+    """A worker cannot start unless it can record its queues' bindings, which our messages do not need."""
+    queue_bind = Channel._queue_bind
+
+    def if_there_is_room(channel: Any, *args: Any) -> None:
+        try:
+            queue_bind(channel, *args)
+        except redis.ResponseError as error:
+            if not is_full(error):
+                raise
+
+    _replace(Channel, "_queue_bind", if_there_is_room)
+
+
+def _log_what_celery_would_print() -> None:
+    """It prints "Warm shutdown" and the like as plain text, among lines of JSON."""
+    _replace(celery.apps.worker, "safe_say", lambda message, *_: logging.getLogger("workyard").info(message.strip()))
 
 
 def _reconnect_promptly() -> None:

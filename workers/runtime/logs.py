@@ -10,6 +10,10 @@ import structlog
 class _Stderr(logging.Handler):
     """One unbuffered write per line, so that processes never interleave and a fork inherits no held lock."""
 
+    def handle(self, record: logging.LogRecord) -> bool:
+        self.emit(record)  # with no lock, so that a signal handler may log
+        return True
+
     def emit(self, record: logging.LogRecord) -> None:
         try:
             line = self.format(record)

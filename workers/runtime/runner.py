@@ -27,6 +27,7 @@ from workyard.schemas.errors import FatalError
 from workyard.schemas.middleware import wrapped
 from workyard.schemas.settings import DAY
 from workyard.schemas.steps import Stopped, Wait
+from workyard.schemas.traces import trace_of
 from workyard.schemas.values import shorten
 from workyard.store.store import Store
 from workyard.toolbox.event_loop import caller
@@ -92,13 +93,16 @@ class Runner:
         )
         step, state, lease = claimed or (Step(self.store, job_id, number, self.processes.renewing), None, ExitStack())
         bound = structlog.contextvars.bound_contextvars(job=job_id, phase=phase_name, step=number, worker=self.name)
-        with bound, lease, suppress(Stopped):  # the job was canceled, or the lease has gone or must run out
+        # Stopped: the job was canceled, or the lease has gone or must run out.
+        with bound, ExitStack() as traced, lease, suppress(Stopped):
             if not claimed:
                 note_job = lease.enter_context(self.processes.running(step.token))
                 if (outcome := step.claim(workflow, phase, self.name, under=phase_name)) != "claimed":
                     return Outcome(outcome)
                 note_job(job_id)
                 self.counters.add_claim(step.record)
+            if "headers" in step.record and (trace := trace_of(step.headers)):
+                traced.enter_context(structlog.contextvars.bound_contextvars(trace_id=trace.id))
             outcome, state = self._run_claimed(step, workflow, phase, state, may_go_on)
             logger.debug("Step ended", outcome=outcome)
             if outcome == "committed" and phase.name != COMPENSATING:

@@ -8,8 +8,8 @@ from functools import partial
 
 import structlog
 
-from workyard.orchestrator.maintenance import history
-from workyard.schemas.errors import RedisUnavailable
+from workyard.orchestrator.maintenance import history, objects
+from workyard.schemas.errors import RedisUnavailable, TransientError
 from workyard.schemas.settings import SUPERVISOR_PID
 from workyard.store.store import Store
 from workyard.workers.runtime import heartbeat
@@ -30,6 +30,8 @@ class BackgroundServices:
         if beat:
             duties["heartbeat"] = (beat.tick, heartbeat.INTERVAL)
         duties["history"] = (partial(history.sample, store), history.INTERVAL)
+        if store.settings.artifact_url:
+            duties["objects"] = (partial(objects.sweep, store), objects.INTERVAL)
         if secret := store.settings.callback_secret:
             # Here and not in the thread: a pool that forks during an import hands its child half a module.
             from workyard.orchestrator.maintenance import webhooks
@@ -68,7 +70,7 @@ class BackgroundServices:
                 more, failing = duty(), False
             except Exception as error:
                 if not failing:
-                    expected = isinstance(error, RedisUnavailable)
+                    expected = isinstance(error, RedisUnavailable | TransientError)
                     logger.warning(
                         "A duty failed, and keeps trying", duty=name, cause=str(error), exc_info=not expected
                     )

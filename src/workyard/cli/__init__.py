@@ -31,7 +31,7 @@ COMMANDS = [
     *("limits:limits", "limits:set_limit", "limits:pause", "limits:resume"),
     *("schedules:schedule", "schedules:schedules", "schedules:unschedule"),
     *("schedules:pause_schedule", "schedules:resume_schedule", "schedules:trigger_schedule"),
-    *("export:export", "graph:graph", "check:check"),
+    *("export:export", "graph:graph", "check:check", "doctor:doctor"),
     *("fleet:worker", "serve:serve", "flower:flower", "fleet:workers", "fleet:tools"),
     *("capacity:capacity", "capacity:disable", "capacity:enable"),
 ]

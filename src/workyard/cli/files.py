@@ -2,14 +2,18 @@
 
 import base64
 import errno
+import filecmp
 import os
 import secrets
+import shutil
 import sys
 import termios
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
+from io import BytesIO
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 from workyard.cli.output import say
 from workyard.managers import GeneralManager
@@ -35,30 +39,39 @@ def write_artifacts(
     for artifact in result.artifacts:
         check_artifact_name(artifact.name)
     try:
-        contents = ((folder / a.name, manager.artifact(result.id, a.name)) for a in result.artifacts)
-        return [
-            write(path, data, overwrite=path not in spare and _may_replace(path, data, overwrite, named))
-            for path, data in contents
-        ]
+        return [_fetch(manager, result.id, a.name, folder, overwrite, named, spare) for a in result.artifacts]
     except OSError as error:
         message = f"Cannot write to {folder}: {error.strerror}. Try `workyard result {result.id[:8]} --out DIR`."
         raise WorkyardError(message, code="FILE_SYSTEM_FULL" if error.errno == errno.ENOSPC else "UNWRITABLE") from None
 
 
+def _fetch(
+    manager: GeneralManager, job_id: str, name: str, folder: Path, overwrite: bool, named: bool, spare: Collection[Path]
+) -> Path:
+    path = folder / name
+    with manager.open_artifact(job_id, name) as source:
+        return _place(path, source, lambda new: path not in spare and _may_replace(path, new, overwrite, named))
+
+
 def write(path: Path, data: bytes, *, overwrite: bool) -> Path:
+    return _place(path, BytesIO(data), lambda _: overwrite)
+
+
+def _place(path: Path, source: BinaryIO, replaces: Callable[[Path], bool]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
-        temporary.write_bytes(data)
-        if overwrite:
+        with temporary.open("wb") as file:
+            shutil.copyfileobj(source, file)
+        if replaces(temporary):
             return temporary.replace(path)
-        return next(name for name in _names(path) if _claim(temporary, name, data))
+        return next(name for name in _names(path) if _claim(temporary, name))
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def _may_replace(path: Path, data: bytes, overwrite: bool, named: bool) -> bool:
-    if not (overwrite or named) or not path.is_file() or path.read_bytes() == data:
+def _may_replace(path: Path, new: Path, overwrite: bool, named: bool) -> bool:
+    if not (overwrite or named) or not path.is_file() or filecmp.cmp(path, new, shallow=False):
         return False
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return overwrite
@@ -74,7 +87,7 @@ def _names(path: Path) -> Iterator[Path]:
     yield from (path.with_name(f"{stamped}{f'_{n}' if n > 1 else ''}{suffix}") for n in count(1))
 
 
-def _claim(temporary: Path, name: Path, data: bytes) -> bool:
+def _claim(temporary: Path, name: Path) -> bool:
     """Take a name that is free or already has this content. Unlike a rename, a link fails if it is taken."""
     try:
         try:
@@ -85,5 +98,5 @@ def _claim(temporary: Path, name: Path, data: bytes) -> bool:
             name.touch(exist_ok=False)
             temporary.replace(name)
     except FileExistsError:
-        return name.is_file() and name.stat().st_size == len(data) and name.read_bytes() == data
+        return name.is_file() and filecmp.cmp(name, temporary, shallow=False)
     return True

@@ -1,5 +1,6 @@
 """Commands that run a worker, and that show the fleet and its tools."""
 
+import sys
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,11 +20,15 @@ class Pool(StrEnum):
     threads = "threads"
 
 
+# On macOS a process that has used TLS or the system's proxy settings may crash in a child that it forks.
+DEFAULT_POOL = Pool.threads if sys.platform == "darwin" else Pool.prefork
+
+
 def worker(
     app: o.AppSpec = None,
     concurrency: o.Concurrency = None,
     queues: Annotated[str | None, typer.Option(metavar="Q,...", help="Default: all of the app's queues.")] = None,
-    pool: Annotated[Pool, typer.Option(help="Threads suit many slow calls, but cannot be killed.")] = Pool.prefork,
+    pool: Annotated[Pool, typer.Option(help="Threads suit many slow calls, but cannot be killed.")] = DEFAULT_POOL,
     grace: Annotated[float | None, typer.Option(metavar="SECONDS", help="How long steps get after SIGTERM.")] = None,
     host: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the machine's name.")] = None,
     slots: Annotated[list[str] | None, typer.Option(metavar="GROUP=A,B", help="This host's slots of a group.")] = None,

@@ -1,5 +1,7 @@
 """`workyard serve`."""
 
+import logging
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Annotated
@@ -52,7 +54,8 @@ def serve(
         services = BackgroundServices(store, catalog=(publish, 0.5))
         services.start()
         stack.callback(services.stop)
-        say(f"Serving the API and the dashboard on {url_of(listener)}")
+        announce = say if sys.stderr.isatty() else logging.getLogger("workyard").info
+        announce(f"Serving the API and the dashboard on {url_of(listener)}")
         Server(store, named.middleware if named else (), public=public).run([listener])
 
 

@@ -28,12 +28,12 @@ def keep_busy(port: int) -> Generator[None]:
     with own_fleet(app, APP, [*workers, ["serve", "--port", str(port)]]) as (manager, processes):
         while True:
             check_processes(processes, manager.settings.home)
-            _visit(manager)
+            visit(manager)
             yield
             time.sleep(MOMENT)
 
 
-def _visit(manager: GeneralManager) -> None:
+def visit(manager: GeneralManager) -> None:
     labels, order = {"tenant": random.choice(TENANTS)}, f"Order {random.randint(10_000, 99_999)}"
 
     def wanted(kind: str, chance: float) -> bool:

@@ -14,6 +14,7 @@ from workyard.http.scope import ScopedManager
 from workyard.managers import AsyncGeneralManager, GeneralManager
 from workyard.orchestrator.client.job_reader import JobReader
 from workyard.orchestrator.client.tokens import Tokens
+from workyard.orchestrator.tracing import Tracing, with_tracing
 from workyard.schemas.access import Caller
 from workyard.schemas.middleware import Middleware
 from workyard.store.store import Store
@@ -25,6 +26,7 @@ class Backend:
     def __init__(self, store: Store, middleware: Sequence[Middleware] = ()) -> None:
         self.manager = GeneralManager(store, middleware=middleware)
         self.waiting = AsyncGeneralManager(store, middleware=middleware)
+        self.traced = any(isinstance(item, Tracing) for item in with_tracing(middleware))
         self.store = store
         self.settings = self.store.settings
         self.reader = JobReader(store)

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from fastapi import Response
 
+from workyard.http.artifacts import ARTIFACT_POLICY
 from workyard.http.backend import Yard, new_router
-from workyard.http.jobs import ARTIFACT_POLICY
 from workyard.http.problems import documented
 from workyard.orchestrator.client.compensations import read_compensations
 from workyard.schemas.history import Compensation

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import Body, Query, Request, Response
 from pydantic import JsonValue
@@ -29,8 +28,6 @@ from workyard.schemas.jobs import Checkpoint, ErrorRecord, Job, JobResult, Page
 
 router = new_router("jobs", "/v1/jobs")
 LONGEST_WAIT = 300
-# `sandbox` gives the file an origin of its own and no scripts, even when it is opened in a tab.
-ARTIFACT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
 
 
 @router.post(
@@ -174,22 +171,6 @@ def list_checkpoints(yard: Yard, id: str) -> Page[Checkpoint]:
 def list_errors(yard: Yard, id: str) -> Page[ErrorRecord]:
     """The job's error log, oldest first."""
     return Page[ErrorRecord](items=yard.manager.errors(id))
-
-
-@router.get(
-    "/{id}/artifacts/{name:path}",
-    response_class=Response,
-    responses={200: {"content": {"*/*": {}}}} | documented(404),
-)
-def get_artifact(yard: Yard, id: str, name: str) -> Response:
-    """The file, under a policy that lets it run no script and load nothing."""
-    artifact, content = yard.reader.artifact(id, name)
-    disposition = "inline" if artifact.media_type.startswith("image/") else "attachment"
-    headers = {
-        "Content-Security-Policy": ARTIFACT_POLICY,
-        "Content-Disposition": f"{disposition}; filename*=UTF-8''{quote(name.rpartition('/')[2])}",
-    }
-    return Response(content, headers=headers, media_type=artifact.media_type)
 
 
 async def _hang_up(request: Request) -> None:

@@ -4,13 +4,16 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from workyard import __version__
-from workyard.http import chat, dashboard, events, fleet, history, inspection, jobs, operations, toolbox
+from workyard.http import artifacts, chat, dashboard, events, fleet, history, inspection, jobs, operations, toolbox
 from workyard.http.access import COOKIE, STATIC, Access, Gate, is_open
 from workyard.http.backend import Backend
 from workyard.http.envelope import Envelope
 from workyard.http.problems import HANDLERS, Problem
+from workyard.orchestrator.tracing import continuing
 
 SECURITY = {
     "token": {
@@ -20,6 +23,15 @@ SECURITY = {
     },
     "login": {"type": "apiKey", "in": "cookie", "name": COOKIE},
 }
+
+
+class _ContinueTrace:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with continuing(Headers(scope=scope)):
+            await self._app(scope, receive, send)
 
 
 class Service(FastAPI):
@@ -38,11 +50,13 @@ class Service(FastAPI):
         # Not `include_router`, which builds every route again during the first request.
         self.router.routes += [
             route
-            for part in (jobs, inspection, operations, events, chat, fleet, history, toolbox, dashboard)
+            for part in (jobs, artifacts, inspection, operations, events, chat, fleet, history, toolbox, dashboard)
             for route in part.router.routes
         ]
         self.mount(STATIC, StaticFiles(directory=dashboard.FOLDER, check_dir=False))
         self.add_middleware(Access, gate=self.state.gate)
+        if backend.traced:
+            self.add_middleware(_ContinueTrace)
         self.add_middleware(Envelope, settings=backend.settings)
 
     def openapi(self) -> dict[str, Any]:

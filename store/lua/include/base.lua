@@ -17,6 +17,12 @@ local function key(name, a, b)
   return a and prefix .. a .. (b and ':' .. b or KEY_SUFFIX[name] or '') or prefix
 end
 
+-- Over `maxmemory`, Redis stops a script only at its first write, and a delete is always allowed.
+if A.past_limit then call('DEL', key('probe')) end
+
+-- Only a hint to those who wait, so a user without the right to it must not stop a script half way.
+local function publish(channel) redis.pcall('PUBLISH', channel, '') end
+
 -- Records are changed in memory. These functions write them when the script ends, which saves most of its commands.
 local at_exit = {}
 

@@ -7,6 +7,8 @@ local function begin_step(job)
   local leased = job.token and job.deadline > now + settings.lease
   unschedule(job)
   job.token, job.worker, job.started_at, job.claimed_at = A.token, A.worker, job.started_at or now, now
+  job.last_wait, job.wait = job.wait, nil
+  if job.last_wait then job.last_wait['until'] = now end
   job.time_limit, job.handles_phase, job.handles_job = tonumber(A.job_limit or ''), A.handles_phase, A.handles_job
   set_status(job, job.ending and 'compensating' or 'running')
   -- A timeout's handler must not be cut short by a limit as tight as the one that it answers.

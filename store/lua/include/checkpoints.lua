@@ -1,4 +1,5 @@
 --@include job
+--@defer artifact_versions
 -- A checkpoint names the field of the job's hash that holds its `state`, so a step that changes nothing stores nothing.
 -- With a `base`, that field holds only the difference from the whole state in the field `base`.
 
@@ -44,7 +45,7 @@ local function restore(job, checkpoint)
   for name, stored in pairs((read_hash(key('artifacts', job.id)))) do
     local versions = cjson.decode(stored)
     while versions[1] and versions[#versions].step > checkpoint.step do
-      call('HDEL', key('blobs', job.id), digits(table.remove(versions).step) .. ':' .. name)
+      artifact_versions().drop_version(job, name, table.remove(versions))
     end
     if versions[1] then
       call('HSET', key('artifacts', job.id), name, cjson.encode(versions))

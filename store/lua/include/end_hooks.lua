@@ -11,7 +11,8 @@ local function start_end_hooks(job, hooks)
   for number, hook in ipairs(cjson.decode(hooks)) do
     if hook.statuses[job.status] and (not hook.kinds or hook.kinds[job.kind]) then
       local fields = {id = id_for(job, number), kind = hook.name, phase = 'run', queue = hook.queue, priority = 'normal',
-        of_hook = true, title = job.kind .. ' job ' .. string.sub(job.id, 1, 8) .. ' ' .. job.status}
+        of_hook = true, headers = job.headers,
+        title = job.kind .. ' job ' .. string.sub(job.id, 1, 8) .. ' ' .. job.status}
       count('unfinished')
       admit(new_job(fields, cjson.encode({record = cjson.encode(job)}), now_us))
     end

@@ -58,7 +58,7 @@ local function finish(job, status, fault, stopped)
   local _, hooks = policy()
   if hooks and not job.of_hook then end_hooks().start_end_hooks(job, hooks) end
   if job.parent_id then children().tell_parent(job) end
-  call('PUBLISH', key('ended', job.id), '')
+  publish(key('ended', job.id))
 end
 
 local function fail(job, code, message)

@@ -71,7 +71,7 @@ local function save(job, change)
   if events[1] then
     local length = call('RPUSH', key('events', id), unpack(events))
     if length > settings.max_events then call('LTRIM', key('events', id), -policy().max_events, -1) end
-    if job.followed then call('PUBLISH', key('changed', id), '') end
+    if job.followed then publish(key('changed', id)) end
   end
   job.id = nil
   call('HSET', key('job', id), 'record', cjson.encode(job), unpack(change.fields))

@@ -78,6 +78,7 @@ end
 local function park(job, reason, status, wake_at)
   unschedule(job)
   set(job, {parked = reason, wake_at = wake_at})
+  if job.headers then job.wait = job.wait or {reason = reason, since = now} end -- for its trace
   set_status(job, status)
   if wake_at then set_timer(job, wake_at) end
 end

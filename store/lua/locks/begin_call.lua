@@ -7,7 +7,12 @@
 --@defer acquire rates
 local job = fenced_job()
 if not job or job.cancel then return 'stopped' end
-if repeated and job.begun and job.begun.run == A.run then return job.begun end
+if repeated and job.begun and job.begun.run == A.run then
+  -- It may have been repeated for longer than a lease, while it waited for replicas. Then it takes its locks again.
+  local lease = job.begun.request and running_request(job.begun.request .. ':' .. A.run)
+  if lease then call('ZADD', key('timers'), now + settings.lease, 'lock:' .. lease.id) end
+  if lease or not job.begun.request then return job.begun end
+end
 
 local request, refusal
 if A.hold or A.lane then request, refusal = acquire().locks_for_call(job) end

@@ -12,9 +12,9 @@ end
 for lanes, queue in pairs({lanes = 'waiters', lanes_1 = 'waiters_1'}) do
   for _, lane in ipairs(call('HKEYS', key(lanes))) do
     local waiters = {}
-    for i, id in ipairs(call('ZRANGE', key(queue, lane), 0, A.front - 1)) do
+    for _, id in ipairs(call('ZRANGE', key(queue, lane), 0, A.front - 1)) do
       local request = load_request(id)
-      waiters[i] = {job_id = request.job, tool = request.tool, since = tonumber(request.since), place = request.place,
+      waiters[#waiters + 1] = request and {job_id = request.job, tool = request.tool, since = tonumber(request.since), place = request.place,
         size = tonumber(request.size or '')}
     end
     inventory[#inventory + 1] = {lane = lane, waiters = waiters, waiting = call('ZCARD', key(queue, lane))}

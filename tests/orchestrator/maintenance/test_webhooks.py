@@ -1,7 +1,9 @@
 import base64
 import threading
+import time
 from collections import deque
 from contextlib import closing
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -166,7 +168,8 @@ def test_a_callback_survives_its_receiver_being_down(fleet, receiver, sender):
 def test_attempts_last_about_three_days_whatever_a_receiver_asks():
     assert 2.5 < sum(map(pause_after, range(1, webhooks.MAX_ATTEMPTS))) / 86400 < 3.5
     assert [pause_after(1, asked) <= 1 for asked in ("", "soon", "-5", "²")] == [True] * 4
-    assert pause_after(1, "9" * 5000) == webhooks.LONGEST_PAUSE
+    assert pause_after(1, "999999") == webhooks.LONGEST_PAUSE
+    assert 590 < pause_after(1, formatdate(time.time() + 600, usegmt=True)) <= 600
 
 
 @pytest.mark.parametrize("secret", ["whsec_", "a", "비밀"])

@@ -48,7 +48,8 @@ def test_celery_checks_a_tls_certificate_unless_told_not_to():
     not (shutil.which("redis-server") and shutil.which("openssl")), reason="needs redis-server and openssl"
 )
 @pytest.mark.slow
-def test_a_worker_runs_on_redis_itself_over_tls(fleet, tmp_path):
+@pytest.mark.parametrize("by_sentinel", [False, True])
+def test_a_worker_runs_on_redis_itself_over_tls(fleet, tmp_path, by_sentinel):
     key, certificate, port = tmp_path / "key.pem", tmp_path / "certificate.pem", free_port()
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
@@ -57,8 +58,16 @@ def test_a_worker_runs_on_redis_itself_over_tls(fleet, tmp_path):
     files = ["--dir", tmp_path, "--tls-cert-file", certificate, "--tls-key-file", key]
     server = fleet.spawn(["redis-server", *options, *files])
     until(lambda: "Ready to accept" in server.log.read_text())
+    url = f"rediss://127.0.0.1:{port}/0?ssl_ca_certs={certificate}"
+    if by_sentinel:
+        (config := tmp_path / "sentinel.conf").write_text(f"sentinel monitor main 127.0.0.1 {port} 1\n")
+        port = options[options.index("--tls-port") + 1] = str(free_port())
+        trust = ["--tls-replication", "yes", "--tls-ca-cert-file", certificate]
+        sentinel = fleet.spawn(["redis-server", config, "--sentinel", *options, *files, *trust])
+        until(lambda: "+monitor" in sentinel.log.read_text())
+        url = f"sentinels://127.0.0.1:{port}/main/0?ssl_ca_certs={certificate}"
 
-    assert completes_a_job(fleet, f"rediss://127.0.0.1:{port}/0?ssl_ca_certs={certificate}")
+    assert completes_a_job(fleet, url)
 
 
 @pytest.mark.slow

@@ -10,23 +10,26 @@ import queue
 import signal
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 from multiprocessing.process import AuthenticationString
 from types import SimpleNamespace
 
 import billiard
 import psutil
 import pytest
+import redis
 from celery import Celery, signals
 from celery.apps.worker import on_cold_shutdown
 from celery.concurrency import asynpool, thread
 from celery.worker import WorkController
 from celery.worker.consumer import Consumer
-from kombu import Connection
+from kombu import Connection, Exchange, Queue
 from kombu.asynchronous import Hub, set_event_loop
 from kombu.exceptions import OperationalError
+from kombu.transport.redis import PrefixedRedisPubSub
 
 from tests.harness.ledger import until
+from tests.harness.server import Server
 from workyard.workers.celery_app import patches
 
 
@@ -169,3 +172,19 @@ def test_a_cold_shutdown_is_announced_before_the_pool_is_waited_for(patched, mon
     on_cold_shutdown(worker)
 
     assert order == (["Cold", "wait"] if patched else ["wait"])
+
+
+def test_a_channel_is_subscribed_to_by_name_which_an_acl_allows(patched, server):
+    with PrefixedRedisPubSub(server.client.connection_pool, global_keyprefix="a:") as pubsub:
+        pubsub.psubscribe(["pidbox"])
+        assert pubsub.parse_response()[0] == ("subscribe" if patched else "psubscribe")
+
+
+def test_a_queue_is_bound_on_a_full_redis(patched):
+    with (
+        closing(Server("--maxmemory", "1")) as full,
+        Connection(full.url.replace("unix", "redis+socket")) as connection,
+    ):
+        queue = Queue("a", Exchange("a"), "a")(connection.default_channel)
+        with nullcontext() if patched else pytest.raises(redis.ResponseError, match="maxmemory"):
+            queue.declare()

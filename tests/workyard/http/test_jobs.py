@@ -209,3 +209,14 @@ def test_a_misspelt_filter_is_refused_by_name_rather_than_listing_every_job(api)
 
 def test_a_probe_may_use_head(api):
     assert [api.head(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+
+
+def test_a_body_of_many_tiny_values_is_refused_before_it_is_parsed(api):
+    body = b'{"kind": "echo", "input": {"a": [' + b"{}," * 3_000_000  # not even whole, so it was never parsed
+    response = api.post("/v1/jobs", content=body, headers={"content-type": "application/json"})
+    assert refusal(response) == (413, "LIMIT_EXCEEDED")
+
+
+def test_a_put_has_the_same_limit_as_a_post(api):
+    response = api.put("/v1/schedules/a", content=b" " * 4_000_000, headers={"content-type": "application/json"})
+    assert refusal(response) == (413, "LIMIT_EXCEEDED")
