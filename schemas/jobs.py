@@ -133,6 +133,9 @@ class Job(Record):
     key: str | None = None
     progress: Progress | None = None
     waiting: Waiting | None = None
+    thread: str | None = None
+    streams: bool = False
+    """Whether it has written any text for `stream`."""
     trace_id: str | None = None
     """Its OpenTelemetry trace, as 32 hex digits."""
     trace_url: str | None = None
@@ -141,6 +144,15 @@ class Job(Record):
     @property
     def final(self) -> bool:
         return self.status in FINAL_STATUSES
+
+
+class Delta(Record):
+    """More of a job's text. With `reset`, drop all that came before: `text` is then everything that still stands."""
+
+    text: str
+    reset: bool = False
+    id: str = ""
+    """To go on after this one."""
 
 
 class Artifact(Record):

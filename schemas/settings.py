@@ -61,6 +61,7 @@ class Settings(BaseSettings):
     keep_completed: PositiveFloat = DAY
     keep_unsuccessful: PositiveFloat = 7 * DAY
     keep_idempotent: PositiveFloat = 7 * DAY
+    keep_threads: PositiveFloat = 30 * DAY
 
     max_input_bytes: PositiveInt = MB
     max_state_bytes: PositiveInt = 4 * MB

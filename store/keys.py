@@ -93,10 +93,14 @@ SHARED_KEYS = {
     "tokens": "tokens",  # hash: name -> its role, its label and the digest of its secret
     "login": "login:{}",  # the digest of a dashboard's cookie -> its token
     "audit": "audit",  # list: the latest changes made over HTTP
+    "stream": "stream:{}",  # string per job: the text of `ctx.stream`, which expires soon after the job ends
+    "thread": "thread:{}",  # list: its completed turns
+    "thread_line": "thread-line:{}",  # list: its unfinished jobs, of which the first has its turn
     "chat_claim": "chat-claim:{}",  # while a message that has an idempotency key is being carried out
     "broker": "broker:{}",  # everything of Celery's own
-    "changed": "changed:{}",  # channels: any event of a job; its end; a nudge for one watcher
+    "changed": "changed:{}",  # channels: any event of a job; its end; more of its text; a nudge for one watcher
     "ended": "ended:{}",
+    "streamed": "streamed:{}",
     "watcher": "watcher:{}",
 }
 

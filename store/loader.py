@@ -25,7 +25,15 @@ _COUNTS = (
     *("max_crashes", "max_lost_workers", "max_events", "max_checkpoints", "max_signals"),
     *("max_unfinished_jobs", "max_children", "max_child_depth"),
 )
-_TIMES = ("lease", "cancel_grace", "reservation", "keep_completed", "keep_unsuccessful", "keep_idempotent")
+_TIMES = (
+    "lease",
+    "cancel_grace",
+    "reservation",
+    "keep_completed",
+    "keep_unsuccessful",
+    "keep_idempotent",
+    "keep_threads",
+)
 _LINE_IN_ERROR = re.compile(r"@?user_script: ?(\d+)")
 
 

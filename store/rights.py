@@ -7,11 +7,11 @@ from workyard.store.keys import Keys
 _BY_ARITY = {
     0: "ping time",
     1: "del exists get hgetall hkeys hlen hvals llen lpop mget persist pttl rpop scan scard smembers type unlink xlen "
-    "hrandfield zcard zpopmin subscribe unsubscribe",
-    2: "brpop evalsha expire hdel hexists hget hmget hscan lindex lpush pexpire publish rename rpush sadd set srem "
-    "sismember wait zmscore zrem zscan zscore",
-    3: "hincrby hset hsetnx lrange ltrim xrange xrevrange xtrim zadd zcount zincrby zrange zrangebylex zrangebyscore "
-    "zremrangebyscore zrevrange zrevrangebyscore",
+    "strlen hrandfield zcard zpopmin subscribe unsubscribe",
+    2: "append brpop evalsha expire hdel hexists hget hmget hscan lindex lpush pexpire publish rename rpush sadd set "
+    "srem sismember wait zmscore zrem zscan zscore",
+    3: "getrange hincrby hset hsetnx lrange ltrim xrange xrevrange xtrim zadd zcount zincrby zrange zrangebylex "
+    "zrangebyscore lrem zremrangebyscore zrevrange zrevrangebyscore",
     4: "lmove xadd",
 }
 _OTHERS = ["script|load", "script|exists", "xread", "multi", "exec", "discard", "watch", "unwatch", "select"]

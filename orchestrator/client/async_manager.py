@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 from workyard.orchestrator.client.job_manager import JobManager
 from workyard.orchestrator.client.job_reader import JobReader
 from workyard.orchestrator.client.manager import LEASE_WAIT, GeneralManager, open_store
-from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll
+from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll, StreamPoll
 from workyard.orchestrator.client.watcher import Watcher
 from workyard.schemas.async_file import AsyncFile
 from workyard.schemas.errors import ResultTimeout
-from workyard.schemas.jobs import Event, Job, JobResult
+from workyard.schemas.jobs import Delta, Event, Job, JobResult
 from workyard.schemas.middleware import Middleware
 from workyard.schemas.settings import Settings
 from workyard.store.store import Store
@@ -33,7 +33,7 @@ def _in_thread(
 
 
 class AsyncGeneralManager:
-    """The methods of `GeneralManager`, awaitable. `events` is an async iterator."""
+    """The methods of `GeneralManager`, awaitable. `events` and `stream` are async iterators."""
 
     _sync_class: ClassVar[type[GeneralManager]] = GeneralManager
 
@@ -92,6 +92,8 @@ class AsyncGeneralManager:
     tokens = _in_thread(GeneralManager.tokens)
     revoke_token = _in_thread(GeneralManager.revoke_token)
     audit_log = _in_thread(GeneralManager.audit_log)
+    thread = _in_thread(GeneralManager.thread)
+    delete_thread = _in_thread(GeneralManager.delete_thread)
     resolve = _in_thread(GeneralManager.resolve)
 
     @property
@@ -104,6 +106,9 @@ class AsyncGeneralManager:
 
     def events(self, job_id: str, *, after: str | None = None, follow: bool = False) -> AsyncIterator[Event]:
         return self._follow(EventPoll(self._reader, job_id, after, follow))
+
+    def stream(self, job_id: str, *, after: str | None = None) -> AsyncIterator[Delta]:
+        return self._follow(StreamPoll(self._reader, job_id, after))
 
     async def open_artifact(self, job_id: str, name: str) -> AsyncFile:
         return AsyncFile(await asyncio.to_thread(self._sync.open_artifact, job_id, name))

@@ -17,6 +17,7 @@ from workyard.schemas.jobs import (
     STATUSES,
     Artifact,
     Checkpoint,
+    Delta,
     ErrorRecord,
     Event,
     Job,
@@ -63,7 +64,11 @@ def labels_of(record: JobRecord) -> dict[str, str]:
 
 
 def job_from_record(record: JobRecord, settings: Settings) -> Job:
-    fields = record | {"labels": labels_of(record), "cancel_requested": "cancel" in record}
+    fields = record | {
+        "labels": labels_of(record),
+        "cancel_requested": "cancel" in record,
+        "streams": "stream" in record,
+    }
     for name in ("question", "progress"):
         if isinstance(record.get(name), str):
             fields[name] = json.loads(record[name])
@@ -192,6 +197,17 @@ class JobReader:
             raise no_such_job(job_id)
         events = self._events(job_id, found["raw"][0])
         return events, found["status"] in FINAL_STATUSES and len(events) < limit
+
+    def stream(self, job_id: str, after: str | None) -> tuple[Delta | None, bool]:
+        """The text after that delta, if there is any, and whether the job is final."""
+        if after is not None and not (isinstance(after, str) and _EVENT_ID.fullmatch(after)):
+            raise InvalidInput(f"{shorten(repr(after), 60)} is not a delta's id.")
+        epoch, offset = map(int, (after or "0-0").split("-"))
+        if not (found := reads.read_stream(self._store, job=checked_id(job_id), epoch=epoch, offset=offset)):
+            raise no_such_job(job_id)
+        text = found["raw"][0].decode(errors="replace")
+        delta = Delta(text=text, reset=found["reset"], id=f"{found['epoch']}-{found['size']}")
+        return delta if text or delta.reset else None, found["final"]
 
     def feed(self, after: str, *, wait: float | None = None, limit: int = EVENT_BATCH) -> list[Event]:
         """The latest events of all jobs. `wait` must be under the connection's 5 s reply timeout."""

@@ -19,9 +19,10 @@ from workyard.orchestrator.client.options import label_keys
 from workyard.orchestrator.client.start_hooks import StartHooks
 from workyard.orchestrator.client.start_request import BatchItem, StartRequest, kind_name
 from workyard.orchestrator.client.starting import Starter
+from workyard.orchestrator.client.threads import Threads
 from workyard.orchestrator.client.tokens import TokenAdmin
 from workyard.orchestrator.client.toolbox_admin import ToolBoxAdmin
-from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll
+from workyard.orchestrator.client.waiting import EventPoll, Poll, ResultPoll, StreamPoll
 from workyard.orchestrator.client.watcher import Watcher
 from workyard.orchestrator.tracing import with_tracing
 from workyard.schemas.errors import InvalidInput, ResultTimeout
@@ -31,7 +32,18 @@ from workyard.store.store import Store
 
 if TYPE_CHECKING:
     from workyard.schemas.catalog import Inventory, KindInfo, QueueInfo, WorkerInfo
-    from workyard.schemas.jobs import Checkpoint, ErrorRecord, Event, Job, JobResult, Page, Priority, Reply, Status
+    from workyard.schemas.jobs import (
+        Checkpoint,
+        Delta,
+        ErrorRecord,
+        Event,
+        Job,
+        JobResult,
+        Page,
+        Priority,
+        Reply,
+        Status,
+    )
 
 T = TypeVar("T")
 LEASE_WAIT = 30
@@ -41,7 +53,7 @@ def open_store(source: str | Store | None, namespace: str | None) -> Store:
     return source if isinstance(source, Store) else Store(load_settings(redis_url=source, namespace=namespace))
 
 
-class GeneralManager(Operations, ToolBoxAdmin, TokenAdmin):
+class GeneralManager(Operations, Threads, ToolBoxAdmin, TokenAdmin):
     """Starts, reads and changes jobs, and never runs one. Safe to share between threads.
 
     With no `redis_url` it uses WORKYARD_REDIS_URL, or else the server that `workyard up` runs in this folder.
@@ -197,6 +209,11 @@ class GeneralManager(Operations, ToolBoxAdmin, TokenAdmin):
         """The job's events, oldest first. With `follow`, new ones as they come, until the job is final."""
         poll = EventPoll(self._reader, job_id, after, follow)
         return chain(poll.look(), self._follow(poll))  # the first look is now, so that a wrong id fails here
+
+    def stream(self, job_id: str, *, after: str | None = None) -> Iterator[Delta]:
+        """The job's text as it is written, from its beginning or after that delta, until the job is final."""
+        poll = StreamPoll(self._reader, job_id, after)
+        return chain(poll.look(), self._follow(poll))
 
     def artifact(self, job_id: str, name: str) -> bytes:
         return self._reader.artifact(job_id, name)[1]

@@ -17,6 +17,8 @@ class Accepted:
     """While a job with this key is unfinished, or completed and kept, that job is returned instead of a new one."""
     fresh: bool = False
     title: str | None = None
+    thread: str | None = None
+    """Jobs of one thread run one at a time, in order."""
     label: str | None = None
     """Of the first step, as `Goto` gives one to the others."""
 

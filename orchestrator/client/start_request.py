@@ -89,11 +89,14 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
         "delay": milliseconds(request.delay) if request.delay else None,
         "callback_url": request.callback_url,
         "fresh": accepted.fresh,
+        "thread": accepted.thread,
     }
     if kind.key is not None:
         options["key"] = _key_of(request, job_input, kind)
     if request.debounce is not None:
-        options["debounce"] = "debounce:" + digest([kind.name, options.get("key"), request.debounce])
+        options["debounce"] = "debounce:" + digest(
+            [kind.name, options.get("key"), request.debounce, *filter(None, [accepted.thread])]
+        )
         options["max_delay"] = request.max_delay and milliseconds(request.max_delay)
     # A job that is delayed or reports back was asked for in its own right, so an equal one cannot stand in.
     if accepted.reuse_key and not request.delay and not request.callback_url:

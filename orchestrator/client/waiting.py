@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from workyard.orchestrator.client.job_reader import JobReader, check_event_id, checked_id
 from workyard.orchestrator.client.watcher import LOOK_AGAIN
 from workyard.schemas.errors import RedisUnavailable, ResultTimeout
-from workyard.schemas.jobs import Event, JobResult
+from workyard.schemas.jobs import Delta, Event, JobResult
 from workyard.schemas.values import check_seconds
 
 T = TypeVar("T")
@@ -86,3 +86,19 @@ class EventPoll(Poll[Event]):
 
     def _out_of_time(self) -> bool:
         return not self._follow
+
+
+class StreamPoll(Poll[Delta]):
+    channel = "streamed"
+
+    def __init__(self, reader: JobReader, job_id: str, after: str | None) -> None:
+        super().__init__(reader, job_id)
+        self._after = after
+
+    def _read(self) -> list[Delta]:
+        delta, self.done = self.reader.stream(self.job_id, self._after)
+        self._after, self.pause = delta.id if delta else self._after, LOOK_AGAIN
+        return [delta] if delta else []
+
+    def _out_of_time(self) -> bool:
+        return False

@@ -92,6 +92,9 @@ class AsyncCalls:
     async def open_artifact(self, name: str, *, job_id: str | None = None) -> AsyncFile:
         return AsyncFile(await _unblocked(self._ctx.open_artifact, name, job_id=job_id))
 
+    async def stream(self, text: str) -> None:
+        await _unblocked(self._ctx.stream, text)
+
     async def load_artifact(self, name: str) -> bytes:
         return await _unblocked(self._ctx.load_artifact, name)
 

@@ -79,13 +79,25 @@ class Calls:
             partial(self._adapter.call, spec.name, dict(zip(names, args, strict=False)) | kwargs, typed=True)
         )
 
-    def gather(self, calls: Iterable[gather.Wanted], limit: int | None = None) -> list[Any]:
+    def gather(
+        self, calls: Iterable[gather.Wanted], limit: int | None = None, *, return_exceptions: bool = False
+    ) -> list[Any]:
         """Make `(tool, args)` calls in parallel, at most `limit` at once, and return their results in order.
 
-        Every call is made even if one fails. The first error in the list's order is then raised.
+        Every call is made even if one fails. The first error in the list's order is then raised, or with
+        `return_exceptions` each error is returned in its result's place.
         """
         _check_count(limit, "ctx.gather's limit")
-        return self._recorded(partial(gather.gather, self._adapter, self._toolbox, gather.listed(calls), limit))
+        return self._recorded(
+            partial(
+                gather.gather,
+                self._adapter,
+                self._toolbox,
+                gather.listed(calls),
+                limit,
+                return_exceptions=return_exceptions,
+            )
+        )
 
     @overload
     def once(self, function: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...

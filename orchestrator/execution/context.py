@@ -16,7 +16,7 @@ from workyard.orchestrator.definitions.workflow import Workflow
 from workyard.orchestrator.execution import artifacts
 from workyard.orchestrator.execution.async_calls import AsyncCalls
 from workyard.orchestrator.execution.step import Step
-from workyard.orchestrator.execution.storage import Cache, Scratch
+from workyard.orchestrator.execution.storage import Cache, JobThread, Scratch
 from workyard.orchestrator.execution.task_calls import TaskCalls
 from workyard.schemas.catalog import ToolInfo
 from workyard.schemas.errors import InvalidInput
@@ -102,6 +102,10 @@ class Context(TaskCalls):
         return Scratch(self._step)
 
     @property
+    def thread(self) -> JobThread:
+        return JobThread(self._step)
+
+    @property
     def edited_args(self) -> dict[str, Any] | None:
         """The arguments that a person approved for the latest tool call, if they are not those that it was given."""
         return self._adapter.latest.edited_args if self._adapter.latest else None
@@ -178,3 +182,7 @@ class Context(TaskCalls):
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Say how far the job is. It is cheap enough for a tight loop."""
         self._step.progress.report(done, total, message)
+
+    def stream(self, text: str) -> None:
+        """Send text to whoever reads `manager.stream`. A run that repeats an earlier run's text sends nothing."""
+        self._step.stream.write(text)

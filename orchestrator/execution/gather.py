@@ -29,14 +29,22 @@ def listed(calls: Iterable[Wanted]) -> list[Wanted]:
     return found
 
 
-def gather(adapter: Adapter, toolbox: ToolBox, wanted: Sequence[Wanted], limit: int | None) -> list[Any]:
+def gather(
+    adapter: Adapter, toolbox: ToolBox, wanted: Sequence[Wanted], limit: int | None, *, return_exceptions: bool
+) -> list[Any]:
     calls = [adapter.prepare(toolbox.name_of(tool), args or {}) for tool, args in wanted]
     left = [call for call in calls if not call.settled]
     while left := _run_side_by_side(left, limit or DEFAULT_LIMIT):
         left.pop(0).settle()
-    return [
-        call.make(typed=toolbox.with_function(tool) is not None) for call, (tool, _) in zip(calls, wanted, strict=True)
-    ]
+    results: list[Any] = []
+    for call, (tool, _) in zip(calls, wanted, strict=True):
+        try:
+            results.append(call.make(typed=toolbox.with_function(tool) is not None))
+        except Exception as error:
+            if not return_exceptions:
+                raise
+            results.append(error)
+    return results
 
 
 def _run_side_by_side(calls: list[Call], limit: int) -> list[Call]:

@@ -14,6 +14,7 @@ from workyard.orchestrator.definitions.retries import RetryDecision, decide_retr
 from workyard.orchestrator.definitions.workflow import Phase, Workflow
 from workyard.orchestrator.execution.journal import Journal
 from workyard.orchestrator.execution.progress import ProgressReporter
+from workyard.orchestrator.execution.stream import StreamWriter
 from workyard.schemas.errors import FatalError, RedisUnavailable
 from workyard.schemas.retries import Retry
 from workyard.schemas.steps import Interrupt, Parked, Stopped, Wait
@@ -79,6 +80,16 @@ class Step:
     @cached_property
     def progress(self) -> ProgressReporter:
         return ProgressReporter(self)
+
+    @cached_property
+    def stream(self) -> StreamWriter:
+        return StreamWriter(self)
+
+    def close_stream(self, *, whole: bool) -> None:
+        if "stream" in self.__dict__ or (whole and self.record.get("stream", {}).get("step") == self.number):
+            self.stream.close(whole=whole)
+            if self.stream.overflowed:
+                self.note("The job's stream was full, at 4 MiB, so the rest of its text was not streamed.")
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -190,6 +201,7 @@ class Step:
         return self._commit(state, output=output, status="partial_success" if partial else "completed", **more)
 
     def suspend(self, wait: Wait) -> str:
+        self.close_stream(whole=False)
         arguments: dict[str, Any] = {}
         if question := wait.question:
             shown: dict[str, Any] = {"prompt": question.prompt, "tool": question.tool} | (
@@ -226,6 +238,7 @@ class Step:
     def fail(
         self, error: BaseException, decision: RetryDecision, trace: str, snapshot: bytes | None, *, stopped: bool
     ) -> str:
+        self.close_stream(whole=False)
         return steps.fail(
             self,
             **decision.error.model_dump(),
@@ -247,6 +260,8 @@ class Step:
         steps.stop(self)
 
     def _commit(self, state: bytes, **arguments: Any) -> str:
+        if "ending" not in self.record:
+            self.close_stream(whole=True)
         # The input is not a state, so the first checkpoint is always written.
         if state != self.state or self.record["state"] == "0":
             name, base = self._base

@@ -1,10 +1,13 @@
 """What a kind can keep in Redis beside its state and its artifacts."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from workyard.orchestrator.client.threads import read_thread
 from workyard.orchestrator.execution.step import Step
 from workyard.schemas.errors import InvalidInput
-from workyard.schemas.values import check_seconds, check_size, milliseconds
+from workyard.schemas.threads import Message, ThreadTurn
+from workyard.schemas.values import check_seconds, check_size, dump, milliseconds
 from workyard.store.scripts import steps
 
 
@@ -41,6 +44,24 @@ class Scratch:
     def read(self, numbers: Sequence[int]) -> list[bytes | None]:
         key = self._step.store.key("scratch", self._step.job_id)
         return list(self._step.command("HMGET", key, *numbers)) if numbers else []
+
+
+class JobThread:
+    """The thread of an agent's job, if it has one."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self.name: str | None = step.record.get("thread")
+
+    def earlier_turns(self, last: int) -> list[ThreadTurn]:
+        """They stay the same until this job ends."""
+        return self._step.read(partial(read_thread, self._step.store, self.name, last)).turns if self.name else []
+
+    def set_turn(self, messages: Sequence[Message]) -> None:
+        """What is added to the thread if this job completes."""
+        if self.name:
+            turn = dump({"messages": [message.model_dump(mode="json", exclude_defaults=True) for message in messages]})
+            steps.record(self._step, turn=turn)
 
 
 def _check_bytes(value: object, what: str, step: Step) -> None:

@@ -15,6 +15,7 @@ from workyard.orchestrator.llm.endpoint import Request, endpoint_for, importing
 from workyard.orchestrator.llm.faults import unfinished
 from workyard.orchestrator.llm.prompts import cut, estimate_tokens, find_json, tagged, without_thinking
 from workyard.orchestrator.llm.replay import Replay
+from workyard.orchestrator.llm.streaming import OnText, Visible
 from workyard.orchestrator.llm.thinking import FOLLOWED
 from workyard.schemas.errors import (
     FatalError,
@@ -80,9 +81,11 @@ class Model:
         """Refuse a call of this step that would take the whole job past these."""
         self._max_tokens, self._max_calls = max_tokens, max_calls
 
-    def complete(self, prompt: str, *, system: str | None = None, images: Iterable[bytes] = ()) -> str:
-        """The reply as text. `images` are the bytes of PNG, JPEG, GIF or WebP files."""
-        return without_thinking(self.chat(Request(_opening(prompt, system, images))).text)
+    def complete(
+        self, prompt: str, *, system: str | None = None, images: Iterable[bytes] = (), stream: bool = False
+    ) -> str:
+        """The reply as text. `images` are the bytes of PNG, JPEG, GIF or WebP files. `stream` is as `ctx.stream`."""
+        return without_thinking(self.chat(Request(_opening(prompt, system, images)), stream=stream).text)
 
     def structured(
         self,
@@ -110,12 +113,12 @@ class Model:
                     check(reply)
                 return reply
             except (ValueError, RecursionError) as error:
-                reason = _reason(error)
+                reason = reason_for(error)
             messages = [*messages, *_sent_back(text, reason)]
         message = f'The model "{self._name}" sent a malformed reply twice: {reason}.'
         raise self._own(RecoverableError(message, code="MALFORMED_MODEL_REPLY"))
 
-    def chat(self, request: Request) -> "AIMessage":
+    def chat(self, request: Request, *, stream: bool = False) -> "AIMessage":
         """Every call comes through here, an agent's too."""
         from langchain_core.messages import AIMessage
 
@@ -123,10 +126,16 @@ class Model:
             raise FatalError(NO_MODEL, code="MODEL_NOT_SET")
         digest = hashlib.sha256(_as_text(request).encode(errors="replace")).hexdigest()[:32]
         field, entry = self._replay.next(digest) if self._replay else ("", None)
+        writer = self._step.stream if stream and self._step else None
+        began = writer.position if writer else 0
         if entry is None:
-            entry, record = self._call(self._name, request)
+            entry, record = self._call(self._name, request, Visible(writer.write) if writer else None)
             if self._replay:
                 self._replay.write(field, digest, entry, **record)
+        if writer:  # a replay gives the same text, and a call that failed gives none
+            text = without_thinking(AIMessage(**entry["reply"]).text) if "reply" in entry else ""
+            if text or writer.position > began:
+                writer.rewrite(began, text)
         if "reply" in entry:
             if self._replay:
                 self._replay.settled()
@@ -144,7 +153,7 @@ class Model:
             self._replay.forget_if_uncaught(field, error)
         return error
 
-    def _call(self, name: str, request: Request) -> tuple[dict[str, Any], dict[str, str]]:
+    def _call(self, name: str, request: Request, on_text: OnText | None) -> tuple[dict[str, Any], dict[str, str]]:
         """The call's journal entry, and the usage and event to write with it."""
         estimate = estimate_request(request)
         try:
@@ -153,7 +162,7 @@ class Model:
             job_id, headers = (self._step.job_id, dict(self._step.headers)) if self._step else ("", {})
             call = ModelCall(job_id, headers, name, list(request.messages))
             with wrapped(self._middleware, lambda m: m.around_model(call)):
-                reply = call.reply = endpoint.send(request, seed=self._seed, max_tokens=room)
+                reply = call.reply = endpoint.send(request, seed=self._seed, max_tokens=room, on_text=on_text)
         except (TransientError, FatalError) as error:
             return _fault(error), {}
         duration = round(1000 * (time.monotonic() - began))
@@ -232,7 +241,7 @@ def _data_url(image: bytes) -> str:
     raise InvalidInput("An image for the model must be the bytes of a PNG, JPEG, GIF or WebP file.")
 
 
-def _reason(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
     if isinstance(error, ValidationError):
         return shorten(describe_faults(error.errors()).replace("Value error, ", ""), 1000).rstrip(".")
     prefix = "it is not JSON: " if isinstance(error, json.JSONDecodeError | RecursionError) else ""

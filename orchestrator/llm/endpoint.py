@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import ValidationError
 
 from workyard.orchestrator.llm.faults import as_phase_error, status_of
+from workyard.orchestrator.llm.streaming import OnText, reply_of
 from workyard.orchestrator.llm.thinking import FOLLOWED, has_thinking, without_stale_thinking
 from workyard.schemas.errors import FatalError
 from workyard.schemas.extras import require
@@ -47,8 +48,10 @@ class Endpoint:
     refused: set[str] = field(default_factory=set)
     """The optional parameters that this model does not take."""
 
-    def send(self, request: Request, *, seed: int, max_tokens: int | None) -> "AIMessage":
-        client = self.client.bind_tools(request.tools) if request.tools else self.client
+    def send(
+        self, request: Request, *, seed: int, max_tokens: int | None, on_text: OnText | None = None
+    ) -> "AIMessage":
+        """With `on_text`, the reply is streamed if the server can."""
         openai = self.name.startswith("openai:")
         optional: dict[str, Any] = {"temperature": 0}
         if openai:  # Anthropic has no seed, and refuses top_p beside a temperature
@@ -64,7 +67,7 @@ class Endpoint:
             options: dict[str, Any] = {"extra_body": sent} if openai else dict(sent)
             options |= {LIMIT_NAMES.get(self.name.partition(":")[0], "max_tokens"): limit} if limit else {}
             try:
-                reply = client.invoke(messages, **options)
+                reply = self._ask(messages, request.tools, options, None if "stream" in self.refused else on_text)
                 reply.response_metadata |= {FOLLOWED: followed} if has_thinking(reply) else {}
                 return reply
             except Exception as error:
@@ -74,10 +77,24 @@ class Endpoint:
                     limit = None  # the model's own is lower, so it keeps to the budget too
                     continue
                 named = {name for name in sent if re.search(rf"\b{name}\b", str(error))}
+                if on_text and "stream" not in self.refused and re.search(r"\bstream", str(error), re.IGNORECASE):
+                    named.add("stream")
                 if not named or status_of(error) not in (400, 422):
                     # Unchained, since the stack trace is stored and the provider's words may hold the key.
                     raise as_phase_error(error, self.name, self.secrets) from None
                 self.refused |= named
+
+    def _ask(
+        self, messages: Sequence["BaseMessage"], tools: Sequence[Any], options: dict[str, Any], on_text: OnText | None
+    ) -> "AIMessage":
+        client: Any = self.client
+        if on_text and self.name.startswith("openai:"):
+            client, on_text = client.streaming_to(on_text), None
+        client = client.bind_tools(tools) if tools else client
+        reply: AIMessage = (
+            reply_of(client, messages, options, on_text) if on_text else client.invoke(messages, **options)
+        )
+        return reply
 
 
 def _broken_call(error: Exception) -> "AIMessage | None":

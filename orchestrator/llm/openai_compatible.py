@@ -1,11 +1,15 @@
 """LangChain's OpenAI client, with what other servers add to that protocol. It drops all of these by design."""
 
 import json
+from contextlib import closing
+from types import SimpleNamespace
 from typing import Any
 
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatResult
 from langchain_openai import ChatOpenAI
+
+from workyard.orchestrator.llm.streaming import OnText, completion_of
 
 REASONING = ("reasoning_content", "reasoning_details")
 """DeepSeek and OpenRouter refuse a turn of tool calls that comes back without these."""
@@ -13,7 +17,27 @@ CALL_EXTRAS = "extra_content"
 """On each tool call. Gemini's has its `thought_signature`."""
 
 
+class _Streaming:
+    """Stands for OpenAI's `chat.completions`, so that all else about a request and its reply is the same."""
+
+    def __init__(self, completions: Any, on_text: OnText) -> None:
+        self._completions, self._on_text, self.with_raw_response = completions, on_text, self
+
+    def create(self, **payload: Any) -> Any:
+        payload |= {"stream": True, "stream_options": {"include_usage": True}}
+        raw = self._completions.with_raw_response.create(**payload)
+        with closing(raw.http_response) as response:
+            if "event-stream" in response.headers.get("content-type", ""):
+                body = completion_of((chunk.model_dump(warnings=False) for chunk in raw.parse()), self._on_text)
+            else:  # a server that does not stream
+                body = json.loads(response.read())
+        return SimpleNamespace(parse=lambda: body, headers=raw.headers, http_response=response)
+
+
 class OpenAICompatible(ChatOpenAI):
+    def streaming_to(self, on_text: OnText) -> "OpenAICompatible":
+        return self.model_copy(update={"client": _Streaming(self.client, on_text)})
+
     def _create_chat_result(self, response: Any, generation_info: dict[str, Any] | None = None) -> ChatResult:
         body = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response
         messages = [choice["message"] for choice in body.get("choices") or ()] if isinstance(body, dict) else []

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from workyard.schemas.jobs import (
         Artifact,
         Checkpoint,
+        Delta,
         ErrorRecord,
         Event,
         Job,
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     )
     from workyard.schemas.middleware import Middleware, ModelCall
     from workyard.schemas.retries import Retry
+    from workyard.schemas.threads import Thread
     from workyard.toolbox.context import ToolContext
 
 __version__ = "0.2.0"  # not from the metadata, as two distributions hold this package
@@ -70,6 +72,7 @@ _MODULES = {
     "orchestrator.definitions.workflow": ["Finish", "Goto", "Workflow"],
     "orchestrator.client.start_request": ["BatchItem", "StartRequest"],
     "schemas.admission": ["KeyLimits", "Limits", "Schedule"],
+    "schemas.threads": ["Thread"],
     "schemas.retries": ["Retry"],
     "schemas.middleware": ["Middleware", "ModelCall"],
     "orchestrator.tracing": ["Tracing"],
@@ -98,6 +101,7 @@ _MODULES = {
     "schemas.jobs": [
         "Artifact",
         "Checkpoint",
+        "Delta",
         "ErrorRecord",
         "Event",
         "Job",
@@ -123,6 +127,7 @@ __all__ = [
     "Conflict",
     "Context",
     "DefinitionError",
+    "Delta",
     "ErrorRecord",
     "Event",
     "FatalError",
@@ -152,6 +157,7 @@ __all__ = [
     "SlotFaulty",
     "SlotLost",
     "StartRequest",
+    "Thread",
     "TooManyJobs",
     "ToolContext",
     "ToolError",

@@ -1,7 +1,7 @@
 """`App`: a registry with the built-in kinds and tools in it."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.orchestrator.definitions.workflow import LimitOptions
@@ -42,17 +42,24 @@ class App(Registry):
         tools: Tools | None = None,
         model: str | None = None,
         max_model_calls: int = agent_kind.MAX_MODEL_CALLS,
+        output: Any = None,
+        parallel_tools: int = 1,
         timeout: float | None = None,
         queue: str | None = None,
         description: str | None = None,
         **limits: Unpack[LimitOptions],
     ) -> None:
-        """Register a kind whose model calls tools until it has an answer. By default it has all the app's tools."""
+        """Register a kind whose model calls tools until it has an answer. By default it has all the app's tools.
+
+        With `output`, such as a pydantic model, the answer is a value of that type.
+        """
         config = build_config(self, name, instructions, tools, model)
         agent_kind.define(
             self,
             config,
             max_model_calls=max_model_calls,
+            output=output,
+            parallel_tools=parallel_tools,
             description=description,
             timeout=timeout,
             queue=queue,

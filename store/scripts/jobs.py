@@ -113,3 +113,9 @@ def send(
 
 @script
 def delete(runner: Runs, /, *, job: str, upgraded: bool = False, replicated: bool = False) -> Changed | None: ...
+
+
+@script
+def delete_thread(
+    runner: Runs, /, *, thread: str, replicated: bool = False
+) -> Literal["busy", "missing", "deleted"]: ...

@@ -42,6 +42,14 @@ class Uses(TypedDict):
     raw: list[bytes]
 
 
+class Streamed(TypedDict):
+    epoch: int
+    size: int
+    reset: bool
+    final: bool
+    raw: list[bytes]
+
+
 class Listed(TypedDict):
     jobs: NotRequired[list[JobRecord]]
     cursor: NotRequired[str]
@@ -87,3 +95,7 @@ def list_(
     newest: int,
     before_id: str | None,
 ) -> Listed: ...
+
+
+@script
+def read_stream(runner: Runs, /, *, job: str, epoch: int, offset: int) -> Streamed | None: ...

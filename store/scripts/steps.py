@@ -148,7 +148,12 @@ def record(
     page: bytes | None = None,
     args_at: str | None = None,
     args: str | None = None,
+    turn: str | None = None,
 ) -> Clock: ...
+
+
+@script
+def stream(runner: Runs, /, *, at: int, text: bytes, cut: bool) -> bool: ...
 
 
 @script

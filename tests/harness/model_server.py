@@ -7,6 +7,7 @@ A reply is text, a dict (sent as JSON text), `calls(...)`, `Raw`, a `Fault`, or 
 """
 
 import json
+import re
 import threading
 from collections import deque
 from contextlib import closing, suppress
@@ -79,6 +80,13 @@ class Raw:
     ending: str = "stop"
 
 
+@dataclass
+class Pieces:
+    """Text as it is streamed. A function among the pieces is called there, and None breaks the reply off."""
+
+    pieces: list
+
+
 def call(name, /, **arguments):
     return {"name": name, "arguments": json.dumps(arguments)}
 
@@ -95,6 +103,8 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Fault):
             status, headers = reply.status, reply.headers
             text = reply.body or json.dumps({"error": {"message": reply.message}})
+        elif body.get("stream"):
+            return self._stream(request, reply)
         else:
             status, headers, text = 200, {}, json.dumps(_completion(request, reply))
         if status:
@@ -105,12 +115,50 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header("Content-Length", str(len(text.encode())))
                 self.end_headers()
                 self.wfile.write(text.encode())
+        return None
+
+    def _stream(self, request, reply):
+        with suppress(ConnectionError):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for chunk in _chunks(request, reply):
+                self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
 
     def log_message(self, *_):
         pass
 
 
+def _chunks(request, reply):
+    """Text comes by the word, and a call's arguments in two halves."""
+    whole = _completion(request, reply)
+    message, ending = whole["choices"][0]["message"], whole["choices"][0]["finish_reason"]
+
+    def chunk(delta, ending=None):
+        return whole | {"usage": None, "choices": [{"index": 0, "delta": delta, "finish_reason": ending}]}
+
+    yield chunk({name: value for name, value in message.items() if name not in ("content", "tool_calls")})
+    for piece in (
+        reply.pieces if isinstance(reply, Pieces) else re.findall(r"\s*\S+\s*|\s+", message.get("content") or "")
+    ):
+        if piece is None:
+            return
+        if callable(piece):
+            piece()
+        else:
+            yield chunk({"content": piece})
+    for index, made in enumerate(message.get("tool_calls") or ()):
+        text = made["function"].get("arguments")
+        first, rest = (text[: len(text) // 2], text[len(text) // 2 :]) if isinstance(text, str) else (text, None)
+        yield chunk({"tool_calls": [made | {"index": index, "function": made["function"] | {"arguments": first}}]})
+        yield chunk({"tool_calls": [{"index": index, "function": {"arguments": rest}}]})
+    yield chunk({}, ending)
+    yield whole | {"choices": []}
+
+
 def _completion(request, reply):
+    if isinstance(reply, Pieces):
+        reply = "".join(piece for piece in reply.pieces if isinstance(piece, str))
     if isinstance(reply, Raw):
         message = reply.message
     elif isinstance(reply, Calls):

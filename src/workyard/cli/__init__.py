@@ -27,6 +27,7 @@ COMMANDS = [
         "jobs:cancel",
         "jobs:retry",
     ),
+    *("threads:stream", "threads:thread", "threads:delete_thread"),
     *("bulk:delete", "bulk:retry_all", "bulk:cancel_all", "bulk:delete_all", "bulk:forget"),
     *("limits:limits", "limits:set_limit", "limits:pause", "limits:resume"),
     *("schedules:schedule", "schedules:schedules", "schedules:unschedule"),

@@ -60,6 +60,8 @@ class Follower:
         self._children: set[str] = set()
         self._served_at = time.monotonic()
         self._told: set[str] = set()
+        self._delta: str | None = None
+        self._unended = ""
 
     def add(self, job: Job, name: str) -> None:
         self._names[job.id] = name
@@ -70,22 +72,37 @@ class Follower:
         with Live(console=console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False) as live:
             spinner, look_at = Spinner("dots", style="cyan"), 0.0
             line: RenderableType = spinner
+            self._delta, self._unended = None, ""
             while True:
                 try:
                     if self._catch_up(job_id, wait=0.1 if look_at else None) or time.monotonic() >= look_at:
                         job, look_at = self._manager.status(job_id), time.monotonic() + 0.5
                         if job.final:
+                            self._show_text(job_id, to_the_end=True)
                             self._catch_up(job_id, wait=None)
                             return self._manager.result(job_id)
                         self._mind_the_workers(job)
                         line = status_line(job, spinner)
+                    self._show_text(job_id)
                     was_asking = self._prompts.asking
                     self._prompts.poll()
                     if not (was_asking and self._prompts.asking):  # a redraw would wipe what is being typed
-                        live.update("" if self._prompts.asking else line, refresh=True)
+                        live.update(
+                            "" if self._prompts.asking else Text(plain(self._unended), "dim") or line, refresh=True
+                        )
                 except RedisUnavailable as error:
                     self._tell_once(f"{error.message} Still waiting.")
                     time.sleep(0.5)
+
+    def _show_text(self, job_id: str, *, to_the_end: bool = False) -> None:
+        """Whole lines are printed, and the rest stands in the live line."""
+        if delta := self._reader.stream(job_id, self._delta)[0]:
+            if delta.reset:
+                say("That attempt was interrupted. From the beginning:", "yellow")
+            self._delta, self._unended = delta.id, delta.text if delta.reset else self._unended + delta.text
+        lines, _, self._unended = (self._unended + "\n" * (to_the_end or self._prompts.asking)).rpartition("\n")
+        if lines.strip():
+            say(lines.strip("\n"), "dim")
 
     def _catch_up(self, job_id: str, wait: float | None) -> bool:
         """Show new events, and say whether this job has changed its phase or ended."""

@@ -29,6 +29,7 @@ _WAITS = {
     "lock": "a slot",
     "question": "an answer",
     "turn": "its turn",
+    "thread": "an earlier turn of its thread",
     "concurrency": "earlier jobs to end, under a concurrency limit",
     "paused": "`workyard resume`, since it is paused",
     "overlap": "an earlier job of its schedule",

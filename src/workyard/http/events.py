@@ -19,7 +19,7 @@ router = new_router("events")
 STREAM = "text/event-stream"
 KEEP_ALIVE = 15
 GAP = b"event: gap\ndata: {}\n\n"
-_STREAMED: dict[str, Any] = {"content": {STREAM: {"schema": {"type": "string"}}}}
+STREAMED: dict[str, Any] = {"content": {STREAM: {"schema": {"type": "string"}}}}
 
 After = Annotated[str | None, Query(description="Begin after the event with this id.")]
 LastEventId = Annotated[str | None, Header(alias="Last-Event-ID", description="As `after`, and wins over it.")]
@@ -27,7 +27,7 @@ Read = Callable[[str], Awaitable[tuple[list[Frame], bool]]]
 """Gives the frames after an id, and whether they are the last."""
 
 
-@router.get("/v1/events", response_class=StreamingResponse, responses={200: _STREAMED})
+@router.get("/v1/events", response_class=StreamingResponse, responses={200: STREAMED})
 async def stream_events(yard: Yard, after: After = None, last_event_id: LastEventId = None) -> Response:
     """The events of all jobs, from now or from a given id."""
     check_event_id(position := last_event_id or after or None)
@@ -40,13 +40,13 @@ async def stream_events(yard: Yard, after: After = None, last_event_id: LastEven
 
     # The id lets a client resume even if the stream breaks before its first event.
     opening = ": open\n\n" if position else f"id: {now}\n\n"
-    return _respond(_stream(yard.feed, None, position or now, read, opening))
+    return respond(_stream(yard.feed, None, position or now, read, opening))
 
 
 @router.get(
     "/v1/jobs/{id}/events",
     response_model=Page[Event],
-    responses={200: _STREAMED, 204: {"description": "The job is final, and its stream has no more."}} | documented(404),
+    responses={200: STREAMED, 204: {"description": "The job is final, and its stream has no more."}} | documented(404),
 )
 async def job_events(
     yard: Yard,
@@ -69,7 +69,7 @@ async def job_events(
 
     if await asyncio.to_thread(yard.reader.events, id, position, 1) == ([], True):
         return Response(status_code=204)  # the only reply that stops a browser from reconnecting
-    return _respond(_stream(yard.feed, id, position or "0-0", read, ": open\n\n"))
+    return respond(_stream(yard.feed, id, position or "0-0", read, ": open\n\n"))
 
 
 def _events(yard: Backend, job_id: str, after: str | None, limit: int) -> tuple[list[Event], bool]:
@@ -115,7 +115,7 @@ async def _stream(feed: Feed, job_id: str | None, after: str, read: Read, openin
                     yield b": alive\n\n"
 
 
-def _respond(stream: AsyncIterator[bytes]) -> Response:
+def respond(stream: AsyncIterator[bytes]) -> Response:
     return StreamingResponse(
         stream, media_type=STREAM, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     )

@@ -14,12 +14,13 @@ from workyard.schemas.errors import Forbidden, RedisUnavailable
 ROUTES: dict[Right | None, str] = {
     None: "check_alive check_ready show_dashboard log_in log_out",
     "read": """get_me list_jobs find_job count_matching_jobs count_jobs get_job get_result list_checkpoints list_errors
-        list_compensations get_job_graph get_artifact job_events stream_events get_conversation list_kinds get_tools""",
+        list_compensations get_job_graph get_artifact job_events stream_events get_conversation list_kinds get_tools
+        get_thread stream_text""",
     "watch": "get_workers get_metrics get_limits list_schedules get_overview list_tool_uses list_group_uses",
     "start": "start_job start_jobs send_message",
     "steer": "cancel_job retry_job send_signal",
     "answer": "answer_question stop_other",
-    "manage": "delete_job start_bulk_action",
+    "manage": "delete_job delete_thread start_bulk_action",
 }
 NEEDS = {name: right for right, names in ROUTES.items() for name in names.split()}
 AUDITED = ("steer", "answer", "manage", "operate")

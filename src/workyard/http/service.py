@@ -8,7 +8,19 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from workyard import __version__
-from workyard.http import artifacts, chat, dashboard, events, fleet, history, inspection, jobs, operations, toolbox
+from workyard.http import (
+    artifacts,
+    chat,
+    dashboard,
+    events,
+    fleet,
+    history,
+    inspection,
+    jobs,
+    operations,
+    threads,
+    toolbox,
+)
 from workyard.http.access import COOKIE, STATIC, Access, Gate, is_open
 from workyard.http.backend import Backend
 from workyard.http.envelope import Envelope
@@ -50,7 +62,19 @@ class Service(FastAPI):
         # Not `include_router`, which builds every route again during the first request.
         self.router.routes += [
             route
-            for part in (jobs, artifacts, inspection, operations, events, chat, fleet, history, toolbox, dashboard)
+            for part in (
+                jobs,
+                artifacts,
+                inspection,
+                operations,
+                events,
+                threads,
+                chat,
+                fleet,
+                history,
+                toolbox,
+                dashboard,
+            )
             for route in part.router.routes
         ]
         self.mount(STATIC, StaticFiles(directory=dashboard.FOLDER, check_dir=False))

@@ -1,5 +1,5 @@
 --@include job
---@defer artifact_versions
+--@defer artifact_versions streams
 -- A checkpoint names the field of the job's hash that holds its `state`, so a step that changes nothing stores nothing.
 -- With a `base`, that field holds only the difference from the whole state in the field `base`.
 
@@ -14,7 +14,8 @@ end
 local function add_checkpoint(job, next_phase)
   local list = key('checkpoints', job.id)
   local checkpoint = {step = job.step, phase = job.phase, next_phase = next_phase, at = now, state = job.state,
-    base = job.base, definition = job.first_definition and job.definition, version = job.first_definition and job.version}
+    streamed = job.stream and job.stream.size, base = job.base,
+    definition = job.first_definition and job.definition, version = job.first_definition and job.version}
   if call('RPUSH', list, cjson.encode(checkpoint)) <= settings.max_checkpoints + 1 then return end
   -- The input, at the head of the list, always stays.
   local head = call('LPOP', list, 2)
@@ -54,6 +55,7 @@ local function restore(job, checkpoint)
     end
   end
   call('HDEL', key('job', job.id), 'output')
+  if job.stream then streams().restore_stream(job, checkpoint.streamed) end
   job.state, job.base = checkpoint.state, checkpoint.base
   if job.first_definition then
     job.definition, job.version = checkpoint.definition or job.first_definition, checkpoint.version or job.first_version

@@ -1,5 +1,5 @@
 --@include schedule retention journal
---@defer locks questions children compensation checkpoints admission schedules end_hooks
+--@defer locks questions children compensation checkpoints admission schedules end_hooks streams thread_turns
 -- Every way that a job ends goes through `finish`.
 local MAX_ERRORS = 200
 -- The job is stopped until a person or a deploy puts something right, and is then to go on. So nothing is undone.
@@ -51,9 +51,14 @@ local function finish(job, status, fault, stopped)
   emit(job, 'job.' .. status, {status = status, error = fault}, true)
   count('finished|' .. job.kind .. '|' .. status)
   if status == 'failed' and fault then count('new_failures|' .. job.kind .. '|' .. fault.code) end
+  if job.stream then streams().end_stream(job) end
+  if status == 'completed' and (job.signals or 0) > 0 then
+    checkpoints().add_note(job, 'It ended with ' .. job.signals .. ' of its signals not received.')
+  end
   renew_shared_keys()
   retain(job)
   if job.share then admission().leave(job) end
+  if job.in_line then thread_turns().end_thread_turn(job) end
   if job.schedule then schedules().leave_schedule(job) end
   local _, hooks = policy()
   if hooks and not job.of_hook then end_hooks().start_end_hooks(job, hooks) end

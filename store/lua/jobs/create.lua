@@ -77,7 +77,7 @@ local function store(options, input, order)
   local job = new_job({
     id = options.id, kind = A.kind, phase = A.phase, queue = queue, priority = options.priority, key = options.key,
     label = options.label, label_keys = options.label_keys, headers = options.headers, title = options.title,
-    parent_id = parent and parent.id, of_hook = parent and parent.of_hook or options.of_hook,
+    thread = options.thread, parent_id = parent and parent.id, of_hook = parent and parent.of_hook or options.of_hook,
     callback_url = options.callback_url, on_parent_end = options.on_parent_end, window = A.window and A.window_id,
   }, input, order)
   if parent then
@@ -112,7 +112,7 @@ for i, options in ipairs(wanted) do
 end
 for i, job in pairs(stored) do
   if job.parked == 'admission' then held[#held + 1] = {i, limits().why_held(job)} end
-  if job.parked == 'overlap' then held[#held + 1] = {i, job.parked} end
+  if job.parked == 'overlap' or job.parked == 'thread' then held[#held + 1] = {i, job.parked} end
 end
 if parent then journal().write_journal(parent, A.field, A.entry) end
 return {now = now, queue = queue, version = rules.version, found = found[1] and found, held = held[1] and held}

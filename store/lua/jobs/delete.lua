@@ -13,6 +13,6 @@ if (job.open_children or 0) > 0 then return {refused = 'children', job = job} en
 for _, index_key in ipairs(index_keys(job)) do call('ZREM', key('index', status_index(job), index_key), job.id) end
 call('ZREM', key('expiries'), expiry_entry(job))
 each_object(job.id, doubt_object)
-call('UNLINK', key('job_1', job.id), key('states_1', job.id), unpack(keys_of(job.id, {all = true})))
+call('UNLINK', key('stream', job.id), key('job_1', job.id), key('states_1', job.id), unpack(keys_of(job.id, {all = true})))
 cascade(job)
 return {job = job}

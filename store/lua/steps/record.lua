@@ -1,6 +1,6 @@
 -- The small writes of a running step.
 -- Inputs: the step's fence; a journal entry: field, entry; an event: event, data; usage; compensation; progress;
---   a page of the scratch: page; long arguments: args_at, args.
+--   a page of the scratch: page; long arguments: args_at, args; the messages for its thread: turn.
 -- Replies: 'stopped', or {now}.
 --@include journal
 --@defer compensation
@@ -19,6 +19,7 @@ end
 if A.compensation then compensation().add_compensation(job, A.compensation) end
 if A.page then call('HSET', own_key(job, 'scratch'), job.step, A.page) end
 if A.args then put(job, A.args_at, A.args) end
+if A.turn then put(job, 'turn', A.turn) end
 if A.event then emit(job, A.event, A.data) end
 job.progress = A.progress or job.progress
 return {now = now}

@@ -111,6 +111,31 @@ def test_arguments_may_be_an_object_and_reasoning_comes_back_with_its_call(worky
     assert (purged, again["reasoning_content"], again["tool_calls"][0]["extra_content"]) == (["/data"], "Hm.", signed)
 
 
+def as_claude(request, content):
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": "m", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
+    if not request.body.get("stream"):
+        return Fault(200, body=json.dumps(message | {"content": content, "stop_reason": "end_turn"}))
+    events = [{"type": "message_start", "message": message}]
+    for index, block in enumerate(content):
+        empty, delta = {
+            "text": ({"text": ""}, {"type": "text_delta", "text": block.get("text")}),
+            "thinking": ({"signature": ""}, {"type": "signature_delta", "signature": block.get("signature")}),
+            "tool_use": ({"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block.get("input"))}),
+        }[block["type"]]
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": block | empty},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    events += [
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+    body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return Fault(200, headers={"Content-Type": "text/event-stream"}, body=body)
+
+
 @pytest.mark.parametrize("words", [0, 900], ids=["reminded", "summarised"])
 def test_claudes_thinking_comes_back_only_after_the_history_that_it_followed(workyard, app, model_server, words):
     turns, returned = [], []
@@ -129,9 +154,7 @@ def test_claudes_thinking_comes_back_only_after_the_history_that_it_followed(wor
             turns.append({"folder": str(words * len(turns)), "words": words})
             thought = {"type": "thinking", "thinking": "", "signature": signature(body, body["messages"])}
             content = [thought, {"type": "tool_use", "id": f"t{len(turns)}", "name": "purge", "input": turns[-1]}]
-        reply = {"id": "m", "type": "message", "role": "assistant", "model": "m", "content": content}
-        usage = {"input_tokens": 1, "output_tokens": 1}
-        return Fault(200, body=json.dumps(reply | {"stop_reason": "end_turn", "usage": usage}))
+        return as_claude(request, content)
 
     model_server.default = claude
     settings = model_server.settings | {"model": "anthropic:scripted", "model_context_tokens": 5000}

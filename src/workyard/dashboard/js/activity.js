@@ -45,7 +45,8 @@ export function planView({ job, story: { plan, progress } }) {
   );
 }
 
-export function conversationView({ id, chat, story, result }) {
+export function conversationView({ id, job, chat, story, result }) {
+  if (job.thread) return null; // the thread has it
   const names = (message) => message?.job_ids?.includes(id);
   const said = chat.filter((message, index) => names(message) || (message.role === "user" && names(chat[index + 1])));
   const turns = [

@@ -88,6 +88,7 @@ const HOLDS = new Map([
   ["concurrency", ["At its concurrency limit", "It starts when earlier jobs have ended."]],
   ["rate", ["At its rate limit", "It starts when the rate allows."]],
   ["paused", ["Paused", "It goes on when its kind or key is resumed."]],
+  ["thread", ["Behind an earlier turn", "It starts when its thread’s earlier jobs have ended."]],
   ["overlap", ["Behind an earlier run", "It starts when its schedule’s earlier job has ended."]],
 ]);
 

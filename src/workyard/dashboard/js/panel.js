@@ -17,6 +17,7 @@ import { go, jobHref, listHref, route, viewHref } from "./route.js";
 import { TABS } from "./selection.js";
 import { runAgain } from "./start.js";
 import { Story } from "./story.js";
+import { Talk, threadView } from "./thread.js";
 import { timelineView } from "./timeline.js";
 import { compensationsView, editsView, pathView, progressView, waitView } from "./waits.js";
 import { action, button, callout, empty, iconButton, placeholder, section, statusBadge, timeAgo } from "./widgets.js";
@@ -39,6 +40,7 @@ class Panel {
   job = null;
   result = null;
   story = new Story();
+  talk = new Talk();
   checkpoints = [];
   errors = [];
   chat = [];
@@ -49,11 +51,14 @@ class Panel {
   logLines = LOG_LINES;
   busy = false;
   #recordsStale = true;
+  #watch;
 
   constructor(id) {
     this.id = id;
     const shownChild = (event) => this.children.items.some((child) => child.id === event.job_id) && movesJob(event);
     const movesLine = (event) => this.job?.status === "waiting_lock" && movesJob(event);
+    const startsToWrite = () => this.job?.status === "running" && !this.job.streams;
+    this.#watch = setInterval(() => startsToWrite() && !document.hidden && this.source.refresh(), 1000); // text sends no event
     this.source = new Source(
       () => this.#load(),
       (event) => event.job_id === id || event.data?.parent_id === id || shownChild(event) || movesLine(event),
@@ -85,9 +90,16 @@ class Panel {
       [this.checkpoints, this.errors, this.compensations] = pages.map((page) => page.items);
       this.#recordsStale = false;
     }
+    if (this === panel) await this.talk.load(job);
     this.children = await readChildren(this.id);
     // Anyone may set this label, so it need not name a conversation that can be read.
     if (job.labels.conversation) this.chat = await readConversation(job.labels.conversation).catch(() => this.chat);
+  }
+
+  close() {
+    clearInterval(this.#watch);
+    this.source.close();
+    this.talk.close();
   }
 
   async act(action, body) {
@@ -113,7 +125,7 @@ let opener = null;
 export function followRoute() {
   if (route.job === (panel?.id ?? null)) return;
   if (!document.activeElement?.closest(".panel")) opener = document.activeElement;
-  panel?.source.close();
+  panel?.close();
   panel = route.job && new Panel(route.job);
   if (panel) focusSoon(".panel");
   else
@@ -208,6 +220,7 @@ function details(job) {
 const SECTIONS = [
   progressView,
   editsView,
+  threadView,
   ({ job, result, story }) => resultView(job, job.finished_at && result, story),
   planView,
   conversationView,

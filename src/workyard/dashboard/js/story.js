@@ -52,6 +52,8 @@ export class Story {
   artifacts = new Map();
   /** Approvals that changed a call's arguments: `{by, args}`, and `tool` once the call has started with them. */
   edited = [];
+  /** What was sent to an agent while it worked. */
+  steering = [];
   /** Whether the oldest events are no longer kept. */
   trimmed = false;
   /** How many lines have left the start of `log`, so that a page left open does not grow for ever. */
@@ -178,6 +180,10 @@ const READERS = {
     };
   },
   "planner.progress": (story, data) => (story.progress = data),
+  "signal.sent"(story, { name, data }, event) {
+    if (name === "message") story.steering.push(asText(data));
+    story.write(event, "signal", `Sent “${name}”`, { fields: data == null ? "" : asText(data) });
+  },
   "children.progress": () => {},
   "artifact.saved": (story, artifact) => story.artifacts.set(artifact.name, artifact),
 };

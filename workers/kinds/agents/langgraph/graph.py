@@ -20,10 +20,12 @@ from workyard.orchestrator.llm.endpoint import Request
 from workyard.orchestrator.llm.prompts import cut, tagged, without_thinking
 from workyard.schemas.errors import RecoverableError
 from workyard.schemas.values import dump
+from workyard.workers.kinds.agents.langgraph import history
 from workyard.workers.kinds.agents.langgraph.saver import PagedSaver
 from workyard.workers.kinds.agents.langgraph.state import AgentState, PendingCall
 from workyard.workers.kinds.agents.shared.runtime import AgentRuntime, Outcome
 
+EARLIER_TURNS = 100
 GOAL = "goal"
 """The id of the first message."""
 
@@ -54,15 +56,19 @@ class Conversation:
             for name, tool in runtime.tools.items()
         ] + [_todo_tool()]
         self._role = "\n\n".join(filter(None, (runtime.instructions, ROLE)))
-        opening = [SystemMessage(self._role + TODO_ADVICE), HumanMessage(runtime.goal)]
+        self._earlier = history.to_prompt(ctx.thread.earlier_turns(EARLIER_TURNS), runtime.context_tokens // 2)
+        self._messages: list[AnyMessage] = []
+        opening = [SystemMessage(self._role + TODO_ADVICE), *self._earlier, HumanMessage(runtime.goal)]
         self._window = runtime.window(fixed=estimate_request(Request(opening, self._tools)), calls_left=calls_left)
         self._unreadable: set[str | None] = set()
         self._summary_is_due = False
         self.outcomes: Mapping[str, Outcome] = {}
 
-    def think(self) -> str | list[PendingCall]:
-        """The answer, or the calls that the model wants made."""
-        messages = self._run_through("TodoListMiddleware.after_model")
+    def think(self, heard: Sequence[str], complaint: str | None) -> str | list[PendingCall]:
+        """The answer, or the calls that the model wants made. It is first told what the user has sent meanwhile."""
+        news = [HumanMessage(text, id=f"{history.FROM_USER}{self._ctx.step}-{n}") for n, text in enumerate(heard)]
+        news = [HumanMessage(complaint), *news] if complaint else news
+        messages = self._messages = self._run_through("TodoListMiddleware.after_model", news)
         reply, *refusals = messages[_last_reply(messages) :]
         if not (isinstance(reply, AIMessage) and reply.tool_calls):
             return without_thinking(reply.text)
@@ -72,6 +78,14 @@ class Conversation:
             for c in reply.tool_calls
             if c["id"] not in refused
         ]
+
+    def end_paragraph(self) -> None:
+        if without_thinking(self._messages[_last_reply(self._messages)].text):
+            self._ctx.stream("\n\n")
+
+    def end_turn(self) -> None:
+        summarized = self._messages[0].id != GOAL
+        self._ctx.thread.set_turn(history.to_store(self._runtime.goal, self._messages, summarized=summarized))
 
     def report(self, outcomes: Mapping[str, Outcome]) -> bool:
         """Add a round's outcomes, and say whether the history now needs a summary."""
@@ -100,11 +114,11 @@ class Conversation:
         first, *rest = messages
         if first.id != GOAL:  # a summary has taken its place, and the goal must stay word for word
             first = HumanMessage(f"{self._runtime.goal}\n\n{first.text}")
-        opening = SystemMessage(f"{self._role}\n\n{advice.strip()}"), first
+        opening = SystemMessage(f"{self._role}\n\n{advice.strip()}"), *self._earlier, first
         if _repeats_itself(rest):  # told rather than stopped, since it may be waiting for something to change
             rest.append(HumanMessage(REPEATED))
         for nudge in ([], [AIMessage("(nothing)"), HumanMessage(NUDGE)]):
-            reply = self._runtime.model.chat(Request([*opening, *rest, *nudge], self._tools))
+            reply = self._runtime.model.chat(Request([*opening, *rest, *nudge], self._tools), stream=True)
             if reply.tool_calls or reply.invalid_tool_calls or without_thinking(reply.text):
                 return self._answerable(reply)
         raise RecoverableError("The model sent an empty reply twice.", code="MALFORMED_MODEL_REPLY")
@@ -131,13 +145,15 @@ class Conversation:
         todos = [todo.model_dump() for todo in self._state.todos]
         return tagged("summary", cut(summary, room)) + (f"\n{tagged('todos', dump(todos))}" if todos else "")
 
-    def _run_through(self, node: str) -> list[AnyMessage]:
+    def _run_through(self, node: str, news: Sequence[AnyMessage] = ()) -> list[AnyMessage]:
+        """With no new message, the graph goes on from where it stopped."""
+        new = list(news) if self._state.pages else [HumanMessage(self._runtime.goal, id=GOAL), *news]
         saver = PagedSaver(self._ctx.scratch, self._state.pages)
         values = (
             _graph()
             .copy({"checkpointer": saver})
             .invoke(
-                None if self._state.pages else {"messages": [HumanMessage(self._runtime.goal, id=GOAL)]},
+                {"messages": new} if new else None,
                 {"configurable": {"thread_id": self._ctx.job_id}, "max_concurrency": 1},
                 context=self,
                 interrupt_after=[node],

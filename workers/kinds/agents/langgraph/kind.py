@@ -1,17 +1,21 @@
 """The definition of an agent kind. Each model call and each round of tools is one step."""
 
+import json
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from workyard.orchestrator.definitions.workflow import Finish, Goto, Workflow
-from workyard.orchestrator.llm.client import too_many_calls
+from workyard.orchestrator.llm.client import reason_for, too_many_calls
 from workyard.orchestrator.llm.endpoint import importing
-from workyard.schemas.errors import FatalError
+from workyard.orchestrator.llm.prompts import find_json, tagged
+from workyard.schemas.errors import DefinitionError, FatalError, WaitTimeout
 from workyard.schemas.settings import DAY
+from workyard.schemas.values import dump, lenient_json
 from workyard.workers.kinds.agents.langgraph.state import WRITE_TODOS, AgentState, Todo
-from workyard.workers.kinds.agents.shared.config import MODEL_PHASE_TIMEOUT, AgentConfig, check_limit
+from workyard.workers.kinds.agents.shared.config import MODEL_PHASE_TIMEOUT, AgentConfig, ThreadedInput, check_limit
 from workyard.workers.kinds.agents.shared.runtime import AgentRuntime, Outcome
 
 if TYPE_CHECKING:
@@ -20,6 +24,8 @@ if TYPE_CHECKING:
     from workyard.workers.kinds.agents.langgraph.graph import Conversation
 
 MAX_MODEL_CALLS = 50
+MOST_COMPLAINTS = 2
+ANSWER_AS = "Give your final answer as JSON that fits this JSON Schema, and nothing else:"
 DESCRIPTION = "Reach a goal with a model that calls tools and keeps a todo list."
 UNREADABLE = Outcome("The arguments were not a JSON object. Make the call again.", "INVALID_ARGUMENTS")
 
@@ -29,11 +35,25 @@ def register(app: "Registry") -> None:
 
 
 def define(
-    app: "Registry", config: AgentConfig, *, max_model_calls: int, description: str | None = None, **options: object
+    app: "Registry",
+    config: AgentConfig,
+    *,
+    max_model_calls: int,
+    output: Any = None,
+    parallel_tools: int = 1,
+    description: str | None = None,
+    **options: object,
 ) -> Workflow[AgentState]:
     check_limit(max_model_calls, "max_model_calls", config.name)
+    check_limit(parallel_tools, "parallel_tools", config.name)
+    shape = None if output is None else _shape_of(output, config.name)
+    if shape:
+        demand = f"{ANSWER_AS}\n{dump(shape.json_schema())}"
+        config = replace(config, instructions="\n\n".join(filter(None, (config.instructions, demand))))
     description = description or DESCRIPTION
-    workflow = config.workflow(app, AgentState, steps=3 * max_model_calls, description=description, **options)
+    workflow = config.workflow(
+        app, AgentState, steps=3 * max_model_calls, base=ThreadedInput, description=description, **options
+    )
 
     def conversation(state: AgentState, runtime: AgentRuntime, ctx: "Context") -> "Conversation":
         if WRITE_TODOS in runtime.tools:
@@ -48,10 +68,17 @@ def define(
     def thinking(state: AgentState, ctx: "Context") -> Goto | Finish:
         if state.turns >= max_model_calls:
             raise too_many_calls(max_model_calls)
-        reply = conversation(state, AgentRuntime(config, ctx), ctx).think()
-        state.turns += 1
+        talk = conversation(state, AgentRuntime(config, ctx), ctx)
+        reply = talk.think([*state.unheard, *_messages(ctx)], state.complaint)
+        state.turns, state.unheard, state.complaint = state.turns + 1, [], None
         if isinstance(reply, str):
-            return Finish({"answer": reply})
+            state.unheard = _messages(ctx)
+            answer = reply if state.unheard or not shape else _validated(reply, shape, state)
+            if not (state.unheard or state.complaint):
+                talk.end_turn()
+                return Finish({"answer": answer})
+            reply = []
+        talk.end_paragraph()
         state.calls = reply
         _show_todos(state, ctx)
         return Goto("acting" if reply else "thinking")
@@ -62,7 +89,9 @@ def define(
             raise too_many_calls(max_model_calls)
         # Made here, in order, as LangGraph would make them at once on threads that a park cannot unwind.
         runtime, calls = AgentRuntime(config, ctx), [call for call in state.calls if call.tool != WRITE_TODOS]
-        outcomes = {call.id: runtime.use(call, among=len(calls)) if call.readable else UNREADABLE for call in calls}
+        readable = [call for call in calls if call.readable]
+        outcomes = dict.fromkeys([call.id for call in calls], UNREADABLE)
+        outcomes |= zip([call.id for call in readable], runtime.use_together(readable, parallel_tools), strict=True)
         for call in calls:
             runtime.log_if_refused(call, outcomes[call.id])
         too_long = conversation(state, runtime, ctx).report(outcomes)
@@ -75,6 +104,38 @@ def define(
         return Goto("thinking")
 
     return workflow
+
+
+def _shape_of(output: Any, name: str) -> TypeAdapter[Any]:
+    try:
+        (shape := TypeAdapter[Any](output)).json_schema()
+    except (PydanticUserError, TypeError) as error:
+        raise DefinitionError(f'The output of "{name}" must be a type that pydantic can describe.') from error
+    return shape
+
+
+def _messages(ctx: "Context") -> list[str]:
+    """What `manager.send(job_id, "message", text)` has sent by now."""
+    heard = []
+    with suppress(WaitTimeout):
+        while True:
+            sent = ctx.receive("message", timeout=0)
+            heard.append(sent if isinstance(sent, str) and sent.strip() else lenient_json(sent))
+    return heard
+
+
+def _validated(reply: str, shape: TypeAdapter[Any], state: AgentState) -> Any:
+    """Or else it leaves a complaint for the model in the state."""
+    try:
+        return shape.dump_python(shape.validate_json(json.dumps(find_json(reply))), mode="json", by_alias=True)
+    except (ValueError, RecursionError) as error:
+        reason = reason_for(error)
+    if state.complaints == MOST_COMPLAINTS:
+        message = f"The model's answer did not fit `output` in {MOST_COMPLAINTS + 1} tries: {reason}."
+        raise FatalError(message, code="MALFORMED_MODEL_REPLY")
+    state.complaints += 1
+    state.complaint = f"That answer cannot be used. {tagged('reason', reason)}\nSend the corrected JSON alone."
+    return None
 
 
 def _show_todos(state: AgentState, ctx: "Context") -> None:

@@ -27,3 +27,8 @@ class AgentState(BaseModel):
     """What the model asked for last, committed before any of it runs."""
     pages: list[int] = []
     """The steps whose checkpoints make up the history."""
+    unheard: list[str] = []
+    """Messages from the user that came while the model wrote its answer."""
+    complaint: str | None = None
+    """Why its last answer does not fit the kind's `output`."""
+    complaints: int = 0

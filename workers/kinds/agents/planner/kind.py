@@ -1,7 +1,7 @@
 """The definition of a planner kind."""
 
 from functools import partial
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from workyard.orchestrator.definitions.workflow import Finish, Goto, Workflow
 from workyard.schemas.settings import DAY
@@ -30,7 +30,7 @@ def define(
     max_iterations: int,
     max_model_calls: int | None = None,
     description: str | None = None,
-    **options: object,
+    **options: Any,
 ) -> Workflow[PlannerState]:
     check_limit(max_iterations, "max_iterations", config.name)
     if max_model_calls is not None:

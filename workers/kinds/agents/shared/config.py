@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, Field, PositiveInt, WithJsonSchema, create_model
 
+from workyard.orchestrator.client.options import check_text
 from workyard.orchestrator.client.start_hooks import Accepted
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.orchestrator.definitions.workflow import DEFAULT_MAX_STEPS, State, Workflow
@@ -32,6 +33,10 @@ class AgentInput(BaseModel):
     max_tokens: PositiveInt | None = Field(default=None, description="The most tokens that the whole job may use.")
 
 
+class ThreadedInput(AgentInput):
+    thread: str | None = Field(default=None, description="A conversation to go on with, or to begin.")
+
+
 @dataclass(frozen=True)
 class AgentConfig:
     name: str
@@ -40,20 +45,22 @@ class AgentConfig:
     """None for all of the app's, whenever they are defined."""
     model: str | None
 
-    def workflow(self, app: "Registry", state: type[State], *, steps: int, **options: Any) -> Workflow[State]:
+    def workflow(
+        self, app: "Registry", state: type[State], *, steps: int, base: type[AgentInput] = AgentInput, **options: Any
+    ) -> Workflow[State]:
         workflow = app.workflow(
-            self.name, state=state, input=self._input(), max_steps=max(steps, DEFAULT_MAX_STEPS), **options
+            self.name, state=state, input=self._input(base), max_steps=max(steps, DEFAULT_MAX_STEPS), **options
         )
         workflow.model, workflow.start_hook = self.model, start_hooks.AGENT
         return workflow
 
-    def _input(self) -> type[AgentInput]:
+    def _input(self, base: type[AgentInput]) -> type[AgentInput]:
         if self.tools is None:
-            return AgentInput
+            return base
         # In the schema, the names reach producers, which never import the app.
         named = WithJsonSchema({"type": ["array", "null"], "items": {"type": "string", "enum": list(self.tools)}})
         tools: Any = Annotated[list[str] | None, named], AgentInput.model_fields["tools"]
-        return create_model("AgentInput", __base__=AgentInput, tools=tools)
+        return create_model("AgentInput", __base__=base, tools=tools)
 
 
 def build_config(app: "Registry", name: str, instructions: str, tools: Tools | None, model: str | None) -> AgentConfig:
@@ -86,4 +93,6 @@ def check_start(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, set
     for name in dict.fromkeys(job_input.get("tools") or ()):
         if catalog.tool(name) is None:
             raise InvalidInput(unknown_tool(name, [tool.name for tool in catalog.tools()]), code="UNKNOWN_TOOL")
-    return Accepted()
+    if (thread := job_input.get("thread")) is not None:
+        check_text(thread, "A thread's name")
+    return Accepted(thread=thread)

@@ -1,5 +1,6 @@
 """The model, tools and tokens that one step of an agent's job has to work with."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -55,17 +56,37 @@ class AgentRuntime:
         # Not by `tools`, which may lack an MCP server's on this worker: a rerun must make the same calls.
         if not self._may_use(call.tool):
             return Outcome(unknown_tool(call.tool, list(self.tools)), "UNKNOWN_TOOL")
-        room = self.context_tokens // max(4, 2 * among)
-        code: str | None = None
         try:
             result = self._ctx.call_tool(call.tool, call.args)
         except PhaseError as error:
-            if isinstance(error, TransientError) and self._ctx.will_retry(error):
-                raise  # waiting costs no tokens, so the model hears of it only once the engine has given up
-            text, code = error.message, error.code
+            result = error
+        return self._outcome(result, among, self._ctx.edited_args)
+
+    def use_together(self, calls: Sequence[ToolCall], limit: int) -> list[Outcome]:
+        """Calls that may need a person are made afterwards and alone, since the model must hear of each one's edits."""
+        plain = [n for n, call in enumerate(calls) if call.tool in self.tools and not self.tools[call.tool].confirm]
+        plain = plain if limit > 1 and len(plain) > 1 else []
+        wanted = [(calls[n].tool, calls[n].args) for n in plain]
+        results = dict(
+            zip(plain, self._ctx.gather(wanted, limit, return_exceptions=True) if plain else (), strict=True)
+        )
+        return [
+            self._outcome(results[n], len(calls), None) if n in results else self.use(call, among=len(calls))
+            for n, call in enumerate(calls)
+        ]
+
+    def _outcome(self, result: Any, among: int, edited: dict[str, Any] | None) -> Outcome:
+        room, code = self.context_tokens // max(4, 2 * among), None
+        if isinstance(result, Exception):
+            # Waiting costs no tokens, so the model hears of a passing fault only once the engine has given up.
+            if not isinstance(result, PhaseError) or (
+                isinstance(result, TransientError) and self._ctx.will_retry(result)
+            ):
+                raise result
+            text, code = result.message, result.code
         else:
             text = result if isinstance(result, str) and result else dump(_without_binary(result))
-        if (edited := self._ctx.edited_args) is not None:  # or the model would report what it asked for as done
+        if edited is not None:  # or the model would report what it asked for as done
             text = f"[A person changed the arguments to {cut(dump(edited), room // 2)}]\n{text}"
         return Outcome(cut(text, room), code)
 
