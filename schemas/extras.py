@@ -14,7 +14,7 @@ EXTRAS = {
     "cli": _CLI,
     "worker": (*_SERVICES, "celery", "kombu", "packaging", "flower", "greenback", "mcp"),
     "server": (*_SERVICES, "fastapi", "uvicorn", "prometheus_client"),
-    "agents": ("structlog", "langgraph", "langchain", "langchain_openai", "deepagents"),
+    "agents": ("structlog", "langgraph", "langchain", "langchain_openai", "deepagents", "genai_prices"),
     "diagram": ("chardet", "markdown_it", "yaml", "lark", "lxml", "PIL", "pygraphviz"),
 }
 """The modules that each extra brings."""

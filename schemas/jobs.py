@@ -19,6 +19,8 @@ FINAL_STATUSES: tuple[Status, ...] = get_args(FinalStatus)
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 DURATION_BOUNDS = (5, 25, 100, 500, 2500, 10_000, 60_000, 600_000)
 """The milliseconds under which a step's duration is counted for metrics."""
+NANODOLLARS = 10**9
+"""Money is stored in billionths of a dollar."""
 
 
 def _from_milliseconds(value: Any) -> Any:
@@ -82,6 +84,15 @@ class Usage(Record):
     input_tokens: int = 0
     output_tokens: int = 0
     model_ms: int = 0
+    cost: float | None = None
+    """In US dollars. None if any of its calls was to a model with no price."""
+
+
+class Budget(Record):
+    """A job's `max_cost`, and what it and its descendants have spent of that, in US dollars."""
+
+    limit: float
+    spent: float
 
 
 class Progress(Record):
@@ -128,6 +139,7 @@ class Job(Record):
     queue: str
     cancel_requested: bool = False
     usage: Usage | None = None
+    budget: Budget | None = None
     version: int = 1
     """The version of the kind's definition under which its state was last saved."""
     key: str | None = None

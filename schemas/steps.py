@@ -44,7 +44,7 @@ class Asking:
 
 @dataclass(frozen=True)
 class Wait:
-    reason: Literal["lock", "question", "rate", "children", "sleep", "backoff", "signal", "full", "worker"]
+    reason: Literal["lock", "question", "rate", "budget", "children", "sleep", "backoff", "signal", "full", "worker"]
     question: Asking | None = None
     until: int | None = None
     children: int | None = None

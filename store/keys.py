@@ -46,6 +46,7 @@ SHARED_KEYS = {
     "kinds": "catalog:kind-entries",  # hashes: name -> JSON
     "tools": "catalog:tools",
     "groups": "catalog:groups",
+    "models": "catalog:models",
     "locks": "catalog:locks",  # hash: a lock -> its capacity and order; "LOCK|capacity" -> what was set at run time
     "fleet_slots": "catalog:slots",  # hash: a group's lock -> its slots' names, unless they are per host
     "offers": "catalog:offers:{}",  # hash per lock: a live host -> its slots' names
@@ -88,6 +89,10 @@ SHARED_KEYS = {
     "held_keys": "toolbox:held-keys",  # sorted set: the requests that hold a key -> since when
     "sequence": "toolbox:sequence",  # the last place or fencing token given out
     "rate": "toolbox:rate:{}",  # sorted sets per tool: its bookings; with ":starts", its latest calls
+    "model": "model:state:{}",  # hash per model: its pause after a 429, and the usual size of its calls
+    "model_use": "model:use:{}:{}",  # hash per meter and model: a moment -> the calls or tokens counted then
+    "model_waiters": "model:waiters:{}",  # sorted set per model: job -> since when it waits for a turn
+    "reservations": "model:reserved:{}",  # hash per job with a max_cost: a call under way -> the most it can cost
     "cache": "cache:{}",
     "conversation": "conversation:{}",
     "tokens": "tokens",  # hash: name -> its role, its label and the digest of its secret

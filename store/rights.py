@@ -9,7 +9,7 @@ _BY_ARITY = {
     1: "del exists get hgetall hkeys hlen hvals llen lpop mget persist pttl rpop scan scard smembers type unlink xlen "
     "strlen hrandfield zcard zpopmin subscribe unsubscribe",
     2: "append brpop evalsha expire hdel hexists hget hmget hscan lindex lpush pexpire publish rename rpush sadd set "
-    "srem sismember wait zmscore zrem zscan zscore",
+    "srem sismember wait zmscore zrank zrem zscan zscore",
     3: "getrange hincrby hset hsetnx lrange ltrim xrange xrevrange xtrim zadd zcount zincrby zrange zrangebylex "
     "zrangebyscore lrem zremrangebyscore zrevrange zrevrangebyscore",
     4: "lmove xadd",

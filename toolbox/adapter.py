@@ -1,6 +1,6 @@
 """The runtime adapter, the only way to run a tool: it lends single calls, and holds that span several."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,6 +8,7 @@ from workyard.schemas.errors import ToolError
 from workyard.schemas.steps import Asking, ClaimedStep, Wait
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.call import Call, Remote
+from workyard.toolbox.event_loop import caller
 from workyard.toolbox.locks.client import Locks, Refusal
 from workyard.toolbox.locks.hold import Hold
 
@@ -19,7 +20,12 @@ class Adapter:
         self._toolbox = toolbox
         self._hold: Hold | None = None
         self._left: Hold | None = None
-        self.latest: Call | None = None
+        self._latest: dict[Hashable, Call] = {}
+
+    @property
+    def latest(self) -> Call | None:
+        """Of this thread or task, if it has made a call."""
+        return self._latest.get(caller()) or self._latest.get(None)
 
     def call(self, name: str, args: Mapping[str, Any], *, key: str | None = None, typed: bool = False) -> Any:
         return self.prepare(name, args, key=key).make(typed=typed)
@@ -27,8 +33,9 @@ class Adapter:
     def prepare(self, name: str, args: Mapping[str, Any], *, key: str | None = None) -> Call:
         """Give a call its place in the journal, without making it yet."""
         self.settle_hold()
-        self.latest = Call(self._step, self._toolbox, name, args, self._hold, key=key, remote=self._remote)
-        return self.latest
+        call = Call(self._step, self._toolbox, name, args, self._hold, key=key, remote=self._remote)
+        self._latest[caller()] = self._latest[None] = call
+        return call
 
     @contextmanager
     def hold(self, group: str, timeout: float | None) -> Iterator[None]:

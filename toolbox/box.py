@@ -8,6 +8,7 @@ from workyard.schemas.catalog import GroupInfo
 from workyard.schemas.errors import DefinitionError, ToolError, TransientError
 from workyard.schemas.middleware import Middleware
 from workyard.schemas.values import dump, shorten
+from workyard.toolbox import fibers
 from workyard.toolbox.locks.definitions import (
     GroupOptions,
     Lane,
@@ -56,6 +57,9 @@ class ToolBox:
 
     def discover(self) -> list[TransientError]:
         """Add the tools of unlisted servers that have come up, and return why the others have not."""
+        return fibers.in_thread(self._discover) if self.unlisted else []
+
+    def _discover(self) -> list[TransientError]:
         outages = []
         with self._discovering:
             for server, list_tools in list(self.unlisted.items()):

@@ -233,7 +233,7 @@ class Call:
                 renewal.enter_context(self._step.renewing(grant.lease))
             began = time.monotonic()
             around = self._middleware(ctx, tool, call)
-            run = execution.run(lambda: call.function(ctx), tool.timeout, around)
+            run = execution.run(lambda: call.function(ctx), tool.timeout, around, is_async=call.is_async)
             if guard and not run.overran:
                 guard.close()  # its result is worth keeping through an outage
             faulty = None

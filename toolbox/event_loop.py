@@ -9,25 +9,30 @@ import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from workyard.schemas.steps import Interrupt
+from workyard.schemas.steps import Interrupt, Stopped
+from workyard.toolbox import fibers
 from workyard.toolbox.exits import ForkGuard
 
 T = TypeVar("T")
 Outcome = tuple[Any, BaseException | None]
 
 CANCEL_AGAIN_AFTER = 5
+TO_THREAD_LIMIT = 256
 
 _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 _scope: contextvars.ContextVar["_Scope | None"] = contextvars.ContextVar("scope", default=None)
-_acting_for: dict[int, Hashable] = {}
-"""The task for which each thread is making a blocking call."""
+_acting_for: dict[Hashable, Hashable] = {}
+"""The task for which each thread or fiber is making a blocking call."""
+_of_step: contextvars.ContextVar[set["_Scope"] | None] = contextvars.ContextVar("scopes_of_step", default=None)
+_by_token: dict[str, set["_Scope"]] = {}
+_contexts: dict[asyncio.Task[Any], contextvars.Context] = {}
 
 
 class LoopBlocked(Exception):
@@ -41,6 +46,8 @@ def event_loop() -> asyncio.AbstractEventLoop:
         if _loop is None:
             _loop = asyncio.new_event_loop()
             _loop.set_task_factory(_make_task)
+            # asyncio's own has a few threads per CPU, and all steps of the process share it.
+            _loop.set_default_executor(ThreadPoolExecutor(TO_THREAD_LIMIT, thread_name_prefix="workyard-to-thread"))
             threading.Thread(target=_run_forever, args=(_loop,), name="workyard-loop", daemon=True).start()
         return _loop
 
@@ -51,10 +58,29 @@ def is_on_loop() -> bool:
 
 def caller() -> Hashable:
     """The calling task, or else thread. Inside `off_loop` it is still the task that called that."""
-    if (loop := _running_loop()) and (task := asyncio.current_task(loop)):
-        return task
-    thread = threading.get_ident()
-    return _acting_for.get(thread, thread)
+    return _acting_for.get(me := _task_or_thread(), me)
+
+
+def context_of(task: asyncio.Task[Any]) -> contextvars.Context:
+    """A copy of the context that it began with."""
+    return _contexts.get(task, contextvars.Context()).copy()
+
+
+@contextmanager
+def cancelable(token: str) -> Iterator[None]:
+    """`cancel(token)` reaches every coroutine that is awaited for this block."""
+    reset = _of_step.set(_by_token.setdefault(token, set()))
+    try:
+        yield
+    finally:
+        _of_step.reset(reset)
+        del _by_token[token]
+
+
+def cancel(token: str) -> None:
+    """From any thread. Whoever waits for those coroutines gets `Stopped`."""
+    for scope in _by_token.get(token, set()).copy():
+        event_loop().call_soon_threadsafe(scope.stop)
 
 
 def off_loop(function: Callable[[], T]) -> T:
@@ -66,7 +92,7 @@ def off_loop(function: Callable[[], T]) -> T:
         return function()
     import greenback
 
-    if is_on_loop() and greenback.has_portal():
+    if is_on_loop() and greenback.has_portal() and _task_or_thread() not in _acting_for:
         result: T = greenback.await_(scope.call_in_thread(function, sys.exception()))
         return result
     with scope.counting():
@@ -92,27 +118,39 @@ def run_phase(coroutine: Awaitable[Any], patience: float) -> Any:
     return _Scope(ends_tasks=True).run(coroutine, patience)
 
 
-class _Uncancelable(asyncio.Future[Outcome]):
-    """The task that awaits it gets its `CancelledError` only when this is done."""
-
-    def cancel(self, msg: Any = None) -> bool:
-        return False
-
-
 class _Scope:
     """One coroutine on the loop, with the tasks and blocking calls that it starts."""
 
     def __init__(self, *, ends_tasks: bool) -> None:
         self.tasks: set[asyncio.Task[Any]] = set()
         self._ends_tasks = ends_tasks
-        self._ended = False
+        self._ended = self._stopped = False
+        self._main: asyncio.Task[None] | None = None
+        self._finished = Future[Outcome]()
         self._inbox: SimpleQueue[Callable[[], None] | Outcome] = SimpleQueue()
         self._thread_is_free = True
         self._calls: set[Future[None]] = set()
 
     def run(self, awaitable: Awaitable[Any], patience: float | None = None) -> Any:
-        if is_on_loop():
+        if is_on_loop() and not fibers.in_fiber():
             raise RuntimeError("This call would block the event loop that it waits for. Make it from a task.")
+        if (of_step := _of_step.get()) is None:
+            of_step = set()
+        of_step.add(self)
+        try:
+            value, error = self._run(awaitable, patience)
+        finally:
+            of_step.discard(self)
+        if self._stopped and error is not None:
+            raise Stopped from error
+        return fibers.unwrap(value, error)
+
+    def stop(self) -> None:
+        if self._main and not self._stopped:
+            self._stopped = True
+            self._main.cancel()
+
+    def _run(self, awaitable: Awaitable[Any], patience: float | None) -> Outcome:
         loop, context, begun = event_loop(), contextvars.copy_context(), Future[None]()
         context.run(_scope.set, self)
 
@@ -121,14 +159,17 @@ class _Scope:
                 self._main = loop.create_task(self._await(awaitable))
 
         loop.call_soon_threadsafe(begin, context=context)
+        if fibers.in_fiber():
+            self._thread_is_free = False
+            return fibers.result(self._finished)
         try:
             while not isinstance(item := self._next(begun, patience), tuple):
                 item()
         except (KeyboardInterrupt, SystemExit):  # a signal
             if not begun.cancel():
-                loop.call_soon_threadsafe(lambda: self._main.cancel())
+                loop.call_soon_threadsafe(self.stop)
             raise
-        return _unwrap(item)
+        return item
 
     @contextmanager
     def counting(self) -> Iterator[None]:
@@ -142,7 +183,7 @@ class _Scope:
     async def call_in_thread(self, function: Callable[[], Any], handling: BaseException | None) -> Any:
         if self._ended and self._ends_tasks:
             raise asyncio.CancelledError
-        loop, task, context, done = event_loop(), caller(), contextvars.copy_context(), _Uncancelable()
+        loop, task, context, done = event_loop(), caller(), contextvars.copy_context(), fibers.Uncancelable[Outcome]()
         # The waiting thread if it can be, as a plain tool may have objects that only that thread can use.
         borrowed, self._thread_is_free = self._thread_is_free, False
 
@@ -151,25 +192,25 @@ class _Scope:
             done.set_result(outcome)
 
         def work() -> None:
-            _acting_for[threading.get_ident()] = task
+            _acting_for[me := _task_or_thread()] = task
             try:
                 outcome: Outcome = context.run(_call_while_handling, function, handling), None
             except BaseException as error:
                 outcome = None, error
-            del _acting_for[threading.get_ident()]
+            del _acting_for[me]
             loop.call_soon_threadsafe(settle, outcome)
 
         with self.counting():
             if borrowed:
                 self._inbox.put(work)
             else:
-                threading.Thread(target=work, name="workyard-call", daemon=True).start()
+                fibers.start(work)
             try:
                 await done
             except asyncio.CancelledError:
                 if not isinstance(done.result()[1], Interrupt):
                     raise
-        return _unwrap(done.result())
+        return fibers.unwrap(*done.result())
 
     def _next(self, begun: Future[None], patience: float | None) -> Callable[[], None] | Outcome:
         try:
@@ -197,6 +238,7 @@ class _Scope:
                     await asyncio.shield(asyncio.wrap_future(call))
         self._thread_is_free = False
         self._inbox.put(outcome)
+        self._finished.set_result(outcome)
 
     def adopt(self, task: asyncio.Task[Any]) -> None:
         """A task that an installed library starts for itself is left alone: it may keep a cached client alive."""
@@ -216,6 +258,8 @@ def _make_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) 
         return asyncio.Task(coroutine, loop=loop, **options)
     task = asyncio.Task(_with_portal(coroutine), loop=loop, **options)
     task.add_done_callback(partial(_close, coroutine))
+    _contexts[task] = contextvars.copy_context()
+    task.add_done_callback(_contexts.pop)
     scope.adopt(task)
     return task
 
@@ -244,15 +288,8 @@ def _call_while_handling(function: Callable[[], Any], error: BaseException | Non
         return function()
 
 
-def _unwrap(outcome: Outcome) -> Any:
-    value, error = outcome
-    if error is None:
-        return value
-    context = error.__context__
-    try:
-        raise error
-    finally:
-        error.__context__ = context  # raising it again must not hide what caused it
+def _task_or_thread() -> Hashable:
+    return ((loop := _running_loop()) and asyncio.current_task(loop)) or threading.get_ident()
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

@@ -27,6 +27,7 @@ class BoundCall:
     normalised: Arguments
     """As JSON, with defaults filled in."""
     function: Callable[[ToolContext], Any]
+    is_async: bool = False
     """May return a coroutine."""
 
 
@@ -68,7 +69,10 @@ class Signature:
             normalised[codec.EXTRAS_KEY] = [[patch["path"], patch["is"]] for patch in extras["patches"]]
         context = self._context_name
         return BoundCall(
-            values, normalised, lambda ctx: self._function(**values, **({context: ctx} if context else {}))
+            values,
+            normalised,
+            lambda ctx: self._function(**values, **({context: ctx} if context else {})),
+            inspect.iscoroutinefunction(self._function),
         )
 
     def check_result(self, value: Any) -> Any:

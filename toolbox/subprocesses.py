@@ -78,7 +78,7 @@ class CallProcesses(Owner):
         self._cut_off = False
 
     @contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, blocking: Callable[[Callable[[], None]], None]) -> Iterator[None]:
         if not _tracking:
             yield
             return
@@ -91,7 +91,7 @@ class CallProcesses(Owner):
             raise
         finally:
             if self._watched or since.may_have_started(self._is_mine):
-                self._settle(failure)
+                blocking(functools.partial(self._settle, failure))
             if self._cut_off:  # whatever it made of the death of its processes is not its result
                 raise CutOff("its processes were ended")
 

@@ -113,11 +113,13 @@ class AsyncGeneralManager:
     async def open_artifact(self, job_id: str, name: str) -> AsyncFile:
         return AsyncFile(await asyncio.to_thread(self._sync.open_artifact, job_id, name))
 
-    async def retry(self, job_id: str, *, after_step: int | None = None, phase: str | None = None) -> Job:
+    async def retry(
+        self, job_id: str, *, after_step: int | None = None, phase: str | None = None, max_cost: float | None = None
+    ) -> Job:
         if (await self.status(job_id)).cancel_requested:
             with suppress(ResultTimeout):
                 await self.result(job_id, timeout=LEASE_WAIT)
-        return await asyncio.to_thread(JobManager(self._store).retry, job_id, after_step, phase)
+        return await asyncio.to_thread(JobManager(self._store).retry, job_id, after_step, phase, max_cost)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._watcher.close)

@@ -18,6 +18,7 @@ from workyard.orchestrator.maintenance.upgrade import take_over
 from workyard.schemas import codec
 from workyard.schemas.errors import Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound
 from workyard.schemas.jobs import Job, Question
+from workyard.schemas.models import checked_max_cost
 from workyard.schemas.values import check_depth, check_size, dump, lenient_json, shorten, shown_in_event, strict_json
 from workyard.store.keys import FORMAT
 from workyard.store.scripts import JobRecord, jobs
@@ -49,7 +50,7 @@ class JobManager:
         )
         return self._with_children_following(self._change(job_id, change)["job"])
 
-    def retry(self, job_id: str, after_step: int | None, phase: str | None) -> Job:
+    def retry(self, job_id: str, after_step: int | None, phase: str | None, max_cost: float | None = None) -> Job:
         if after_step is not None and (not isinstance(after_step, int) or isinstance(after_step, bool)):
             raise InvalidInput(f"after_step must be a checkpoint's step, not {after_step!r}.")
         if phase is not None:
@@ -58,7 +59,8 @@ class JobManager:
                 raise InvalidInput(
                     f'"{kind.name}" has no phase {shorten(repr(phase), 80)}. Its phases are {", ".join(names)}.'
                 )
-        reply = self._change(job_id, partial(jobs.retry, after_step=after_step, phase=phase))
+        limit = None if max_cost is None else checked_max_cost(max_cost)
+        reply = self._change(job_id, partial(jobs.retry, after_step=after_step, phase=phase, max_cost=limit))
         match reply.get("refused"):
             case None:
                 return self._with_children_following(reply["job"])

@@ -14,6 +14,7 @@ from workyard.schemas import codec
 from workyard.schemas.errors import InvalidInput, NotFound
 from workyard.schemas.jobs import (
     FINAL_STATUSES,
+    NANODOLLARS,
     STATUSES,
     Artifact,
     Checkpoint,
@@ -69,6 +70,10 @@ def job_from_record(record: JobRecord, settings: Settings) -> Job:
         "cancel_requested": "cancel" in record,
         "streams": "stream" in record,
     }
+    if (usage := record.get("usage")) and usage.get("priced_calls") == usage["model_calls"]:
+        fields["usage"] = usage | {"cost": usage["nanodollars"] / NANODOLLARS}
+    if budget := record.get("budget"):
+        fields["budget"] = {name: amount / NANODOLLARS for name, amount in budget.items()}
     for name in ("question", "progress"):
         if isinstance(record.get(name), str):
             fields[name] = json.loads(record[name])

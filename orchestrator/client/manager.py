@@ -94,10 +94,12 @@ class GeneralManager(Operations, Threads, ToolBoxAdmin, TokenAdmin):
         callback_url: str | None = None,
         debounce: str | None = None,
         max_delay: float | None = None,
+        max_cost: float | None = None,
     ) -> Job:
         """Check the input against the kind's schema, and return once Redis has the job.
 
         Until a job with this `debounce` key begins, another start replaces its input and begins its `delay` again.
+        `max_cost` is the most US dollars that the model calls of the job and its descendants may cost.
         """
         request = StartRequest(
             kind_name(kind),
@@ -109,6 +111,7 @@ class GeneralManager(Operations, Threads, ToolBoxAdmin, TokenAdmin):
             callback_url,
             debounce=debounce,
             max_delay=max_delay,
+            max_cost=max_cost,
         )
         return self._starter.start([request])[0][0]
 
@@ -125,6 +128,7 @@ class GeneralManager(Operations, Threads, ToolBoxAdmin, TokenAdmin):
         labels: Mapping[str, str] | None = None,
         delay: float | None = None,
         callback_url: str | None = None,
+        max_cost: float | None = None,
     ) -> builtins.list[Job]:
         """Start a job for each input, and return them in order. A bad input refuses all, and is named by its index."""
         if isinstance(inputs, Mapping | BaseModel | str) or not isinstance(inputs, Iterable):
@@ -134,7 +138,11 @@ class GeneralManager(Operations, Threads, ToolBoxAdmin, TokenAdmin):
         for given in inputs:
             item = given if isinstance(given, BatchItem) else BatchItem(given)
             merged = {**labels, **item.labels} if isinstance(item.labels, Mapping) else item.labels or labels
-            requests.append(StartRequest(name, item.input, item.idempotency_key, priority, merged, delay, callback_url))
+            requests.append(
+                StartRequest(
+                    name, item.input, item.idempotency_key, priority, merged, delay, callback_url, max_cost=max_cost
+                )
+            )
         return [job for job, _ in self._starter.start(requests, numbered=True)]
 
     def find(self, idempotency_key: str) -> Job:
@@ -230,15 +238,17 @@ class GeneralManager(Operations, Threads, ToolBoxAdmin, TokenAdmin):
         """The job's error log, oldest first. It survives rollbacks and `retry`."""
         return self._reader.errors(job_id)
 
-    def retry(self, job_id: str, *, after_step: int | None = None, phase: str | None = None) -> Job:
+    def retry(
+        self, job_id: str, *, after_step: int | None = None, phase: str | None = None, max_cost: float | None = None
+    ) -> Job:
         """Send a failed, partial or canceled job on from the checkpoint of `after_step`, or from its last.
 
-        It goes on in `phase` if that is given.
+        It goes on in `phase` if that is given. A new `max_cost` includes what it has spent.
         """
         if self.status(job_id).cancel_requested:  # its phase still has the lease
             with suppress(ResultTimeout):
                 self.result(job_id, timeout=LEASE_WAIT)
-        return self._jobs.retry(job_id, after_step, phase)
+        return self._jobs.retry(job_id, after_step, phase, max_cost)
 
     def handle(self, text: str, *, conversation: str = "default", idempotency_key: str | None = None) -> Reply:
         """Act on a chat message, and reply at once. With the same key again, it only repeats its reply."""

@@ -13,10 +13,12 @@ from workyard.orchestrator.client.inputs import checked_input
 from workyard.orchestrator.client.options import MAX_TEXT, check_callback_url, check_text, checked_headers, label_keys
 from workyard.orchestrator.client.start_hooks import Accepted, StartHooks
 from workyard.orchestrator.definitions.catalog import Catalog
+from workyard.orchestrator.definitions.models import check_prices
 from workyard.schemas import codec
 from workyard.schemas.catalog import KIND_ATTRIBUTE, KindInfo
 from workyard.schemas.errors import InvalidInput, UnknownKind
 from workyard.schemas.jobs import PRIORITIES, Priority
+from workyard.schemas.models import checked_max_cost
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import check_seconds, dump, lenient_json, milliseconds, shorten
 
@@ -40,6 +42,7 @@ class StartRequest:
     headers: dict[str, str] = field(default_factory=dict)
     debounce: str | None = None
     max_delay: float | None = None
+    max_cost: float | None = None
     same_options: bool = False
     """Whether a repeated idempotency key must come with the same options as well as the same input."""
 
@@ -91,6 +94,9 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
         "fresh": accepted.fresh,
         "thread": accepted.thread,
     }
+    if request.max_cost is not None:
+        options["max_cost"] = checked_max_cost(request.max_cost)
+        check_prices(kind.model, catalog.model)
     if kind.key is not None:
         options["key"] = _key_of(request, job_input, kind)
     if request.debounce is not None:
@@ -105,7 +111,15 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
         options |= {
             "idempotency": key_alias(request.idempotency_key),
             "input_digest": digest([kind.name, job_input, *filter(None, [_patches(text)])]),
-            "options_digest": digest([request.priority, dict(request.labels), options["delay"], request.callback_url]),
+            "options_digest": digest(
+                [
+                    request.priority,
+                    dict(request.labels),
+                    options["delay"],
+                    request.callback_url,
+                    *filter(None, [options.get("max_cost")]),
+                ]
+            ),
             "same_options": request.same_options,
         }
     return Prepared({name: value for name, value in options.items() if value}, text)

@@ -173,6 +173,8 @@ def _new_job(batch: Batch, index: int, reply: jobs.Created, held: str | None, se
         "queue": reply["queue"],
         "version": reply["version"],
     }
+    if "max_cost" in options:
+        record["budget"] = {"limit": options["max_cost"], "spent": 0}
     if "delay" in options:
         record |= {"status": "waiting", "parked": "delay", "wake_at": reply["now"] + options["delay"]}
     return job_from_record(options | record | ({"parked": held} if held else {}), settings)

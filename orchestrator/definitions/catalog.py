@@ -9,6 +9,7 @@ from workyard.orchestrator.definitions.publishing import catalog_tables, revisio
 from workyard.schemas.admission import INTERNAL_QUEUE
 from workyard.schemas.catalog import Definition, GroupInfo, Inventory, KindInfo, QueueInfo, ToolInfo, WorkerInfo
 from workyard.schemas.errors import UnknownKind
+from workyard.schemas.models import ModelInfo
 from workyard.schemas.values import dump, shorten
 from workyard.store.loader import lua_settings
 from workyard.store.scripts.reads import read_fleet
@@ -94,6 +95,10 @@ class Catalog:
     def tool(self, name: str) -> ToolInfo | None:
         entry = self._entry("tools", name)
         return ToolInfo.model_validate_json(entry) if entry else None
+
+    def model(self, name: str) -> ModelInfo | None:
+        entry = self._entry("models", name)
+        return ModelInfo.model_validate_json(entry) if entry else None
 
     def tools(self) -> list[ToolInfo]:
         return [ToolInfo.model_validate_json(entry) for entry in self._entries("tools")]

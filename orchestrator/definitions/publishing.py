@@ -30,6 +30,7 @@ def catalog_tables(registry: "Registry", default_model: str | None) -> dict[str,
         "routes": {name: route for definition in definitions.values() for name, route in definition.routes.items()},
         "tools": {name: tool.describe().model_dump_json() for name, tool in registry.toolbox.tools.items()},
         "groups": {name: group.model_dump_json() for name, group in registry.toolbox.groups.items()},
+        "models": {name: model.model_dump_json() for name, model in registry.models.items()},
         "locks": {name: dump(lock) for name, lock in registry.toolbox.locks().items()},
         "fleet_slots": {group_lock(g.name): dump(g.slots) for g in registry.toolbox.groups.values() if g.slots},
     }

@@ -10,6 +10,7 @@ from workyard.orchestrator.client.start_hooks import StartHooks
 from workyard.orchestrator.client.start_request import checked_request, kind_name
 from workyard.orchestrator.definitions.end_hooks import Ended, describe_hook, hook_phase
 from workyard.orchestrator.definitions.functions import PHASE, as_phase
+from workyard.orchestrator.definitions.models import define_model
 from workyard.orchestrator.definitions.ticks import ScheduleDefinition, ScheduleOptions, define_schedule
 from workyard.orchestrator.definitions.workflow import (
     DEFAULT_MAX_STEPS,
@@ -25,6 +26,7 @@ from workyard.schemas.admission import INTERNAL_QUEUE
 from workyard.schemas.catalog import KIND_ATTRIBUTE
 from workyard.schemas.errors import DefinitionError, InvalidInput
 from workyard.schemas.middleware import Middleware, checked_middleware
+from workyard.schemas.models import ModelInfo, Price
 from workyard.schemas.retries import Retry
 from workyard.schemas.settings import load_settings
 from workyard.toolbox.box import ToolBox
@@ -41,6 +43,7 @@ class Registry:
         self.middleware[:] = with_tracing([])
         self.start_hooks: StartHooks = {}
         self.schedules: dict[str, ScheduleDefinition] = {}
+        self.models: dict[str, ModelInfo] = {}
         self.end_hooks: dict[str, dict[str, Any]] = {}
         self.call_task: Callable[..., Any] | None = None
         """What `ctx.call_task` calls, if the app has Celery tasks."""
@@ -119,6 +122,20 @@ class Registry:
         if kind_name(kind) not in self.kinds:
             raise DefinitionError(f'There is no kind "{kind_name(kind)}" to limit. There are {", ".join(self.kinds)}.')
         self.workflows[kind_name(kind)].limit(**limits)
+
+    def model(
+        self,
+        name: str,
+        *,
+        rate: str | None = None,
+        token_rate: str | None = None,
+        price: Price | Mapping[str, Any] | None = None,
+        fallback: str | None = None,
+    ) -> None:
+        """Give a model rates for the whole fleet, a price, or another model to use while it is paused or down."""
+        model = define_model(name, rate, token_rate, price, fallback)
+        if self.models.setdefault(name, model) is not model:
+            raise DefinitionError(f'The model "{name}" is defined twice.')
 
     def schedule(
         self,

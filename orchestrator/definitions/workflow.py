@@ -149,6 +149,8 @@ class Workflow(Generic[State]):
         self.phases: dict[str, Phase] = {}
         self.model: str | None = None
         self.start_hook: str | None = None
+        self.nonblocking = False
+        """Its phases wait only through `ctx`, so the async pool need not give them threads."""
         self._init = init
         self._schema = _input_schema(self.input, name)
         self._description = self._schema.get("description", "") if description is None else description

@@ -1,7 +1,7 @@
 """The calls of a phase's `ctx` that go through the journal."""
 
-import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
@@ -18,6 +18,7 @@ from workyard.orchestrator.execution.step import Step
 from workyard.schemas.errors import FatalError, InvalidInput, ToolError
 from workyard.schemas.jobs import JobResult, Priority
 from workyard.schemas.values import check_seconds, shorten
+from workyard.toolbox import fibers
 from workyard.toolbox.adapter import Adapter
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.context import ToolContext
@@ -38,13 +39,19 @@ class Calls:
         self._toolbox = toolbox
         self._starter = starter
         self._adapter = Adapter(step, toolbox, RemoteCalls(step, starter))
-        self._one_call = threading.Lock()
+        self._one_call = fibers.Lock()
+        self._parallel: set[Future[None]] = set()
 
-    def call_tool(self, name: str, args: Mapping[str, Any] | None = None, *, key: str | None = None) -> Any:
+    def call_tool(
+        self, name: str, args: Mapping[str, Any] | None = None, *, key: str | None = None, parallel: bool = False
+    ) -> Any:
         """Run a tool under the ToolBox's rules, and return its result as JSON values.
 
-        A call with a `key` is found by that on a replay, whatever its arguments and its place.
+        A call with a `key` is found by that on a replay, whatever its arguments and its place. The calls of a
+        job's threads or tasks are made one at a time, unless they are `parallel`.
         """
+        if parallel:
+            return off_loop(partial(self._call_beside_others, name, {} if args is None else args, key))
         return self._recorded(partial(self._adapter.call, name, {} if args is None else args, key=key))
 
     @overload
@@ -197,6 +204,23 @@ class Calls:
             message = f'{what} cannot be used while holding "{group}": a child might need that slot.'
             raise FatalError(message, code="LOCK_INSIDE_HOLD")
 
+    def _call_beside_others(self, name: str, args: Mapping[str, Any], key: str | None) -> Any:
+        """As in `gather`, it takes only what is free. To wait for anything, it needs a turn alone."""
+        with self._turn(alone=False):
+            call = self._adapter.prepare(name, args, key=key)
+            self._parallel.add(ended := Future[None]())
+        try:
+            settled = call.settled or call.settle_without_waiting()
+        finally:
+            self._parallel.discard(ended)
+            ended.set_result(None)
+        while not settled and (others := self._parallel.copy()):  # which keeps none from beginning meanwhile
+            fibers.wait(others)
+        with self._turn(alone=not settled):
+            if not settled:
+                self._step.check_not_interrupted()
+            return call.make()
+
     def _recorded(self, call: Callable[[], R]) -> R:
         def in_turn() -> R:
             with self._turn():
@@ -205,11 +229,13 @@ class Calls:
         return off_loop(in_turn)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self, *, alone: bool = True) -> Iterator[None]:
         """A job has one call and one question at a time, which is why jobs cannot deadlock."""
         once.check_not_inside()
         check_guards()
         with self._one_call:
+            for ended in self._parallel.copy() if alone else ():
+                fibers.result(ended)
             self._adapter.settle_hold()
             yield
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import structlog
@@ -15,6 +15,7 @@ from workyard.orchestrator.definitions.registry import Registry
 from workyard.orchestrator.definitions.workflow import Workflow
 from workyard.orchestrator.execution import artifacts
 from workyard.orchestrator.execution.async_calls import AsyncCalls
+from workyard.orchestrator.execution.framework import FrameworkCalls
 from workyard.orchestrator.execution.step import Step
 from workyard.orchestrator.execution.storage import Cache, JobThread, Scratch
 from workyard.orchestrator.execution.task_calls import TaskCalls
@@ -39,8 +40,9 @@ class Context(TaskCalls):
     ) -> None:
         super().__init__(step, registry.toolbox, starter)
         self._workflow = workflow
-        self._read_input = read_input
+        self._read_input = cache(read_input)  # Python 3.11 has one lock for all jobs' `cached_property`
         self._call_task = registry.call_task
+        self._models = registry.models
 
     @cached_property
     def aio(self) -> AsyncCalls:
@@ -97,7 +99,7 @@ class Context(TaskCalls):
     def cache(self) -> Cache:
         return Cache(self._step)
 
-    @property
+    @cached_property
     def scratch(self) -> Scratch:
         return Scratch(self._step)
 
@@ -115,17 +117,24 @@ class Context(TaskCalls):
         """Whether to stop: the job was canceled, or this run has lost its lease. What it returns is discarded."""
         return self._step.canceled
 
-    @cached_property
+    @property
     def input(self) -> Any:
         """The job's input, as the workflow's input model."""
         return self._read_input()
+
+    @cached_property
+    def framework(self) -> FrameworkCalls:
+        from workyard.orchestrator.llm.meter import Meter
+
+        meter = Meter(self._step, self._models, self._adapter.settle_hold)
+        return FrameworkCalls(self._step, partial(self._turn, alone=False), meter)
 
     @cached_property
     def model(self) -> "Model":
         """The fleet's language model."""
         from workyard.orchestrator.llm import Model
 
-        return Model(self._step, self._workflow.model, self._toolbox.middleware)
+        return Model(self._step, self._workflow.model, self._toolbox.middleware, self.framework.meter)
 
     def job(self) -> Job:
         """This job, as Redis has it now."""

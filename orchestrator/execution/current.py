@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _context: ContextVar["Context"] = ContextVar("context")
 _guards: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("call_guards", default=())
+_namer: ContextVar[Callable[[], str] | None] = ContextVar("call_namer", default=None)
 
 
 def current_context() -> "Context":
@@ -44,3 +45,17 @@ def guarding_calls(guard: Callable[[], None]) -> Iterator[None]:
 def check_guards() -> None:
     for guard in _guards.get():
         guard()
+
+
+@contextmanager
+def naming_calls(place: Callable[[], str]) -> Iterator[None]:
+    """For code of which a rerun skips some parts. A call is found by its arguments and the part that it is in."""
+    token = _namer.set(place)
+    try:
+        yield
+    finally:
+        _namer.reset(token)
+
+
+def place_of_call() -> str:
+    return place() if (place := _namer.get()) else ""

@@ -1,18 +1,18 @@
-"""Several tool calls of one step at once, each in a thread.
+"""Several tool calls of one step at once, each in a thread or a fiber.
 
 A call in a thread takes only what is free, and never waits for a lock, a person or a timer. Once none is running, the
 first that is left is made in the ordinary way, and may park the job. So a job never waits while it holds a slot, and
 has one question at a time.
 """
 
-import contextvars
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future
 from typing import Any, TypeAlias
 
 from workyard.schemas.errors import InvalidInput
 from workyard.schemas.values import shorten
+from workyard.toolbox import fibers
 from workyard.toolbox.adapter import Adapter
 from workyard.toolbox.box import ToolBox
 from workyard.toolbox.call import Call
@@ -51,15 +51,18 @@ def _run_side_by_side(calls: list[Call], limit: int) -> list[Call]:
     """Returns those that must wait. It returns or raises only once every thread has ended."""
     ready, running = deque(calls), dict[Future[bool], Call]()
     blocked: list[Call] = []
-    with ThreadPoolExecutor(limit, thread_name_prefix="workyard-gather") as pool:
+    try:
         while ready or running:
             while ready and len(running) < limit:
                 call = ready.popleft()
-                running[pool.submit(contextvars.copy_context().run, call.settle_without_waiting)] = call
-            done = {future: running.pop(future) for future in wait(running, return_when=FIRST_COMPLETED).done}
+                running[fibers.start(call.settle_without_waiting)] = call
+            done = {future: running.pop(future) for future in fibers.wait(running)}
             blocked += [call for future, call in done.items() if not future.result()]
             for call in done.values():
                 if call.settled and blocked:  # what it has freed is most likely what a call of the same tool needs
                     blocked.remove(woken := next((other for other in blocked if other.name == call.name), blocked[0]))
                     ready.appendleft(woken)
+    finally:
+        for future in running:
+            fibers.wait([future])
     return [call for call in calls if not call.settled]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from workyard.orchestrator.execution import journal_format_1
 from workyard.orchestrator.execution.borrowing import Borrowed, Borrowings
+from workyard.orchestrator.execution.current import place_of_call
 from workyard.orchestrator.execution.handlers import HandlerCalls, causes_of
 from workyard.orchestrator.execution.identity import canonical, digest
 from workyard.schemas.errors import FatalError, InvalidInput, PhaseError
@@ -77,6 +78,8 @@ class Journal:
         self.handler_calls.add(operation, in_handler=lines[0] != self._scope)
         text, own = canonical(given), caller() == self.owner
         self._lengths[lines[0]] += own
+        if part := place_of_call():
+            key = f"{part} {key or digest('' if lenient else text)}"
         if key is None:
             field = self._field(scope, operation, "" if lenient and own else text)
         else:

@@ -5,6 +5,7 @@ import typing
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -15,7 +16,7 @@ from workyard.schemas import codec
 from workyard.schemas.errors import FatalError, InvalidInput, describe_faults
 from workyard.schemas.patches import adapter_for
 from workyard.schemas.values import check_size, dump
-from workyard.toolbox import raised
+from workyard.toolbox import fibers, raised
 from workyard.toolbox.event_loop import on_loop
 
 _inside: ContextVar[str | None] = ContextVar("inside_once", default=None)
@@ -44,7 +45,8 @@ def once(
     if "result" not in entry and "raised" not in entry:
         token = _inside.set(name)
         try:
-            value = function(*args, **kwargs)
+            call = partial(function, *args, **kwargs)
+            value = call() if inspect.iscoroutinefunction(function) else fibers.in_thread(call)
             value = on_loop(value) if inspect.isawaitable(value) else value
         except Exception as caught:
             cause, entry["raised"] = caught, raised.describe(caught)

@@ -1,7 +1,6 @@
 """`ctx.progress`, for tight loops too: Redis is told at most ten times a second, and always the last value."""
 
 import math
-import threading
 import time
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from workyard.schemas.errors import InvalidInput
 from workyard.schemas.steps import Stopped
 from workyard.schemas.values import dump, shorten
 from workyard.store.scripts import Runs, steps
+from workyard.toolbox import fibers
 
 INTERVAL = 0.1
 MAX_MESSAGE = 500
@@ -18,7 +18,7 @@ class ProgressReporter:
     def __init__(self, step: Runs) -> None:
         self._step = step
         self._latest: tuple[float, float | None, str | None] | None = None
-        self._timer: threading.Timer | None = None
+        self._timer: fibers.Timer | None = None
         self._sent_at = -math.inf
         self._percent = -1
 
@@ -34,9 +34,7 @@ class ProgressReporter:
             if (wait := self._sent_at + INTERVAL - time.monotonic()) <= 0:
                 self._send()
             else:
-                self._timer = threading.Timer(wait, self._send)
-                self._timer.daemon = True
-                self._timer.start()
+                self._timer = fibers.later(wait, self._send)
 
     def close(self) -> str | None:
         """The last value, for the script that ends the step."""

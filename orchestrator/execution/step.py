@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NoReturn, TypeVar
 
 from workyard.orchestrator.client.job_reader import labels_of
@@ -22,6 +22,7 @@ from workyard.schemas.values import MAX_EVENT_TEXT, dump, lenient_json, millisec
 from workyard.store.scripts import JobRecord, steps
 from workyard.store.states import difference, whole
 from workyard.store.store import Store
+from workyard.toolbox import fibers
 
 OUTAGE_PATIENCE = 10 * 60
 CANCEL_CHECK_INTERVAL = 0.05
@@ -114,7 +115,8 @@ class Step:
     def canceled(self) -> bool:
         if not self._canceled and time.monotonic() - self._checked_at >= CANCEL_CHECK_INTERVAL:
             try:
-                now = json.loads(self.store.send(("HGET", self.store.key("job", self.job_id), "record")) or "{}")
+                command = "HGET", self.store.key("job", self.job_id), "record"
+                now = json.loads(fibers.blocking(partial(self.store.send, command)) or "{}")
                 self._canceled = "cancel" in now or (now.get("token"), now.get("step")) != (self.token, self.number)
             except RedisUnavailable:
                 pass
@@ -123,6 +125,8 @@ class Step:
 
     def run(self, script: str, /, **arguments: Any) -> Any:
         """Writes are numbered and made one at a time, so that Redis can tell one that arrives late."""
+        if fibers.in_fiber():
+            return fibers.blocking(partial(self.run, script, **arguments))
         with self._writing:
             self._writes += 1
             arguments |= {"job": self.job_id, "token": self.token, "step": self.number, "sequence": self._writes}
@@ -133,6 +137,8 @@ class Step:
 
     def read(self, reader: Callable[[], T]) -> T:
         """Call `reader`, waiting out an outage: a phase should not fail because Redis restarted."""
+        if fibers.in_fiber():
+            return fibers.blocking(partial(self.read, reader))
         give_up_at, pause = time.monotonic() + OUTAGE_PATIENCE, 0.05
         while True:
             try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import count, takewhile
 
 from workyard.orchestrator.client.threads import read_thread
 from workyard.orchestrator.execution.step import Step
@@ -34,6 +35,22 @@ class Scratch:
 
     def __init__(self, step: Step) -> None:
         self._step = step
+        self._appended: list[str] | None = None
+
+    def append(self, page: bytes) -> str:
+        """Store one more page for this step, after those of its earlier runs, and return its name."""
+        _check_bytes(page, "A page of the scratch", self._step)
+        names = self.appended()
+        steps.record(self._step, page=page, page_name=(name := f"{self._step.number}.{len(names)}"))
+        self._appended = [*names, name]
+        return name
+
+    def appended(self) -> list[str]:
+        if self._appended is None:
+            key = self._step.store.key("scratch", self._step.job_id)
+            names = (f"{self._step.number}.{n}" for n in count())
+            self._appended = list(takewhile(partial(self._step.command, "HEXISTS", key), names))
+        return self._appended
 
     def write(self, page: bytes) -> int:
         """Store this step's page, and return its number."""
@@ -41,7 +58,7 @@ class Scratch:
         steps.record(self._step, page=page)
         return self._step.number
 
-    def read(self, numbers: Sequence[int]) -> list[bytes | None]:
+    def read(self, numbers: Sequence[int | str]) -> list[bytes | None]:
         key = self._step.store.key("scratch", self._step.job_id)
         return list(self._step.command("HMGET", key, *numbers)) if numbers else []
 

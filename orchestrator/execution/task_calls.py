@@ -1,7 +1,6 @@
 """The calls of `ctx` that Celery's tasks need, and that any kind may use."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -16,6 +15,7 @@ from workyard.schemas.jobs import JobResult
 from workyard.schemas.steps import Wait
 from workyard.schemas.values import check_seconds, milliseconds
 from workyard.store.scripts import jobs, tasks
+from workyard.toolbox import fibers
 
 RATE_WINDOW = 0.1
 """Seconds. Runs are spaced evenly, except that those of one such stretch may start together."""
@@ -105,5 +105,5 @@ def _throttle(step: Step, name: str, per_second: float) -> None:
             step.park(Wait("rate", until=reply["at"]))
         if "pause" not in reply:
             break
-        time.sleep(reply["pause"] / 1000)
+        fibers.sleep(reply["pause"] / 1000)
     step.journal.settled(entry)

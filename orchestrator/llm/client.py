@@ -6,13 +6,16 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from workyard.orchestrator.definitions.models import Tokens
 from workyard.orchestrator.execution.step import Step
-from workyard.orchestrator.llm.endpoint import Request, endpoint_for, importing
+from workyard.orchestrator.llm.endpoint import SAFE_LIMIT, Endpoint, Request, endpoint_for, importing
 from workyard.orchestrator.llm.faults import unfinished
+from workyard.orchestrator.llm.meter import SHORTEST_REPLY, Meter
 from workyard.orchestrator.llm.prompts import cut, estimate_tokens, find_json, tagged, without_thinking
 from workyard.orchestrator.llm.replay import Replay
 from workyard.orchestrator.llm.streaming import OnText, Visible
@@ -29,13 +32,14 @@ from workyard.schemas.jobs import Usage
 from workyard.schemas.middleware import Middleware, ModelCall, wrapped
 from workyard.schemas.settings import Settings
 from workyard.schemas.values import dump, lenient_json, shorten
+from workyard.toolbox import fibers
+from workyard.toolbox.event_loop import off_loop
 
 if TYPE_CHECKING:
     from langchain_core.messages import AIMessage, BaseMessage
 
 NO_MODEL = 'No model is set. Set WORKYARD_MODEL on the workers to provider:name, such as "openai:gpt-5-mini".'
 SHOWN_IN_EVENTS = 2000
-SHORTEST_REPLY = 16
 IMAGE_TYPES = {rb"\x89PNG": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8": "gif", rb"RIFF....WEBP": "webp"}
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -48,7 +52,14 @@ def seed_for(job_id: str) -> int:
 class Model:
     """A language model. In a phase it is `ctx.model`, and a phase that runs again gets the same replies again."""
 
-    def __init__(self, source: Step | Settings, name: str | None = None, middleware: Sequence[Middleware] = ()) -> None:
+    def __init__(
+        self,
+        source: Step | Settings,
+        name: str | None = None,
+        middleware: Sequence[Middleware] = (),
+        meter: Meter | None = None,
+    ) -> None:
+        self._meter = meter
         step = self._step = source if isinstance(source, Step) else None
         self._middleware = middleware
         self._settings = source.settings if isinstance(source, Step) else source
@@ -120,6 +131,9 @@ class Model:
 
     def chat(self, request: Request, *, stream: bool = False) -> "AIMessage":
         """Every call comes through here, an agent's too."""
+        return off_loop(partial(self._chat, request, stream))
+
+    def _chat(self, request: Request, stream: bool) -> "AIMessage":
         from langchain_core.messages import AIMessage
 
         if self._name is None:
@@ -129,7 +143,9 @@ class Model:
         writer = self._step.stream if stream and self._step else None
         began = writer.position if writer else 0
         if entry is None:
-            entry, record = self._call(self._name, request, Visible(writer.write) if writer else None)
+            entry, record = self._call(
+                self._name, request, Visible(writer.write, partial(writer.rewrite, began, "")) if writer else None
+            )
             if self._replay:
                 self._replay.write(field, digest, entry, **record)
         if writer:  # a replay gives the same text, and a call that failed gives none
@@ -153,38 +169,52 @@ class Model:
             self._replay.forget_if_uncaught(field, error)
         return error
 
-    def _call(self, name: str, request: Request, on_text: OnText | None) -> tuple[dict[str, Any], dict[str, str]]:
+    def _call(self, name: str, request: Request, on_text: Visible | None) -> tuple[dict[str, Any], dict[str, str]]:
         """The call's journal entry, and the usage and event to write with it."""
-        estimate = estimate_request(request)
+        estimate, grant = estimate_request(request), None
+        choices = self._meter.choices(name) if self._meter else []
         try:
-            room = self._room_for_reply(estimate)
-            endpoint, began = endpoint_for(name, self._settings), time.monotonic()
-            job_id, headers = (self._step.job_id, dict(self._step.headers)) if self._step else ("", {})
-            call = ModelCall(job_id, headers, name, list(request.messages))
-            with wrapped(self._middleware, lambda m: m.around_model(call)):
-                reply = call.reply = endpoint.send(request, seed=self._seed, max_tokens=room, on_text=on_text)
+            tokens_left = self._room_for_reply(estimate)
+            while True:
+                grant = self._meter and self._meter.begin(choices, estimate, self._longest_reply)
+                name, affordable = (grant.model.name, grant.max_reply_tokens) if grant else (name, None)
+                room, began = min(filter(None, (tokens_left, affordable)), default=None), time.monotonic()
+                try:
+                    reply = self._send(name, request, room, on_text)
+                    break
+                except (TransientError, FatalError) as error:
+                    if not (self._meter and grant and (choices := self._meter.after_error(grant, error, choices))):
+                        raise
+                    if on_text:
+                        on_text.begin_again()
         except (TransientError, FatalError) as error:
             return _fault(error), {}
-        duration = round(1000 * (time.monotonic() - began))
-        kept = _storable(reply)
-        reported: dict[str, Any] = dict(reply.usage_metadata or {})
-        tokens = {
-            "input_tokens": reported.get("input_tokens") or estimate,
-            "output_tokens": reported.get("output_tokens") or estimate_tokens(dump(kept)),
-        }
-        self._spent += sum(tokens.values())
+        tokens, duration, record = report_of(reply, name, estimate, began)
+        self._spent += tokens.input + tokens.output
         self._calls += 1
-        calls = [
-            {"name": call["name"], "args": call["args"]} for call in (*reply.tool_calls, *reply.invalid_tool_calls)
-        ]
-        data = tokens | {"duration_ms": duration, "text": shorten(reply.text, SHOWN_IN_EVENTS), "tool_calls": calls}
-        usage = dump(tokens | {"model_calls": 1, "model_ms": duration})
-        record = {"usage": usage, "event": "model.called", "data": lenient_json(data)}
-        fault = unfinished(reply, name, budget_spent=room is not None and tokens["output_tokens"] >= room)
+        if self._meter and grant:
+            record |= self._meter.used(grant, tokens, duration)
+        spent = None
+        if room is not None and tokens.output >= room:
+            spent = "max_tokens" if room == tokens_left else "max_cost" if grant and grant.last_of_budget else None
+        fault = unfinished(reply, name, budget_spent=spent)
         # JSON that is cut off cannot be mistaken for whole, and `structured` asks again.
         if fault and not (request.schema and fault.code == "MODEL_REPLY_CUT_OFF"):
             return _fault(fault), record
-        return {"reply": kept}, record
+        return {"reply": _storable(reply)}, record
+
+    def _send(self, name: str, request: Request, room: int | None, on_text: OnText | None) -> "AIMessage":
+        job_id, headers = (self._step.job_id, dict(self._step.headers)) if self._step else ("", {})
+        endpoint, call = self._endpoint(name), ModelCall(job_id, headers, name, list(request.messages))
+        with wrapped(self._middleware, lambda m: m.around_model(call)):
+            reply = call.reply = endpoint.send(request, seed=self._seed, max_tokens=room, on_text=on_text)
+        return reply
+
+    def _longest_reply(self, name: str) -> int:
+        return self._endpoint(name).longest_reply or SAFE_LIMIT
+
+    def _endpoint(self, name: str) -> Endpoint:
+        return fibers.blocking(partial(endpoint_for, name, self._settings))  # the first loads the provider's package
 
     def _room_for_reply(self, prompt_tokens: int) -> int | None:
         if self._max_calls is not None and self._calls >= self._max_calls:
@@ -196,6 +226,25 @@ class Model:
             message = f"The job has used {self._spent:,} of its {self._max_tokens:,} tokens (max_tokens), "
             raise FatalError(f"{message}and its next prompt is about {prompt_tokens:,}.", code="TOKEN_BUDGET_EXCEEDED")
         return room
+
+
+def report_of(reply: "AIMessage", model: str, estimate: int, began: float) -> tuple[Tokens, int, dict[str, str]]:
+    """A call's tokens, its milliseconds and its event. A server that reports no usage is charged by estimates."""
+    usage: dict[str, Any] = dict(reply.usage_metadata or {})
+    cached = ((usage.get("input_token_details") or {}).get(name) or 0 for name in ("cache_read", "cache_creation"))
+    written = usage.get("output_tokens") or estimate_tokens(dump(_storable(reply)))
+    tokens, duration = (
+        Tokens(usage.get("input_tokens") or estimate, written, *cached),
+        round(1000 * (time.monotonic() - began)),
+    )
+    calls = [{"name": call["name"], "args": call["args"]} for call in (*reply.tool_calls, *reply.invalid_tool_calls)]
+    return tokens, duration, called_event(model, tokens, duration, reply.text, calls)
+
+
+def called_event(model: str, tokens: Tokens, duration: int, text: str, calls: list[dict[str, Any]]) -> dict[str, str]:
+    counts = {"input_tokens": tokens.input, "output_tokens": tokens.output, "duration_ms": duration}
+    data = counts | {"model": model, "text": shorten(text, SHOWN_IN_EVENTS), "tool_calls": calls}
+    return {"event": "model.called", "data": lenient_json(data)}
 
 
 def too_many_calls(limit: int) -> FatalError:

@@ -16,17 +16,18 @@ from workyard.orchestrator.llm.streaming import OnText, reply_of
 from workyard.orchestrator.llm.thinking import FOLLOWED, has_thinking, without_stale_thinking
 from workyard.schemas.errors import FatalError
 from workyard.schemas.extras import require
+from workyard.schemas.models import HOW_TO_NAME, MODEL_NAME
 from workyard.schemas.settings import Settings
+from workyard.toolbox import fibers
+from workyard.toolbox.event_loop import on_loop
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage, BaseMessage
 
-MODEL_NAME = re.compile(r"[a-z_]+:\S+")
 SAFE_LIMIT = 4096
 """Every model takes this limit on its reply."""
 LIMIT_NAMES = {"google_genai": "max_output_tokens", "google_vertexai": "max_output_tokens"}
-HOW_TO_NAME = 'Write it as provider:name, such as "openai:qwen3:8b" for a model in Ollama.'
 _LIMIT = re.compile(r"max_?(completion_|output_?|new_)?tokens", re.IGNORECASE)
 
 importing = threading.RLock()
@@ -48,6 +49,10 @@ class Endpoint:
     refused: set[str] = field(default_factory=set)
     """The optional parameters that this model does not take."""
 
+    @property
+    def longest_reply(self) -> int | None:
+        return (self.client.profile or {}).get("max_output_tokens")
+
     def send(
         self, request: Request, *, seed: int, max_tokens: int | None, on_text: OnText | None = None
     ) -> "AIMessage":
@@ -60,7 +65,7 @@ class Endpoint:
                 shape = {"name": "reply", "schema": request.schema}
                 optional["response_format"] = {"type": "json_schema", "json_schema": shape}
         messages, followed = without_stale_thinking(request.messages, request.tools)
-        limit = max_tokens and min(max_tokens, (self.client.profile or {}).get("max_output_tokens") or max_tokens)
+        limit = max_tokens and min(max_tokens, self.longest_reply or max_tokens)
         while True:
             sent = {name: value for name, value in optional.items() if name not in self.refused}
             # As part of the body, so that the client neither checks these nor parses the reply for us.
@@ -91,10 +96,16 @@ class Endpoint:
         if on_text and self.name.startswith("openai:"):
             client, on_text = client.streaming_to(on_text), None
         client = client.bind_tools(tools) if tools else client
-        reply: AIMessage = (
-            reply_of(client, messages, options, on_text) if on_text else client.invoke(messages, **options)
-        )
-        return reply
+
+        async def ask_on_loop() -> Any:
+            if on_text:
+                return reply_of(fibers.iterate(client.astream(messages, **options)), on_text)
+            return await client.ainvoke(messages, **options)
+
+        if fibers.in_fiber():
+            reply: AIMessage = on_loop(ask_on_loop())
+            return reply
+        return reply_of(client.stream(messages, **options), on_text) if on_text else client.invoke(messages, **options)
 
 
 def _broken_call(error: Exception) -> "AIMessage | None":

@@ -16,7 +16,7 @@ _OVERFLOW = re.compile(r"context_length_exceeded|exceed_context_size_error|maxim
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid")
 
 
-def unfinished(reply: "AIMessage", model: str, *, budget_spent: bool) -> PhaseError | None:
+def unfinished(reply: "AIMessage", model: str, *, budget_spent: str | None) -> PhaseError | None:
     """The error for a reply that is not the whole of an answer."""
     reason, refusal = reply.response_metadata.get("normalized_finish_reason"), reply.additional_kwargs.get("refusal")
     if refusal or reason in ("refusal", "content_filter"):
@@ -32,8 +32,10 @@ def unfinished(reply: "AIMessage", model: str, *, budget_spent: bool) -> PhaseEr
     if reason != "length":
         return None
     if budget_spent:
-        message = f'The job\'s tokens (max_tokens) ran out in the middle of a reply of the model "{model}".'
-        return FatalError(message, code="TOKEN_BUDGET_EXCEEDED")
+        message = f'The job\'s {budget_spent} ran out in the middle of a reply of the model "{model}".'
+        return FatalError(
+            message, code="COST_BUDGET_EXCEEDED" if budget_spent == "max_cost" else "TOKEN_BUDGET_EXCEEDED"
+        )
     if reply.tool_calls or reply.invalid_tool_calls:
         message = f'The model "{model}" reached its limit on a reply while it wrote a tool call. No call was made.'
         return FatalError(message, code="TOOL_CALL_CUT_OFF")

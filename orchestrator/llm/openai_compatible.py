@@ -1,7 +1,7 @@
 """LangChain's OpenAI client, with what other servers add to that protocol. It drops all of these by design."""
 
 import json
-from contextlib import closing
+from contextlib import aclosing, closing
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +10,9 @@ from langchain_core.outputs import ChatResult
 from langchain_openai import ChatOpenAI
 
 from workyard.orchestrator.llm.streaming import OnText, completion_of
+from workyard.toolbox import fibers
 
+STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 REASONING = ("reasoning_content", "reasoning_details")
 """DeepSeek and OpenRouter refuse a turn of tool calls that comes back without these."""
 CALL_EXTRAS = "extra_content"
@@ -24,19 +26,36 @@ class _Streaming:
         self._completions, self._on_text, self.with_raw_response = completions, on_text, self
 
     def create(self, **payload: Any) -> Any:
-        payload |= {"stream": True, "stream_options": {"include_usage": True}}
-        raw = self._completions.with_raw_response.create(**payload)
+        raw = self._completions.with_raw_response.create(**payload | STREAMED)
         with closing(raw.http_response) as response:
-            if "event-stream" in response.headers.get("content-type", ""):
-                body = completion_of((chunk.model_dump(warnings=False) for chunk in raw.parse()), self._on_text)
-            else:  # a server that does not stream
-                body = json.loads(response.read())
-        return SimpleNamespace(parse=lambda: body, headers=raw.headers, http_response=response)
+            return self._whole(raw, raw.parse() if _is_streamed(response) else response.read())
+
+    def _whole(self, raw: Any, content: Any) -> Any:
+        if isinstance(content, bytes):  # a server that does not stream
+            body = json.loads(content)
+        else:
+            body = completion_of((chunk.model_dump(warnings=False) for chunk in content), self._on_text)
+        return SimpleNamespace(parse=lambda: body, headers=raw.headers, http_response=raw.http_response)
+
+
+class _StreamingInFiber(_Streaming):
+    async def create(self, **payload: Any) -> Any:
+        raw = await self._completions.with_raw_response.create(**payload | STREAMED)
+        async with aclosing(raw.http_response) as response:
+            return self._whole(raw, fibers.iterate(raw.parse()) if _is_streamed(response) else await response.aread())
+
+
+def _is_streamed(response: Any) -> bool:
+    return "event-stream" in response.headers.get("content-type", "")
 
 
 class OpenAICompatible(ChatOpenAI):
     def streaming_to(self, on_text: OnText) -> "OpenAICompatible":
-        return self.model_copy(update={"client": _Streaming(self.client, on_text)})
+        clients = {
+            "client": _Streaming(self.client, on_text),
+            "async_client": _StreamingInFiber(self.async_client, on_text),
+        }
+        return self.model_copy(update=clients)
 
     def _create_chat_result(self, response: Any, generation_info: dict[str, Any] | None = None) -> ChatResult:
         body = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response

@@ -1,13 +1,13 @@
 """A reply that comes in pieces, put together as it would have come whole."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from workyard.orchestrator.llm.prompts import without_thinking
 
 if TYPE_CHECKING:
-    from langchain_core.messages import AIMessage, BaseMessage
+    from langchain_core.messages import AIMessage
 
 OnText: TypeAlias = Callable[[str], None]
 BROKEN_OFF = "the reply broke off before its end"
@@ -17,8 +17,13 @@ _SAID_ONCE = ("role", "id", "type", "format", "index")
 class Visible:
     """Passes a reply's text on, without the thinking that some models write first, or the space around it."""
 
-    def __init__(self, write: OnText) -> None:
-        self._write, self._held, self._begun = write, "", False
+    def __init__(self, write: OnText, take_back: Callable[[], None]) -> None:
+        self._write, self._take_back, self._held, self._begun = write, take_back, "", False
+
+    def begin_again(self) -> None:
+        if self._begun:
+            self._take_back()
+        self._held, self._begun = "", False
 
     def __call__(self, piece: str) -> None:
         self._held += piece
@@ -76,12 +81,12 @@ def _add_item(items: list[Any], item: Any) -> None:
         items.append(item)
 
 
-def reply_of(client: Any, messages: Sequence["BaseMessage"], options: dict[str, Any], on_text: OnText) -> "AIMessage":
+def reply_of(chunks: Iterable[Any], on_text: OnText) -> "AIMessage":
     """Any other provider, through LangChain."""
     from langchain_core.messages import AIMessage, message_chunk_to_message
 
     whole = None
-    for chunk in client.stream(messages, **options):
+    for chunk in chunks:
         whole = chunk if whole is None else whole + chunk
         on_text(chunk.text)
     facts = whole.response_metadata if whole else {}

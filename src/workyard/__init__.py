@@ -56,6 +56,7 @@ if TYPE_CHECKING:
         Waiting,
     )
     from workyard.schemas.middleware import Middleware, ModelCall
+    from workyard.schemas.models import Price
     from workyard.schemas.retries import Retry
     from workyard.schemas.threads import Thread
     from workyard.toolbox.context import ToolContext
@@ -73,6 +74,7 @@ _MODULES = {
     "orchestrator.client.start_request": ["BatchItem", "StartRequest"],
     "schemas.admission": ["KeyLimits", "Limits", "Schedule"],
     "schemas.threads": ["Thread"],
+    "schemas.models": ["Price"],
     "schemas.retries": ["Retry"],
     "schemas.middleware": ["Middleware", "ModelCall"],
     "orchestrator.tracing": ["Tracing"],
@@ -146,6 +148,7 @@ __all__ = [
     "ModelCall",
     "NotFound",
     "Page",
+    "Price",
     "Progress",
     "Question",
     "RecoverableError",

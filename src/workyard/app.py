@@ -1,18 +1,29 @@
 """`App`: a registry with the built-in kinds and tools in it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Unpack
 
+from pydantic import BaseModel
+
 from workyard.orchestrator.definitions.registry import Registry
-from workyard.orchestrator.definitions.workflow import LimitOptions
-from workyard.schemas.errors import DefinitionError
+from workyard.orchestrator.definitions.workflow import DEFAULT_MAX_STEPS, LimitOptions, WorkflowOptions
+from workyard.schemas.errors import ConfigurationError, DefinitionError
+from workyard.schemas.extras import require
 from workyard.workers.apps import BUILTINS, add_builtins
+from workyard.workers.kinds.agents.adapters import graph
+from workyard.workers.kinds.agents.adapters.tools import described
 from workyard.workers.kinds.agents.langgraph import kind as agent_kind
 from workyard.workers.kinds.agents.planner import kind as planner_kind
 from workyard.workers.kinds.agents.shared.config import Tools, build_config
 
 if TYPE_CHECKING:
     from celery import Celery
+    from langchain_core.tools import BaseTool
+
+    from workyard.orchestrator.execution.context import Context
 
 
 class App(Registry):
@@ -91,3 +102,47 @@ class App(Registry):
             queue=queue,
             **limits,
         )
+
+    def graph(
+        self,
+        name: str,
+        builder: Any,
+        *,
+        input: type[BaseModel] | None = None,
+        context: Any = None,
+        stream: bool = True,
+        max_steps: int = DEFAULT_MAX_STEPS,
+        **options: Unpack[WorkflowOptions],
+    ) -> None:
+        """Register a LangGraph `StateGraph`, compiled or not, as a kind. Its `interrupt()` asks a person."""
+        require("app.graph", "agents")
+        graph.define(self, name, builder, input=input, context=context, stream=stream, max_steps=max_steps, **options)
+
+    def langchain_tools(self, tools: Tools | None = None) -> list["BaseTool"]:
+        """The tools that are defined by now, or some of them, for a graph. The ToolBox lends them as ever."""
+        require("app.langchain_tools", "agents")
+        from workyard.workers.kinds.agents.adapters.langchain_tools import as_langchain
+
+        return list(map(as_langchain, described(self, tools, "langchain_tools")))
+
+    def pydantic_agent(
+        self,
+        name: str,
+        agent: Any,
+        *,
+        deps: Callable[["Context"], Any] | None = None,
+        stream: bool = True,
+        **options: Unpack[WorkflowOptions],
+    ) -> None:
+        """Register a Pydantic AI agent as a kind. Its deps are part of the input, unless `deps(ctx)` makes them."""
+        _pydantic_ai().define(self, name, agent, deps=deps, stream=stream, **options)
+
+    def pydantic_tools(self, tools: Tools | None = None) -> list[Any]:
+        """As `langchain_tools`, for a Pydantic AI agent."""
+        return list(map(_pydantic_ai().as_pydantic, described(self, tools, "pydantic_tools")))
+
+
+def _pydantic_ai() -> ModuleType:
+    if not find_spec("pydantic_ai"):
+        raise ConfigurationError('A Pydantic AI agent needs "workyard[pydantic-ai]". Install it.', code="MISSING_EXTRA")
+    return import_module("workyard.workers.kinds.agents.adapters.pydantic_agent")

@@ -67,6 +67,7 @@ def retry(
     job: str | None = None,
     after_step: int | None = None,
     phase: str | None = None,
+    max_cost: int | None = None,
     upgraded: bool = False,
     replicated: bool = False,
     child: str | None = None,

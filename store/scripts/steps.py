@@ -19,6 +19,7 @@ class Committed(TypedDict):
 
 class Clock(TypedDict):
     now: int
+    refusals: NotRequired[int]
     raw: NotRequired[list[bytes]]
 
 
@@ -146,9 +147,11 @@ def record(
     compensation: str | None = None,
     progress: str | None = None,
     page: bytes | None = None,
+    page_name: str | None = None,
     args_at: str | None = None,
     args: str | None = None,
     turn: str | None = None,
+    model_call: str | None = None,
 ) -> Clock: ...
 
 

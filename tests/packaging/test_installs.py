@@ -126,7 +126,7 @@ def test_the_server_starts_jobs_without_celery(environment, wheel, locked, fleet
     running = fleet()
     assert "celery" not in environment.install(*locked, f"{wheel}[server]").packages()
     server = running.spawn([environment.bin / "workyard", "serve", "--port", "0"])
-    url = until(lambda: re.search(r"http://127\S+", server.log.read_text()), "the server to listen", 60)[0]
+    url = until(lambda: re.search(r"http://127[\d.:]+", server.log.read_text()), "the server to listen", 60)[0]
     with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
         assert http.post("/v1/jobs", json={"kind": "diagram", "input": {"text": "A -> B"}}).json()["status"] == "queued"
         assert "workyard-slim[agents]" in http.post("/v1/chat", json={"text": "help"}).json()["detail"]

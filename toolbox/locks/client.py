@@ -10,6 +10,7 @@ from typing import Any
 from workyard.schemas.steps import ClaimedStep, Entry
 from workyard.schemas.values import lenient_json, milliseconds, shorten
 from workyard.store.scripts import locks
+from workyard.toolbox import fibers
 from workyard.toolbox.locks.definitions import Lane
 from workyard.toolbox.spec import BoundCall, ToolSpec
 
@@ -90,7 +91,7 @@ class Locks:
         while "pause" in (
             reply := locks.begin_call(self._step, parallel=self.parallel, replicated=not tool.idempotent, **arguments)
         ):
-            time.sleep(reply["pause"] / 1000)
+            fibers.sleep(reply["pause"] / 1000)
         if "refused" in reply:
             return Refusal(reply["refused"], reply.get("at"), reply.get("detail"), reply.get("host"))
         lease = f"{reply['request']}:{run}" if "request" in reply else None

@@ -152,7 +152,7 @@ def _spec(server: Server, rules: Rules, tool: Tool, name: str) -> ToolSpec:
         async def call(ctx: ToolContext) -> Any:
             return _value(name, await server.call(tool.name, args, ctx))
 
-        return BoundCall(defaults | args, defaults | args, call)
+        return BoundCall(defaults | args, defaults | args, call, is_async=True)
 
     def check_result(value: Any) -> Any:
         if fault := fault_of_result(value):

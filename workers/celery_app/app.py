@@ -11,6 +11,7 @@ from workyard.orchestrator.broker.isolated import IsolatedCelery
 from workyard.orchestrator.definitions.registry import Registry
 from workyard.schemas.settings import Settings
 from workyard.store.store import Store
+from workyard.workers.celery_app import async_pool
 from workyard.workers.celery_app.bootstep import WorkyardStep, wait_for_server, worker_name
 from workyard.workers.celery_app.broker_settings import broker_settings
 from workyard.workers.celery_app.patches import apply_patches
@@ -57,8 +58,8 @@ def run_worker(registry: Registry, settings: Settings, *, queues: list[str], poo
     worker = make_celery(registry, settings).Worker(
         hostname=worker_name(),
         queues=queues,
-        pool_cls=pool,
-        concurrency=concurrency,
+        pool_cls=async_pool.TaskPool if pool == "async" else pool,
+        concurrency=concurrency or (async_pool.DEFAULT_CONCURRENCY if pool == "async" else None),
         quiet=True,
         without_mingle=True,  # both serve `revoke`, which we do not use, and cost a second at boot
         without_gossip=True,

@@ -29,6 +29,7 @@ from workyard.workers.runtime.runner import Runner
 from workyard.workers.runtime.services import BackgroundServices
 
 BOOT_PATIENCE = 4
+POOL_NAMES = {"thread": "threads", "async_pool": "async"}
 
 logger = structlog.get_logger("workyard")
 
@@ -64,7 +65,7 @@ class WorkyardStep(bootsteps.StartStopStep):  # type: ignore[misc]
         info = WorkerInfo(
             name=name,
             pid=os.getpid(),
-            pool="threads" if "thread" in worker.pool_cls.__module__ else worker.pool_cls.__module__.rpartition(".")[2],
+            pool=POOL_NAMES.get(module := worker.pool_cls.__module__.rpartition(".")[2], module),
             concurrency=worker.concurrency,
             queues=sorted(worker.app.amqp.queues.consume_from),
             kinds={kind: list(self.registry.workflows[kind].phases) for kind in self.registry.kinds},

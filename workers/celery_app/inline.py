@@ -19,6 +19,7 @@ from workyard.orchestrator.broker.messages import READY_AT, BrokerMessage, put_b
 from workyard.orchestrator.definitions.workflow import Phase
 from workyard.orchestrator.execution.step import Step
 from workyard.schemas.jobs import PRIORITIES
+from workyard.toolbox import fibers
 from workyard.workers.celery_app.task_events import InlineEvents
 from workyard.workers.runtime.runner import Claimed, Runner
 
@@ -116,8 +117,8 @@ class InlineRun:
         return name, task_id, request | own, (args, {}, None), None, None
 
     def _fetched(self) -> tuple[Any, ...] | None:
-        if time.monotonic() >= self._ends_at or _draining[0] or not self._queues:
-            return None
+        if time.monotonic() >= self._ends_at or _draining[0] or not self._queues or fibers.in_fiber():
+            return None  # the async pool has no parent to save a trip through
         if not (taken := take(self._runner.store, self._queues)):
             return None
         if not (task := _quick_task(taken)):

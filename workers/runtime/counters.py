@@ -9,6 +9,7 @@ from workyard.schemas.errors import RedisUnavailable
 from workyard.schemas.jobs import DURATION_BOUNDS
 from workyard.store.scripts import JobRecord
 from workyard.store.store import Store
+from workyard.toolbox import fibers
 
 
 class PhaseCounters:
@@ -34,4 +35,5 @@ class PhaseCounters:
             totals, self._totals = self._totals, Counter()
         if totals:
             with suppress(RedisUnavailable):  # sending them again might count them twice
-                self._store.send(*(("HINCRBY", self._store.key("counters"), *item) for item in totals.items()))
+                commands = [("HINCRBY", self._store.key("counters"), *item) for item in totals.items()]
+                fibers.blocking(lambda: self._store.send(*commands))

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import structlog
 
@@ -12,6 +13,7 @@ from workyard.orchestrator.definitions.registry import Registry
 from workyard.schemas.catalog import Profile, WorkerInfo
 from workyard.store.scripts import workers
 from workyard.store.store import Store
+from workyard.toolbox import event_loop
 from workyard.toolbox.exclusive import is_guard, read_guard
 from workyard.toolbox.process_tags import Ending, any_of
 from workyard.workers.runtime.forks import let_forks_be_terminated
@@ -19,6 +21,7 @@ from workyard.workers.runtime.process_table import ProcessTable, Work
 from workyard.workers.runtime.watchdog import Watchdog
 
 INTERVAL = 0.1
+RENEWED_AT_ONCE = 250
 UNWIND = 0.2
 """A token is also refused just after its own commit, so a child gets this long to clear its entry."""
 
@@ -85,20 +88,22 @@ class Heartbeat:
         names = [name for work in living if work.state == "alive" for name in work.leases]
         leases, asked_at = [name for name in names if not is_guard(name)], time.monotonic()
         status = {"jobs": [step["job"] for step in steps], "draining": self._grace_ends is not None}
-        reply = workers.renew(
+        renew = partial(
+            workers.renew,
             self._store,
-            steps=steps,
-            leases=leases,
             profile=None if status["draining"] else self._profile.id,
             description=None if self._described else self._profile.model_dump_json(exclude_none=True),
             worker=self._info.name,
             info=self._info.model_copy(update=status).model_dump_json(),
         )
+        parts = [slice(n, n + RENEWED_AT_ONCE) for n in range(0, max(1, len(steps), len(leases)), RENEWED_AT_ONCE)]
+        replies = [renew(steps=steps[part], leases=leases[part]) for part in parts]
+        lost = [lease for reply in replies for lease in reply.get("lost", ())]
         guarded = {read_guard(name)[0] for name in names if is_guard(name)}
-        self._watchdog.renewed(guarded.intersection(leases).difference(reply.get("lost", ())), asked_at)
-        self._refused = _first_seen(self._refused, reply.get("refused", ()))
-        self._described = not reply["unknown"]
-        if reply["unknown"]:  # Redis may have lost its data
+        self._watchdog.renewed(guarded.intersection(leases).difference(lost), asked_at)
+        self._refused = _first_seen(self._refused, (token for reply in replies for token in reply.get("refused", ())))
+        self._described = not any(reply["unknown"] for reply in replies)
+        if not self._described:  # Redis may have lost its data
             publish_as_worker(self._store, self._registry, replace=False)
 
     def _stop_overdue(self, living: list[Work], now: float) -> None:
@@ -111,6 +116,9 @@ class Heartbeat:
             overdue = any(now - self._lingering.get(t, now) > self._store.settings.cancel_grace for t in work.leases)
             if (refused or grace_over or (overdue and not work.steps)) and self._processes.kill(work):
                 logger.warning("Stopped a process", pid=work.pid, jobs=list(work.steps.values()))
+            elif refused and work.entry is None and not grace_over:
+                for token in work.steps.keys() & self._refused.keys():
+                    event_loop.cancel(token)
             elif grace_over and work.entry is None and work.steps:
                 try:
                     self._hand_back(work, [])  # its slots lapse, as their functions are still running now

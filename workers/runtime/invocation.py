@@ -7,10 +7,12 @@ import inspect
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import Any
 
 import structlog
 
+from workyard.toolbox import fibers
 from workyard.toolbox.event_loop import LoopBlocked, run_phase
 from workyard.toolbox.exits import ForkGuard, UserCode
 
@@ -23,9 +25,10 @@ class Invoker:
     def __init__(self) -> None:
         self._local = threading.local()
 
-    def invoke(self, function: Callable[[], Any], around: AbstractContextManager[None]) -> Any:
+    def invoke(self, function: Callable[[], Any], around: AbstractContextManager[None], *, blocks: bool) -> Any:
         # A copy and not an empty one: it has the log's bindings, and what the app set when it was imported.
-        return contextvars.copy_context().run(self._invoke, function, around)
+        call = partial(contextvars.copy_context().run, self._invoke, function, around)
+        return fibers.in_thread(call) if blocks else call()
 
     def close(self) -> None:
         if loop := self._local.__dict__.pop("loop", None):

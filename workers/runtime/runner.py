@@ -30,7 +30,8 @@ from workyard.schemas.steps import Stopped, Wait
 from workyard.schemas.traces import trace_of
 from workyard.schemas.values import shorten
 from workyard.store.store import Store
-from workyard.toolbox.event_loop import caller
+from workyard.toolbox import fibers
+from workyard.toolbox.event_loop import caller, cancelable
 from workyard.workers.runtime.counters import PhaseCounters
 from workyard.workers.runtime.invocation import Invoker
 from workyard.workers.runtime.process_table import ProcessTable
@@ -92,7 +93,9 @@ class Runner:
             or replace(_COMPENSATING, name=phase_name)
         )
         step, state, lease = claimed or (Step(self.store, job_id, number, self.processes.renewing), None, ExitStack())
-        bound = structlog.contextvars.bound_contextvars(job=job_id, phase=phase_name, step=number, worker=self.name)
+        bound = structlog.contextvars.bound_contextvars(
+            job=job_id, kind=kind, phase=phase_name, step=number, worker=self.name
+        )
         # Stopped: the job was canceled, or the lease has gone or must run out.
         with bound, ExitStack() as traced, lease, suppress(Stopped):
             if not claimed:
@@ -100,6 +103,7 @@ class Runner:
                 if (outcome := step.claim(workflow, phase, self.name, under=phase_name)) != "claimed":
                     return Outcome(outcome)
                 note_job(job_id)
+                lease.enter_context(cancelable(step.token))
                 self.counters.add_claim(step.record)
             if "headers" in step.record and (trace := trace_of(step.headers)):
                 traced.enter_context(structlog.contextvars.bound_contextvars(trace_id=trace.id))
@@ -123,7 +127,9 @@ class Runner:
             step.call_retry = policy_for_calls(phase.retry, step.settings)
         try:
             if phase.name == COMPENSATING:
-                self._invoker.invoke(partial(compensation.run_newest, step, self.registry.toolbox), nullcontext())
+                self._invoker.invoke(
+                    partial(compensation.run_newest, step, self.registry.toolbox), nullcontext(), blocks=False
+                )
                 end = partial(step.finish, step.state, None, partial=False)
             else:
                 end, state = self._run_phase(step, workflow, phase, state, may_go_on)
@@ -193,8 +199,10 @@ class Runner:
 
         ctx = Context(step, workflow, self.registry, self._starter, job_input)
         around = wrapped(self.registry.middleware, lambda m: m.around_step(ctx))
+        written = workflow.function if workflow.function and not limit else function
+        blocks = fibers.in_fiber() and not (workflow.nonblocking or inspect.iscoroutinefunction(written))
         with current.running(ctx):
-            move = self._invoker.invoke(lambda: _owning(step.journal, function(state, ctx)), around)
+            move = self._invoker.invoke(partial(_owning, step.journal, function, state, ctx), around, blocks=blocks)
         if not isinstance(move, Goto | Finish | None):
             message = f'Phase "{phase.name}" returned {type(move).__name__}. Change `state` in place, '
             message += "and return None, Goto or Finish."
@@ -208,13 +216,15 @@ class Runner:
 _COMPENSATING = Phase(COMPENSATING, lambda state, ctx: None, DAY, "fail", "")
 
 
-def _owning(journal: Journal, value: Any) -> Any:
-    """For an async phase, tell the journal which task is the phase's own."""
+def _owning(journal: Journal, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a phase, and tell the journal which thread or task is the phase's own."""
 
     async def in_own_task(coroutine: Awaitable[Any]) -> Any:
         journal.owner = caller()
         return await coroutine
 
+    journal.owner = caller()
+    value = function(*arguments)
     return in_own_task(value) if inspect.iscoroutine(value) else value
 
 

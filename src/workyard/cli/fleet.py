@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class Pool(StrEnum):
     prefork = "prefork"
     threads = "threads"
+    async_ = "async"
 
 
 # On macOS a process that has used TLS or the system's proxy settings may crash in a child that it forks.
@@ -28,7 +29,9 @@ def worker(
     app: o.AppSpec = None,
     concurrency: o.Concurrency = None,
     queues: Annotated[str | None, typer.Option(metavar="Q,...", help="Default: all of the app's queues.")] = None,
-    pool: Annotated[Pool, typer.Option(help="Threads suit many slow calls, but cannot be killed.")] = DEFAULT_POOL,
+    pool: Annotated[
+        Pool, typer.Option(help="threads and async suit many slow calls. Only prefork can kill.")
+    ] = DEFAULT_POOL,
     grace: Annotated[float | None, typer.Option(metavar="SECONDS", help="How long steps get after SIGTERM.")] = None,
     host: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the machine's name.")] = None,
     slots: Annotated[list[str] | None, typer.Option(metavar="GROUP=A,B", help="This host's slots of a group.")] = None,

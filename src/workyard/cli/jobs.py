@@ -39,6 +39,7 @@ def start(
     max_delay: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="The most that --debounce may put it off.")
     ] = None,
+    max_cost: o.MaxCost = None,
     name: o.Name = None,
     save_manifest: o.SaveManifest = False,
     reusable: o.Reusable = False,
@@ -52,7 +53,7 @@ def start(
 
     fields = shared_fields(input_json, attach, name=name, save_manifest=save_manifest, reusable=reusable, fresh=fresh)
     options: dict[str, Any] = {"priority": priority.value, "labels": o.parse_labels(label), "delay": delay}
-    options |= {"debounce": debounce, "max_delay": max_delay}
+    options |= {"debounce": debounce, "max_delay": max_delay, "max_cost": max_cost}
     statuses, job = [], None
     with o.connected() as manager:
         for request in requests(manager.kind(kind), text, file, fields):
@@ -236,13 +237,14 @@ def retry(
     job_id: o.JobId,
     after_step: Annotated[int | None, typer.Option(help="The checkpoint to go on from. Default: the last.")] = None,
     phase: Annotated[str | None, typer.Option(help="The phase to go on in. Default: the checkpoint's next.")] = None,
+    max_cost: o.MaxCost = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Send a failed, partial or canceled job on from a checkpoint."""
     from workyard.cli.follow import unserved
 
     with o.connected() as manager:
-        job = manager.retry(resolve(manager, job_id), after_step=after_step, phase=phase)
+        job = manager.retry(resolve(manager, job_id), after_step=after_step, phase=phase, max_cost=max_cost)
         print_job(job, as_json)
         if message := unserved(manager, job):
             say(message, "yellow")

@@ -24,7 +24,9 @@ AppSpec = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object per line, and nothing else.")]
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or a unique start of it.")]
-Concurrency = Annotated[int | None, typer.Option(min=1, help="Steps at once. Default: one per CPU.")]
+Concurrency = Annotated[
+    int | None, typer.Option(min=1, help="Steps at once. Default: one per CPU, or 100 with --pool async.")
+]
 
 Kind = Annotated[str, typer.Argument(metavar="KIND", help="diagram, agent, planner, tool, or one of your own.")]
 Text = Annotated[str | None, typer.Argument(metavar="TEXT", help="Goes to the kind's text field.")]
@@ -33,6 +35,7 @@ Attach = Annotated[list[str] | None, typer.Option("--attach", metavar="IMAGE", h
 InputJson = Annotated[str | None, typer.Option("--input", metavar="JSON", help="The input's fields, as an object.")]
 Priority = Annotated[Level, typer.Option()]
 Labels = Annotated[list[str] | None, typer.Option("--label", metavar="NAME:VALUE")]
+MaxCost = Annotated[float | None, typer.Option(metavar="DOLLARS", help="The most that its model calls may cost.")]
 IdempotencyKey = Annotated[str | None, typer.Option(help="The same key gives the same job.")]
 Name = Annotated[str | None, typer.Option(help="diagram: the name of the file.")]
 SaveManifest = Annotated[bool, typer.Option("--save-manifest", help="diagram: also write the manifest.")]

@@ -19,6 +19,7 @@ def run(
     priority: o.Priority = o.Level.normal,
     label: o.Labels = None,
     idempotency_key: o.IdempotencyKey = None,
+    max_cost: o.MaxCost = None,
     name: o.Name = None,
     save_manifest: o.SaveManifest = False,
     reusable: o.Reusable = False,
@@ -34,7 +35,12 @@ def run(
     from workyard.cli.inputs import requests, shared_fields
 
     fields = shared_fields(input_json, attach, name=name, save_manifest=save_manifest, reusable=reusable, fresh=fresh)
-    options = {"priority": priority.value, "labels": o.parse_labels(label), "idempotency_key": idempotency_key}
+    options = {
+        "priority": priority.value,
+        "labels": o.parse_labels(label),
+        "idempotency_key": idempotency_key,
+        "max_cost": max_cost,
+    }
     with local_fleet(app, kind) as (manager, follower):
         batch = Batch(manager, follower, out, overwrite=overwrite, named=name is not None, as_json=as_json)
         status = batch.run(kind, requests(manager.kind(kind), text, file, fields), options)

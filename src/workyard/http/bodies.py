@@ -60,6 +60,11 @@ class JobFilter(JobSelection):
     cursor: str | None = None
 
 
+MaxCost = Annotated[
+    float | None, Field(gt=0, description="The most US dollars for the model calls of a job and its descendants.")
+]
+
+
 class Body(BaseModel):
     # A misspelt field is refused rather than dropped.
     model_config = ConfigDict(extra="forbid", strict=True)
@@ -76,6 +81,7 @@ class JobRequest(Body):
         default=None, description="Until that job begins, a start with this key replaces its input."
     )
     max_delay: float | None = Field(default=None, ge=0, description="The most seconds that debouncing may put it off.")
+    max_cost: MaxCost = None
 
 
 class BatchEntry(Body):
@@ -91,6 +97,7 @@ class BatchRequest(Body):
     labels: dict[str, str] | None = None
     delay: float | None = Field(default=None, ge=0, description="Seconds before the jobs may start.")
     callback_url: str | None = None
+    max_cost: MaxCost = None
 
 
 class CancelRequest(Body):
@@ -100,6 +107,7 @@ class CancelRequest(Body):
 class RetryRequest(Body):
     after_step: int | None = Field(default=None, ge=0, description="A checkpoint's step. Default: the last.")
     phase: str | None = Field(default=None, description="The phase to go on in. Default: the checkpoint's next.")
+    max_cost: MaxCost = None
 
 
 class Answer(Body):

@@ -49,6 +49,7 @@ def start_job(yard: Yard, body: JobRequest, response: Response, key: Idempotency
         body.callback_url,
         debounce=body.debounce,
         max_delay=body.max_delay,
+        max_cost=body.max_cost,
         same_options=True,
     )
     job, created = yard.manager.submit(request)
@@ -64,7 +65,13 @@ def start_jobs(yard: Yard, body: BatchRequest, request: Request) -> Page[Job]:
         raise InvalidInput("A batch takes no Idempotency-Key header. Give each item an `idempotency_key`.")
     items = [BatchItem(item.input, idempotency_key=item.idempotency_key, labels=item.labels) for item in body.items]
     started = yard.manager.start_many(
-        body.kind, items, priority=body.priority, labels=body.labels, delay=body.delay, callback_url=body.callback_url
+        body.kind,
+        items,
+        priority=body.priority,
+        labels=body.labels,
+        delay=body.delay,
+        callback_url=body.callback_url,
+        max_cost=body.max_cost,
     )
     return Page[Job](items=started)
 
@@ -138,7 +145,7 @@ def cancel_job(yard: Yard, id: str, body: CancelRequest | None = None) -> Job:
 async def retry_job(yard: Yard, id: str, body: RetryRequest | None = None) -> Job:
     """Send a failed, partial or canceled job on from a checkpoint."""
     body = body or RetryRequest()
-    return await yard.waiting.retry(id, after_step=body.after_step, phase=body.phase)
+    return await yard.waiting.retry(id, after_step=body.after_step, phase=body.phase, max_cost=body.max_cost)
 
 
 @router.post("/{id}/signals/{name}", responses=documented(400, 404, 409, 413, 415, 429))

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from workyard.http.toolbox_metrics import toolbox_metrics
 from workyard.managers import GeneralManager
-from workyard.schemas.jobs import DURATION_BOUNDS, FINAL_STATUSES
+from workyard.schemas.jobs import DURATION_BOUNDS, FINAL_STATUSES, NANODOLLARS
 from workyard.store.store import Store
 
 BUCKETS = (*map(str, DURATION_BOUNDS), "inf")
@@ -126,3 +126,5 @@ def _model_use(usage: dict[tuple[str, ...], int]) -> Iterator[Metric]:
     yield _counter("model_calls", "Model calls that jobs made.", ["kind"], calls)
     seconds = (([kind], usage.get((kind, "model_ms"), 0) / 1000) for kind in kinds)
     yield _counter("model_seconds", "Time spent in jobs' model calls.", ["kind"], seconds)
+    dollars = (([kind], usage.get((kind, "nanodollars"), 0) / NANODOLLARS) for kind in kinds)
+    yield _counter("model_cost_dollars", "What jobs' calls to models with a price have cost.", ["kind"], dollars)

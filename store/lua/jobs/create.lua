@@ -5,7 +5,7 @@
 -- Replies: 'stopped'; {refused, index, job_id}; or {now, queue, version, found, held}. `found` has [index, record] for
 --   each job that is not new, and `held` has [index, why] for each that admission holds back.
 --@include admit new_job
---@defer children aliases journal limits admission overflow schedules
+--@defer children aliases journal limits admission overflow schedules budgets
 local OPEN = {'queued', 'running', 'waiting_lock', 'waiting_confirm', 'waiting_input', 'waiting', 'compensating'}
 local wanted, rules = cjson.decode(A.jobs), kind_rules(A.kind)
 
@@ -81,11 +81,12 @@ local function store(options, input, order)
     callback_url = options.callback_url, on_parent_end = options.on_parent_end, window = A.window and A.window_id,
   }, input, order)
   if parent then
-    job.depth = (parent.depth or 0) + 1
+    job.depth, job.budgets = (parent.depth or 0) + 1, parent.budgets and {unpack(parent.budgets)}
     parent.child_count, parent.child_kinds = call('RPUSH', own_key(parent, 'children'), job.id), parent.child_kinds or {}
     parent.child_kinds[A.kind] = true
     add(parent, 'open_children')
   end
+  if options.max_cost then budgets().set_budget(job, options.max_cost) end
   if options.idempotency or options.reuse or options.debounce then aliases().add_aliases(job, options) end
   if options.delay then
     sleep(job, 'delay', now + options.delay)
@@ -107,6 +108,7 @@ for i, options in ipairs(wanted) do
     stored[i] = store(options, string.sub(A.inputs, from, to - 1), now_us + i - 1)
   elseif options.stands_in then
     aliases().stand_in(options.existing, options, string.sub(A.inputs, from, to - 1))
+    if options.max_cost and options.debounce then budgets().set_budget(options.existing, options.max_cost) end
   end
   from = to + 1
 end

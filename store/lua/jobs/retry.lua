@@ -1,8 +1,9 @@
 -- Send a failed, partial or canceled job on from a checkpoint, or run its failed compensations again.
--- Inputs: job, after_step, phase, upgraded. Or, from a retried parent whose child was canceled with it: the step's
---   fence, child.
+-- Inputs: job, after_step, phase, max_cost, upgraded. Or, from a retried parent whose child was canceled with it: the
+--   step's fence, child.
 -- Replies: 'stopped', null for no such job, {refused, job}, or {job}.
 --@include children retention compensation changeable
+--@defer budgets
 local by_parent = A.child and fenced_job()
 if A.child and (not by_parent or by_parent.cancel) then return 'stopped' end
 local job = load_job(A.child or A.job)
@@ -15,6 +16,7 @@ local function reopen()
   keep_for_ever(job)
   unset(job, 'finished_at', 'error', 'spent', 'canceled_with_parent', 'stopped')
   reset_attempts(job)
+  if A.max_cost then budgets().renew_budget(job, tonumber(A.max_cost)) end
   count('unfinished')
   if parent then add(parent, 'open_children') end
 end

@@ -312,7 +312,7 @@ BREAKAGES = [
     ),
     (
         test_5_a_running_slot_outlasts_a_cancel_until_its_function_stops,
-        lua("if holder then cancel(", "discard(victim) if holder then cancel("),
+        lua("  if holder then\n    cancel(", "discard(victim) if holder then cancel("),
     ),
     (test_5_a_worker_that_outlives_its_lease_has_the_lower_fencing_token, lua("+ 1, now_us)", "+ 1, 0)")),
     (

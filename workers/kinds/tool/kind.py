@@ -29,7 +29,7 @@ class ToolInput(BaseModel):
 
 def register(app: "Registry") -> None:
     workflow = app.workflow("tool", state=ToolInput)
-    workflow.start_hook = start_hooks.TOOL
+    workflow.start_hook, workflow.nonblocking = start_hooks.TOOL, True
 
     @workflow.phase(timeout=DAY)  # a tool has a `timeout` of its own, which this must not undercut
     def calling(state: ToolInput, ctx: "Context") -> Finish:

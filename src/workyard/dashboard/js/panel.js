@@ -5,7 +5,7 @@ import { jobRow, unservedNotice } from "./board.js";
 import { kindNamed, unservedQueues } from "./catalog.js";
 import { readConversation } from "./chat.js";
 import { focusSoon, h, redraw } from "./dom.js";
-import { between, canRetry, count, duration, moment, plural, shortId, statusOf, titleOf, words } from "./format.js";
+import { between, canRetry, count, dollars, duration, moment, plural, shortId, statusOf, titleOf, words } from "./format.js";
 import { icon } from "./icons.js";
 import { Source, movesJob, refreshAll } from "./live.js";
 import { jobLink } from "./mentions.js";
@@ -197,6 +197,8 @@ function details(job) {
       usage?.model_calls &&
         `${plural(usage.model_calls, "call")}, ${count(usage.input_tokens)} tokens in, ${count(usage.output_tokens)} out`,
     ],
+    ["Cost", typeof usage?.cost === "number" && dollars(usage.cost)],
+    ["Budget", job.budget && `${dollars(job.budget.spent)} of ${dollars(job.budget.limit)}, with its children`],
     [
       "Trace",
       job.trace_id &&

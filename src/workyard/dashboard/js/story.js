@@ -6,6 +6,7 @@ const WAITS = {
   delay: "Delayed",
   timer: "On a timer",
   rate: "Waiting out a rate limit",
+  budget: "Waiting for other calls that share its budget",
   lock: "Waiting for a slot",
   children: "Waiting for child jobs",
   sleep: "Sleeping",

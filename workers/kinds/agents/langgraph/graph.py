@@ -157,7 +157,7 @@ class Conversation:
                 {"configurable": {"thread_id": self._ctx.job_id}, "max_concurrency": 1},
                 context=self,
                 interrupt_after=[node],
-                durability="sync",
+                durability="exit",
             )
         )
         self._state.pages.append(saver.save())

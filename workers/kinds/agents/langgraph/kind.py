@@ -14,6 +14,7 @@ from workyard.orchestrator.llm.prompts import find_json, tagged
 from workyard.schemas.errors import DefinitionError, FatalError, WaitTimeout
 from workyard.schemas.settings import DAY
 from workyard.schemas.values import dump, lenient_json
+from workyard.toolbox import fibers
 from workyard.workers.kinds.agents.langgraph.state import WRITE_TODOS, AgentState, Todo
 from workyard.workers.kinds.agents.shared.config import MODEL_PHASE_TIMEOUT, AgentConfig, ThreadedInput, check_limit
 from workyard.workers.kinds.agents.shared.runtime import AgentRuntime, Outcome
@@ -59,10 +60,7 @@ def define(
         if WRITE_TODOS in runtime.tools:
             message = f'An agent has a "{WRITE_TODOS}" of its own. Rename that tool, or leave it out of `tools`.'
             raise FatalError(message, code="INVALID_DEFINITION")
-        with importing:
-            from workyard.workers.kinds.agents.langgraph.graph import Conversation
-
-        return Conversation(state, runtime, ctx, calls_left=max_model_calls - state.turns)
+        return fibers.blocking(_load_langgraph)(state, runtime, ctx, calls_left=max_model_calls - state.turns)
 
     @workflow.phase(timeout=MODEL_PHASE_TIMEOUT)
     def thinking(state: AgentState, ctx: "Context") -> Goto | Finish:
@@ -104,6 +102,13 @@ def define(
         return Goto("thinking")
 
     return workflow
+
+
+def _load_langgraph() -> type["Conversation"]:
+    with importing:
+        from workyard.workers.kinds.agents.langgraph.graph import Conversation
+
+    return Conversation
 
 
 def _shape_of(output: Any, name: str) -> TypeAdapter[Any]:

@@ -31,14 +31,17 @@ Address = tuple[str, str, str]
 
 
 class PagedSaver(BaseCheckpointSaver[int]):
-    def __init__(self, scratch: Scratch, pages: Sequence[int]) -> None:
+    def __init__(self, scratch: Scratch, pages: Sequence[int | str], serde: JsonPlusSerializer | None = None) -> None:
         # As LANGGRAPH_STRICT_MSGPACK, for this saver alone: nothing in Redis can name a class to be built.
-        super().__init__(serde=JsonPlusSerializer(allowed_msgpack_modules=None))
+        super().__init__(serde=serde or JsonPlusSerializer(allowed_msgpack_modules=None))
         self._scratch = scratch
         self._checkpoints: dict[Address, Any] = {}
         self._writes: dict[Address, dict[tuple[str, int], Any]] = {}
         self._page: list[Any] = []
-        for page in scratch.read(pages):
+        self._load(pages)
+
+    def _load(self, pages: Sequence[int | str]) -> None:
+        for page in self._scratch.read(pages):
             if page is None:
                 raise FatalError("Part of the agent's history is missing from Redis.", code="HISTORY_LOST")
             for change in self.serde.loads_typed(("msgpack", zlib.decompress(page))):
@@ -46,8 +49,11 @@ class PagedSaver(BaseCheckpointSaver[int]):
 
     def save(self) -> int:
         """Write this step's page, and return its number for the job's state."""
-        page = zlib.compress(self.serde.dumps_typed(self._page)[1])
-        return self._scratch.write(page)
+        return self._scratch.write(self._take_page())
+
+    def _take_page(self) -> bytes:
+        page, self._page = self._page, []
+        return zlib.compress(self.serde.dumps_typed(page)[1])
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         address = _address(config)

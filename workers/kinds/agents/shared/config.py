@@ -11,9 +11,9 @@ from workyard.orchestrator.client.start_hooks import Accepted
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.orchestrator.definitions.workflow import DEFAULT_MAX_STEPS, State, Workflow
 from workyard.orchestrator.llm.client import NO_MODEL
-from workyard.orchestrator.llm.endpoint import HOW_TO_NAME, MODEL_NAME
 from workyard.schemas.catalog import KindInfo
 from workyard.schemas.errors import DefinitionError, InvalidInput
+from workyard.schemas.models import HOW_TO_NAME, MODEL_NAME
 from workyard.schemas.settings import Settings
 from workyard.toolbox.box import unknown_tool
 from workyard.workers.kinds import start_hooks
@@ -51,7 +51,7 @@ class AgentConfig:
         workflow = app.workflow(
             self.name, state=state, input=self._input(base), max_steps=max(steps, DEFAULT_MAX_STEPS), **options
         )
-        workflow.model, workflow.start_hook = self.model, start_hooks.AGENT
+        workflow.model, workflow.start_hook, workflow.nonblocking = self.model, start_hooks.AGENT, True
         return workflow
 
     def _input(self, base: type[AgentInput]) -> type[AgentInput]:
@@ -68,8 +68,10 @@ def build_config(app: "Registry", name: str, instructions: str, tools: Tools | N
         raise DefinitionError(f'The instructions of "{name}" must be text, not {type(instructions).__name__}.')
     if model is not None and not (isinstance(model, str) and MODEL_NAME.fullmatch(model)):
         raise DefinitionError(f'The model of "{name}" is {model!r}. {HOW_TO_NAME}')
-    if tools is None:
-        return AgentConfig(name, instructions, None, model)
+    return AgentConfig(name, instructions, None if tools is None else tool_names(app, tools, name), model)
+
+
+def tool_names(app: "Registry", tools: Tools, name: str) -> tuple[str, ...]:
     if isinstance(tools, str) or not isinstance(tools, Iterable):
         raise DefinitionError(f'The tools of "{name}" must be a list of tools or of their names.')
     names = tuple(dict.fromkeys(map(app.toolbox.name_of, tools)))
@@ -77,7 +79,7 @@ def build_config(app: "Registry", name: str, instructions: str, tools: Tools | N
         if tool not in app.toolbox.tools and not app.toolbox.unlisted:  # it may be of an MCP server that is down
             cause = unknown_tool(tool, list(app.toolbox.tools))
             raise DefinitionError(f'"{name}" names a tool that is not defined before it. {cause}')
-    return AgentConfig(name, instructions, names, model)
+    return names
 
 
 def check_limit(value: object, option: str, kind: str) -> None:

@@ -60,7 +60,7 @@ class AgentRuntime:
             result = self._ctx.call_tool(call.tool, call.args)
         except PhaseError as error:
             result = error
-        return self._outcome(result, among, self._ctx.edited_args)
+        return outcome_of(self._ctx, result, self._ctx.edited_args, among=among)
 
     def use_together(self, calls: Sequence[ToolCall], limit: int) -> list[Outcome]:
         """Calls that may need a person are made afterwards and alone, since the model must hear of each one's edits."""
@@ -71,24 +71,11 @@ class AgentRuntime:
             zip(plain, self._ctx.gather(wanted, limit, return_exceptions=True) if plain else (), strict=True)
         )
         return [
-            self._outcome(results[n], len(calls), None) if n in results else self.use(call, among=len(calls))
+            outcome_of(self._ctx, results[n], None, among=len(calls))
+            if n in results
+            else self.use(call, among=len(calls))
             for n, call in enumerate(calls)
         ]
-
-    def _outcome(self, result: Any, among: int, edited: dict[str, Any] | None) -> Outcome:
-        room, code = self.context_tokens // max(4, 2 * among), None
-        if isinstance(result, Exception):
-            # Waiting costs no tokens, so the model hears of a passing fault only once the engine has given up.
-            if not isinstance(result, PhaseError) or (
-                isinstance(result, TransientError) and self._ctx.will_retry(result)
-            ):
-                raise result
-            text, code = result.message, result.code
-        else:
-            text = result if isinstance(result, str) and result else dump(_without_binary(result))
-        if edited is not None:  # or the model would report what it asked for as done
-            text = f"[A person changed the arguments to {cut(dump(edited), room // 2)}]\n{text}"
-        return Outcome(cut(text, room), code)
 
     def log_if_refused(self, call: ToolCall, outcome: Outcome) -> None:
         """A call that never began has no event from the ToolBox."""
@@ -97,6 +84,20 @@ class AgentRuntime:
 
     def _may_use(self, tool: str) -> bool:
         return all(tool in names for names in self._allowed)
+
+
+def outcome_of(ctx: "Context", result: Any, edited: dict[str, Any] | None, *, among: int) -> Outcome:
+    room, code = ctx.settings.model_context_tokens // max(4, 2 * among), None
+    if isinstance(result, Exception):
+        # Waiting costs no tokens, so the model hears of a passing fault only once the engine has given up.
+        if not isinstance(result, PhaseError) or (isinstance(result, TransientError) and ctx.will_retry(result)):
+            raise result
+        text, code = result.message, result.code
+    else:
+        text = result if isinstance(result, str) and result else dump(_without_binary(result))
+    if edited is not None:  # or the model would report what it asked for as done
+        text = f"[A person changed the arguments to {cut(dump(edited), room // 2)}]\n{text}"
+    return Outcome(cut(text, room), code)
 
 
 def _without_binary(result: Any) -> Any:

@@ -1,0 +1,75 @@
+"""`ctx.framework`: what the adapter of another agent framework needs of a step. It is not public."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from workyard.orchestrator.execution.step import Step
+from workyard.schemas.errors import PhaseError
+from workyard.schemas.steps import Entry, Wait
+from workyard.schemas.values import check_size, dump
+from workyard.store.scripts import steps
+from workyard.toolbox import raised
+
+if TYPE_CHECKING:
+    from workyard.orchestrator.llm.meter import Meter
+
+
+@dataclass
+class Unit:
+    """A piece of the framework's own work, such as a model's request or a call of its own tool."""
+
+    step: Step
+    field: str
+    entry: Entry
+
+    @property
+    def recorded(self) -> bool:
+        return "result" in self.entry or "raised" in self.entry
+
+    def replay(self) -> Any:
+        if "raised" in self.entry:
+            self.step.journal.raising(error := raised.rebuild(self.entry["raised"]), self.field, None)
+            raise error
+        self.step.journal.settled(self.entry)
+        return self.entry["result"]
+
+    def succeed(self, result: Any, **more: str) -> None:
+        """`more` goes to the same script."""
+        check_size(
+            len(dump(result).encode()), f"The result of {self.entry['op']}", self.step.settings, "max_state_bytes"
+        )
+        self.entry["result"] = result
+        self.step.journal.write(self.field, self.entry, **more)
+
+    def fail(self, error: Exception) -> None:
+        """The framework may go on from an error, so a replay needs it. If it fails the step, the unit runs again."""
+        if not isinstance(error, PhaseError):  # the call that raised one of ours has its own entry
+            self.step.journal.write(self.field, self.entry | {"raised": raised.describe(error)})
+            self.step.journal.raising(error, self.field, None)
+
+
+class FrameworkCalls:
+    def __init__(self, step: Step, turn: Callable[[], AbstractContextManager[None]], meter: "Meter") -> None:
+        self._step = step
+        self._turn = turn
+        self.meter = meter
+
+    @property
+    def has_streamed(self) -> bool:
+        return self._step.stream.position > 0
+
+    def unit(self, name: str, key: str) -> Unit:
+        with self._turn():
+            return Unit(self._step, *self._step.journal.next(name, key=key))
+
+    def record(self, **arguments: Any) -> None:
+        steps.record(self._step, **arguments)
+
+    def run_again(self) -> None:
+        """Without using up a retry. The step's journal stays."""
+        self._step.park(Wait("rate", until=self._step.now()))
+
+    def check_not_parked(self) -> None:
+        self._step.check_not_interrupted()

@@ -1,0 +1,1 @@
+"""Kinds made of agents that users have written for another framework."""

@@ -1,0 +1,121 @@
+"""Workyard as an engine of Pydantic AI's `durable_exec`."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import datetime, timedelta
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from pydantic_ai.durable_exec import (
+    JSON_CODEC,
+    BaseDurabilityCapability,
+    DurabilityEngineSpec,
+    DurableOperationId,
+    ExternalEventError,
+    ExternalEventWaiter,
+    JournalCallableOperationBackend,
+    RoleBasedOperationConfig,
+    conversation_id_from_run_id,
+    durable_unit_scope,
+    replay_scope,
+)
+
+from workyard.orchestrator.execution.identity import digest
+from workyard.schemas.errors import FatalError, WaitTimeout
+from workyard.schemas.steps import Interrupt
+from workyard.workers.kinds.agents.adapters.pydantic_units import Units, identity_of
+
+if TYPE_CHECKING:
+    from workyard.orchestrator.execution.context import Context
+
+
+class _Run:
+    def __init__(self, ctx: "Context") -> None:
+        self.ctx, self.units, self.numbers = ctx, Units(ctx), count(1)
+
+
+_run: ContextVar[_Run] = ContextVar("pydantic_run")
+
+
+@contextmanager
+def durable_run(ctx: "Context") -> Iterator[None]:
+    token = _run.set(_Run(ctx))
+    try:
+        with replay_scope():
+            yield
+    finally:
+        _run.reset(token)
+
+
+class _Backend(JournalCallableOperationBackend[dict[str, Any]]):
+    async def execute(
+        self,
+        *,
+        operation_id: DurableOperationId,
+        name: str,
+        body: Callable[[], Awaitable[object]],
+        cache_key: tuple[object, ...],
+        config: dict[str, Any],
+    ) -> object:
+        return await _run.get().units.run(name, identity_of(operation_id, cache_key), body, operation_id, cache_key)
+
+    def execution_attempt(self) -> int:
+        return _run.get().ctx.attempt
+
+
+class _Signals(ExternalEventWaiter):
+    """A wait's token is the name of the signal that ends it."""
+
+    async def wait(self, name: str, *, ask: Callable[[str], Awaitable[Any]], timeout: timedelta | None) -> Any:
+        run = _run.get()
+        token = f"event_{digest(run.ctx.job_id, name, str(run.units.count(f'wait {name}')))}"
+
+        async def asking() -> Any:
+            with durable_unit_scope():
+                return await ask(token)
+
+        if (answer := await run.units.run(f"ask {name}", token, asking)) is not None:
+            return answer
+        try:
+            async with run.units.finishing_others():
+                return await run.ctx.aio.receive(token, timeout.total_seconds() if timeout is not None else None)
+        except WaitTimeout as error:
+            raise ExternalEventError(f"Nobody answered {name} in time.") from error
+
+
+class WorkyardDurability(BaseDurabilityCapability[Any]):
+    engine_spec = DurabilityEngineSpec(
+        engine_name="Workyard",
+        durable_unit_noun="call",
+        durable_container_noun="job",
+        codec=JSON_CODEC,
+        serialization_failure=lambda error: FatalError(f"A result is not JSON: {error}", code="INVALID_RESULT"),
+        toolset_lifecycles={"function": "enter-always", "mcp": "enter-in-durable-unit", "dynamic": "enter-never"},
+        unsupported_runtime_toolset_kinds=frozenset({"function", "mcp", "dynamic"}),
+        control_flow_error_types=(Interrupt,),
+    )
+
+    @property
+    def in_durable_context(self) -> bool:
+        return _run.get(None) is not None and not self.in_durable_unit
+
+    def get_durable_operation_backend(self) -> _Backend:
+        config = RoleBasedOperationConfig[dict[str, Any]](model={}, event={}, capability={}, tool={})
+        return _Backend(agent_name=self.name, default_model_id=self.default_model_id, config=config)
+
+    def get_default_run_id(self) -> str | None:
+        return f"{_run.get().ctx.job_id}:{next(_run.get().numbers)}" if self.in_durable_context else None
+
+    def get_default_conversation_id(self, run_id: str) -> str | None:
+        return conversation_id_from_run_id(run_id) if self.in_durable_context else None
+
+    async def get_run_start_time(self, run_id: str) -> datetime | None:
+        return await _run.get().ctx.aio.now() if self.in_durable_context else None
+
+    async def durable_sleep(self, seconds: float) -> None:
+        async with _run.get().units.finishing_others():
+            await _run.get().ctx.aio.sleep(max(seconds, 0))
+
+    def external_event_waiter(self) -> ExternalEventWaiter:
+        return _Signals()
