@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from workyard.schemas.errors import Forbidden
 from workyard.schemas.jobs import Record, Time
 
 Role = Literal["viewer", "producer", "approver", "admin"]
@@ -49,6 +50,11 @@ class Caller(Record):
     def of(cls, token: Token) -> "Caller":
         rights = tuple(right for right in RIGHTS[token.role] if not (token.label and right in OF_THE_FLEET))
         return cls(name=token.name, role=token.role, label=token.label, rights=rights)
+
+    def check(self, right: Right) -> None:
+        if right not in self.rights:
+            why = f"its label {self.label}" if self.label and right in OF_THE_FLEET else f"its role {self.role}"
+            raise Forbidden(f'The token "{self.name}" may not {MEANINGS[right]}, because of {why}.')
 
     @property
     def labels(self) -> dict[str, str]:

@@ -50,6 +50,8 @@ class Settings(BaseSettings):
     lease: float = Field(default=5, ge=0.5)
     grace: float = Field(default=25, ge=0)
     cancel_grace: float = Field(default=5, ge=0)
+    mcp_wait: float = Field(default=25, ge=0)
+    mcp_answers: bool = False
     sync_threads: int = Field(default=32, ge=1)
     streak: float = Field(default=0.05, ge=0, le=1)
     max_crashes: PositiveInt = 3

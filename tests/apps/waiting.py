@@ -68,6 +68,19 @@ async def gated(ctx: Context) -> int:
 
 
 @app.function
+def count(ctx: Context, to: int) -> int:
+    """Count, and wait at the end."""
+    ctx.progress(1, to, "pages")
+    Ledger().pass_gate("count")
+    return to
+
+
+@app.function
+def asks(ctx: Context) -> str:
+    return ctx.ask("Who?")
+
+
+@app.function
 async def rude() -> None:
     while not Ledger().read("enough"):
         time.sleep(0.05)

@@ -33,7 +33,7 @@ COMMANDS = [
     *("schedules:schedule", "schedules:schedules", "schedules:unschedule"),
     *("schedules:pause_schedule", "schedules:resume_schedule", "schedules:trigger_schedule"),
     *("export:export", "graph:graph", "check:check", "doctor:doctor"),
-    *("fleet:worker", "serve:serve", "flower:flower", "fleet:workers", "fleet:tools"),
+    *("fleet:worker", "serve:serve", "mcp:mcp", "flower:flower", "fleet:workers", "fleet:tools"),
     *("capacity:capacity", "capacity:disable", "capacity:enable"),
 ]
 

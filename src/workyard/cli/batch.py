@@ -27,11 +27,11 @@ MAX_LOG_BYTES = 5 * 1024 * 1024
 
 
 @contextmanager
-def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Follower]]:
+def local_fleet(app: str | None, kind: str | None) -> Iterator[tuple[GeneralManager, Follower]]:
     """A manager and a follower of its jobs, with a worker of our own if nobody else's is to be expected."""
     settings = load_settings(app=app)
     if not settings.redis_url or settings.app:
-        require("`workyard run` with --app or without WORKYARD_REDIS_URL", "worker")
+        require("This command with --app or without WORKYARD_REDIS_URL", "worker")
     with ExitStack() as stack:
         stack.enter_context(redis_for(settings))
         store, worker, middleware = stack.enter_context(closing(Store(settings))), None, []
@@ -48,7 +48,7 @@ def local_fleet(app: str | None, kind: str) -> Iterator[tuple[GeneralManager, Fo
 
             with redirect_stdout(sys.stderr):  # what the user's module prints is not a record
                 registry = load_registry(settings.app)
-            if worker and kind not in registry.kinds:
+            if worker and kind is not None and kind not in registry.kinds:
                 raise UnknownKind(
                     f'There is no kind "{kind}". The known kinds are {", ".join(sorted(registry.kinds))}.'
                 )

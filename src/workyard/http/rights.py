@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 import structlog
 from fastapi import Request
 
-from workyard.schemas.access import MEANINGS, OF_THE_FLEET, Action, Caller, Right
-from workyard.schemas.errors import Forbidden, RedisUnavailable
+from workyard.orchestrator.client.tokens import Tokens
+from workyard.schemas.access import Action, Caller, Right
+from workyard.schemas.errors import RedisUnavailable
 
 ROUTES: dict[Right | None, str] = {
     None: "check_alive check_ready show_dashboard log_in log_out",
@@ -29,12 +30,6 @@ KEPT_BODY = 500
 logger = structlog.get_logger("workyard")
 
 
-def check_right(caller: Caller, right: Right) -> None:
-    if right not in caller.rights:
-        why = f"its label {caller.label}" if caller.label and right in OF_THE_FLEET else f"its role {caller.role}"
-        raise Forbidden(f'The token "{caller.name}" may not {MEANINGS[right]}, because of {why}.')
-
-
 async def authorize(request: Request) -> AsyncIterator[None]:
     """Around every route."""
     name = request.scope["route"].name
@@ -42,19 +37,18 @@ async def authorize(request: Request) -> AsyncIterator[None]:
         yield
         return
     yard = request.state.yard
-    check_right(yard.caller, right)
+    yard.caller.check(right)
     if yard.caller.label and "id" in request.path_params:
         await asyncio.to_thread(yard.scoped.check_owns, request.path_params["id"])
     yield
     if right in AUDITED and request.method != "GET" and name != "send_signal":
         body = await request.body() if right in ("manage", "operate") else b""
-        action = Action(
-            at=datetime.now(UTC),
-            by=yard.caller.name,
-            action=name,
-            path=request.scope["path"][:KEPT_BODY],
-            body=body[:KEPT_BODY].decode(errors="replace"),
-        )
-        logger.info("A change was made", **action.model_dump(exclude={"at"}))
-        with suppress(RedisUnavailable):  # the change has been made, and the log has it
-            await asyncio.to_thread(yard.tokens.record, action)
+        await asyncio.to_thread(audit, yard.tokens, yard.caller, name, request.scope["path"], body)
+
+
+def audit(tokens: Tokens, caller: Caller, name: str, path: str, body: bytes) -> None:
+    shown = body[:KEPT_BODY].decode(errors="replace")
+    action = Action(at=datetime.now(UTC), by=caller.name, action=name, path=path[:KEPT_BODY], body=shown)
+    logger.info("A change was made", **action.model_dump(exclude={"at"}))
+    with suppress(RedisUnavailable):  # the change has been made, and the log has it
+        tokens.record(action)

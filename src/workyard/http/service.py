@@ -17,6 +17,7 @@ from workyard.http import (
     history,
     inspection,
     jobs,
+    mcp,
     operations,
     threads,
     toolbox,
@@ -77,6 +78,7 @@ class Service(FastAPI):
             )
             for route in part.router.routes
         ]
+        self.router.routes.append(mcp.route)
         self.mount(STATIC, StaticFiles(directory=dashboard.FOLDER, check_dir=False))
         self.add_middleware(Access, gate=self.state.gate)
         if backend.traced:
