@@ -25,7 +25,7 @@ from benchmarks.report import (
 from benchmarks.rig import Rig, Yard, prepare_process
 from tests.harness.api import announced_url
 from tests.harness.fleet import WORKYARD
-from workyard.http.server import allow_many_connections
+from workyard.workers.runtime.open_files import allow_many_connections
 
 APP = "tests.apps.api:app"
 PAGE = 50

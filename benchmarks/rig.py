@@ -76,11 +76,11 @@ class Yard:
         self.manager = rig.enter_context(GeneralManager(self.store))
         Catalog(self.store).publish(load_registry(app))
 
-    def spawn_worker(self, concurrency):
-        return self.rig.spawn([*WORKYARD, "worker", "--concurrency", str(concurrency)], self.env)
+    def spawn_worker(self, concurrency, *options):
+        return self.rig.spawn([*WORKYARD, "worker", "--concurrency", str(concurrency), *options], self.env)
 
-    def workers(self, count, concurrency):
-        started = [self.spawn_worker(concurrency) for _ in range(count)]
+    def workers(self, count, concurrency, *options):
+        started = [self.spawn_worker(concurrency, *options) for _ in range(count)]
         for worker in started:
             self.rig.wait_until_ready(worker, lambda pid=worker.pid: pid in [w.pid for w in self.manager.workers()])
         return started

@@ -71,7 +71,9 @@ class Meter:
             wake_at = min(wake_at, reply["at"])
             if wake_at - reply["now"] + 1000 * (time.monotonic() - began) > LONGEST_SLEEP:
                 self._before_parking()
-                self._step.park(Wait("budget" if reply.get("for_budget") else "rate", until=int(wake_at)))
+                # A timer fires a little late, and a rate's room would go unused meanwhile.
+                until = wake_at - (LONGEST_SLEEP / 2 if model.rate or model.token_rate else 0)
+                self._step.park(Wait("budget" if reply.get("for_budget") else "rate", until=int(until)))
             fibers.sleep((wake_at - reply["now"]) / 1000)
 
     def used(self, grant: Grant, tokens: Tokens, duration_ms: int) -> dict[str, str]:

@@ -122,14 +122,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            for chunk in _chunks(request, reply):
+            for chunk in chunks_of(request, reply):
                 self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
 
     def log_message(self, *_):
         pass
 
 
-def _chunks(request, reply):
+def chunks_of(request, reply):
     """Text comes by the word, and a call's arguments in two halves."""
     whole = _completion(request, reply)
     message, ending = whole["choices"][0]["message"], whole["choices"][0]["finish_reason"]

@@ -10,6 +10,7 @@ from celery.concurrency import thread
 from workyard.toolbox import fibers
 from workyard.toolbox.event_loop import event_loop
 from workyard.workers.runtime.loop_monitor import LoopMonitor
+from workyard.workers.runtime.open_files import allow_many_connections
 
 DEFAULT_CONCURRENCY = 100
 
@@ -38,6 +39,7 @@ class TaskPool(thread.TaskPool):  # type: ignore[misc]
         self._monitor: LoopMonitor | None = None
 
     def on_start(self) -> None:
+        allow_many_connections()
         fibers.enable(event_loop(), self.app.workyard_runner.store.settings.sync_threads)
         self._monitor = LoopMonitor(event_loop())
 

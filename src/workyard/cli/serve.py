@@ -31,7 +31,8 @@ def serve(
     from workyard.embedded.server import redis_for
     from workyard.http.access import is_loopback
     from workyard.http.listener import listen, url_of
-    from workyard.http.server import Server, allow_many_connections
+    from workyard.http.server import Server
+    from workyard.workers.runtime.open_files import allow_many_connections
     from workyard.schemas.settings import load_settings
     from workyard.store.store import Store
     from workyard.workers.apps import load_registry

@@ -17,14 +17,6 @@ IDLE_CONNECTION = 75
 """Longer than proxies and clients keep theirs, so that we never close one just as it is reused."""
 
 
-def allow_many_connections() -> None:
-    """Each stream is an open file, and a shell allows only 256 or 1,024 unless asked for more."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else hard  # macOS reports no hard limit, but has one
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-
-
 class Server(uvicorn.Server):
     def __init__(self, store: Store, middleware: Sequence[Middleware] = (), *, public: bool = False) -> None:
         self.backend = Backend(store, middleware)

@@ -1,6 +1,6 @@
 -- A model's rates and its pause, for the whole fleet. A call's tokens are known only once it ends, so they are counted
 -- in buckets that can be corrected: a hash per meter, of a bucket's start -> its amount.
-local BUCKETS, DAY = 60, 24 * 3600 * 1000
+local BUCKETS, DAY = 120, 24 * 3600 * 1000
 local FIRST_GUESS, LONGEST_PAUSE, STAGGER, OVERDUE = 1000, 60000, 20, 10000
 
 local function meter(model, name, limit, period, amount)
@@ -16,17 +16,18 @@ local function meter(model, name, limit, period, amount)
   return {key = its_key, limit = limit, period = period, width = width, counted = counted, used = used, amount = amount}
 end
 
--- When there is room for this call and for those `ahead` of it, which are taken to be of its size.
+-- When there is room for this call and for those `ahead` of it, which are taken to be of the usual size.
 -- A call that is larger than the limit goes alone.
 local function opening(m, ahead)
-  local short = m.used + math.min(m.amount, m.limit) * (ahead + 1) - m.limit
+  local short = m.used + math.min(m.amount, m.limit) + math.min(m.usual or m.amount, m.limit) * ahead - m.limit
   if short <= 0 then return now end
   for _, bucket in ipairs(m.counted) do
     short = short - bucket[2]
     if short <= 0 then return bucket[1] end
   end
-  -- It needs room that those ahead have yet to take and give back. Waking early is harmless.
-  return now + math.ceil(m.period * math.max(1, short / m.limit))
+  -- It needs room that those ahead have yet to take and give back. Their sizes are a guess, and a call that woke late
+  -- would leave its room unused, so it looks again well before.
+  return now + math.ceil(m.period * math.max(1, short / m.limit / 2) / 2)
 end
 
 local function count_in(m)
@@ -59,6 +60,7 @@ local function admit_model_call(job, model, state)
   if A.tokens then
     local expected = A.prompt * (state.prompt_scale or 1) + (state.reply_tokens or math.min(FIRST_GUESS, A.tokens / 10))
     meters.tokens = meter(model, 'tokens', tonumber(A.tokens), tonumber(A.tokens_period), math.ceil(expected))
+    meters.tokens.usual = tonumber(state.call_tokens or expected)
   end
   if paused <= now and not next(meters) then return meters end
   if not drop_absent_waiters(queue) then return nil, {at = now + 1} end
@@ -98,8 +100,9 @@ local function end_model_call(job, ended)
     call('HINCRBY', tokens, ended.booked.bucket, digits(used - ended.booked.tokens))
   end
   if ended.booked and used > 0 then
-    local function average(earlier, latest) return earlier and 0.8 * earlier + 0.2 * latest or latest end
+    local function average(earlier, latest) return earlier and 0.9 * earlier + 0.1 * latest or latest end
     call('HSET', name, 'reply_tokens', tostring(average(state.reply_tokens, ended.output_tokens)),
+      'call_tokens', tostring(average(state.call_tokens, used)),
       'prompt_scale', tostring(average(state.prompt_scale, ended.input_tokens / math.max(ended.prompt, 1))))
     keep_at_least(name, DAY)
   end

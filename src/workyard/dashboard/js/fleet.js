@@ -31,7 +31,11 @@ function line(entries, total, label, key) {
       { key: entry.job_id, title: [entry.tool, entry.slot].filter(Boolean).join(" on ") },
       h("span.place", label(entry, index)),
       jobLink(entry.job_id),
-      h("small", entry.slot && `${entry.host ? `${entry.host}/` : ""}${entry.slots.join(",")} · `, span(between(entry.since))),
+      h(
+        "small",
+        entry.slot && `${entry.host ? `${entry.host}/` : ""}${entry.slots.join(",")} · `,
+        span(between(entry.since)),
+      ),
     );
   const rest = () => [
     h(

@@ -31,7 +31,8 @@ export const canRetry = (job) => ["failed", "partial_success", "canceled"].inclu
 export const shortId = (id) => id.slice(0, 8);
 export const titleOf = (job) => job.title || `${words(job.kind)} job`;
 export const count = (number) => (number < 10_000 ? number.toLocaleString("en") : COMPACT.format(number));
-export const dollars = (amount) => `$${amount.toLocaleString("en", amount < 1 ? { maximumSignificantDigits: 3 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
+export const dollars = (amount) =>
+  `$${amount.toLocaleString("en", amount < 1 ? { maximumSignificantDigits: 3 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const clock = (time) => CLOCK.format(new Date(time));
 export const moment = (time) => MOMENT.format(new Date(time));

@@ -5,7 +5,19 @@ import { jobRow, unservedNotice } from "./board.js";
 import { kindNamed, unservedQueues } from "./catalog.js";
 import { readConversation } from "./chat.js";
 import { focusSoon, h, redraw } from "./dom.js";
-import { between, canRetry, count, dollars, duration, moment, plural, shortId, statusOf, titleOf, words } from "./format.js";
+import {
+  between,
+  canRetry,
+  count,
+  dollars,
+  duration,
+  moment,
+  plural,
+  shortId,
+  statusOf,
+  titleOf,
+  words,
+} from "./format.js";
 import { icon } from "./icons.js";
 import { Source, movesJob, refreshAll } from "./live.js";
 import { jobLink } from "./mentions.js";

@@ -40,7 +40,10 @@ function row(schedule) {
       h(
         "p.facts",
         h("span", kind),
-        h("span", cron ? [h("code", cron), ` in ${timezone}`] : `Every ${every < 120 ? `${every}s` : duration(1000 * every)}`),
+        h(
+          "span",
+          cron ? [h("code", cron), ` in ${timezone}`] : `Every ${every < 120 ? `${every}s` : duration(1000 * every)}`,
+        ),
       ),
     ),
     h(

@@ -23,7 +23,8 @@ export class Talk {
     if (job.finished_at || document.hidden) this.close();
     else if (job.streams && (this.#stream?.readyState ?? EventSource.CLOSED) === EventSource.CLOSED) this.#listen(job);
     const gone = (error) => (error.status === 404 ? { turns: [] } : Promise.reject(error));
-    if (job.thread) this.turns = (await get(`threads/${encodeURIComponent(job.thread)}`, { last: TURNS }).catch(gone)).turns;
+    if (job.thread)
+      this.turns = (await get(`threads/${encodeURIComponent(job.thread)}`, { last: TURNS }).catch(gone)).turns;
   }
 
   #listen({ id }) {
@@ -67,20 +68,31 @@ function composer(panel) {
   const onkeydown = (event) => (event.key === "Enter" && (event.ctrlKey || event.metaKey) ? send(panel) : undefined);
   return [
     formError(talk.error),
-    h("div.field-row", h("textarea.input", { rows: 1, value: talk.draft, placeholder: label, "aria-label": label, oninput, onkeydown }), button("Add", () => send(panel))),
+    h(
+      "div.field-row",
+      h("textarea.input", { rows: 1, value: talk.draft, placeholder: label, "aria-label": label, oninput, onkeydown }),
+      button("Add", () => send(panel)),
+    ),
   ];
 }
 
 export function threadView(panel) {
   const { job, talk, checkpoints, story } = panel;
-  const said = talk.turns.flatMap(({ messages }) => messages).filter(({ role, text }) => text && ["user", "assistant"].includes(role));
+  const said = talk.turns
+    .flatMap(({ messages }) => messages)
+    .filter(({ role, text }) => text && ["user", "assistant"].includes(role));
   const goal = job.thread && !talk.turns.some(({ job_id }) => job_id === job.id) && checkpoints[0]?.state.goal;
   const open = [
     goal && { role: "user", text: goal },
     ...(job.finished_at ? [] : story.steering.map((text) => ({ role: "user", text }))),
     !job.finished_at && talk.text && { role: "assistant", text: talk.text },
   ];
-  const turns = [...said, ...open.filter(Boolean)].map((turn) => bubble({ ...turn, speaker: turn.role === "user" ? "User" : job.kind }));
+  const turns = [...said, ...open.filter(Boolean)].map((turn) =>
+    bubble({ ...turn, speaker: turn.role === "user" ? "User" : job.kind }),
+  );
   const box = composer(panel);
-  return (turns.length > 0 || box) && section(job.thread ? "Thread" : "Live", job.thread && h("small.clip", job.thread), h("div.turns", turns), box);
+  return (
+    (turns.length > 0 || box) &&
+    section(job.thread ? "Thread" : "Live", job.thread && h("small.clip", job.thread), h("div.turns", turns), box)
+  );
 }
