@@ -57,12 +57,16 @@ def shared_rate(periods, allowed):
         yard = yard_with_model(rig)
         yard.env["BENCH_TOKEN_RATE"] = f"{allowed}/{PERIOD}s"
         yard.workers(10, 4, "--pool", "threads")
-        yard.manager.start_many("ask", [{"text": "word " * (20 + 37 * n % 200)} for n in range(allowed // USUAL_CALL * (periods + 8))])
+        yard.manager.start_many(
+            "ask", [{"text": "word " * (20 + 37 * n % 200)} for n in range(allowed // USUAL_CALL * (periods + 8))]
+        )
         first = rig.ledger.wait_for("request", timeout=120)["began"] + 4 * PERIOD  # by when every worker is warm
         until(lambda: time.time() > first + periods * PERIOD + 1, "the run to end", (periods + 6) * PERIOD)
         used = [(r["began"], r["tokens"]) for r in rig.ledger.read("request")]
         mean = sum(tokens for at, tokens in used if first <= at < first + periods * PERIOD) / periods
-        most = max(sum(tokens for at, tokens in used if start <= at < start + PERIOD) for start, _ in used if start >= first)
+        most = max(
+            sum(tokens for at, tokens in used if start <= at < start + PERIOD) for start, _ in used if start >= first
+        )
         return 100 * mean / allowed, 100 * most / allowed
 
 

@@ -31,7 +31,9 @@ async def reply_to(request):
 async def serve(reader, writer):
     try:
         head, began = await reader.readuntil(b"\r\n\r\n"), time.time()
-        request = Request(json.loads(await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))), {})
+        request = Request(
+            json.loads(await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))), {}
+        )
         chunks = list(chunks_of(request, await reply_to(request)))
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
         writer.write("".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks).encode())

@@ -32,11 +32,11 @@ def serve(
     from workyard.http.access import is_loopback
     from workyard.http.listener import listen, url_of
     from workyard.http.server import Server
-    from workyard.workers.runtime.open_files import allow_many_connections
     from workyard.schemas.settings import load_settings
     from workyard.store.store import Store
     from workyard.workers.apps import load_registry
     from workyard.workers.runtime.logs import configure_logs
+    from workyard.workers.runtime.open_files import allow_many_connections
     from workyard.workers.runtime.services import BackgroundServices
 
     settings = load_settings(app=app)

@@ -1,9 +1,7 @@
 """Runs the service under uvicorn."""
 
-import resource
 import socket
 from collections.abc import Sequence
-from contextlib import suppress
 
 import uvicorn
 
