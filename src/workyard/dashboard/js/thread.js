@@ -47,7 +47,12 @@ async function send({ job, talk }) {
   Object.assign(talk, { sending: true, error: null });
   try {
     if (job.finished_at) {
-      const order = { kind: job.kind, input: { goal: talk.draft, thread: job.thread }, labels: job.labels };
+      const order = {
+        kind: job.kind,
+        input: { goal: talk.draft, thread: job.thread },
+        labels: job.labels,
+        max_cost: job.budget?.limit,
+      };
       go(jobHref((await talk.attempt.post("jobs", order)).id));
     } else await talk.attempt.post(jobPath(job.id, "signals", "message"), talk.draft);
     talk.draft = "";
