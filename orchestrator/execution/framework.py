@@ -1,13 +1,14 @@
 """`ctx.framework`: what the adapter of another agent framework needs of a step. It is not public."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any
 
 from workyard.orchestrator.execution.step import Step
-from workyard.schemas.errors import PhaseError
-from workyard.schemas.steps import Entry, Wait
+from workyard.schemas.errors import PhaseError, TransientError
+from workyard.schemas.steps import Entry
 from workyard.schemas.values import check_size, dump
 from workyard.store.scripts import steps
 from workyard.toolbox import raised
@@ -55,21 +56,37 @@ class FrameworkCalls:
         self._step = step
         self._turn = turn
         self.meter = meter
+        self._repeatable: dict[int, str] = {}
+        """The units that had no effect, by their positions among this run's calls."""
 
     @property
     def has_streamed(self) -> bool:
         return self._step.stream.position > 0
 
-    def unit(self, name: str, key: str) -> Unit:
+    def unit(self, name: str, key: str, *, repeatable: bool = False) -> Unit:
         with self._turn():
-            return Unit(self._step, *self._step.journal.next(name, key=key))
+            unit = Unit(self._step, *self._step.journal.next(name, key=key))
+            if repeatable:
+                self._repeatable[self._step.journal.position] = unit.field
+            return unit
+
+    @contextmanager
+    def asking_anew_after_a_failure(self) -> Iterator[None]:
+        """A reply that no call has been built on may be the very thing that was wrong."""
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, TransientError):
+                latest = takewhile(self._repeatable.__contains__, count(self._step.journal.position, -1))
+                self._step.journal.forget_if_uncaught(error, [self._repeatable[position] for position in latest])
+            raise
+
+    def got_as_far_as(self, mark: int) -> None:
+        """A step that gets further than before has its retries anew."""
+        self._step.journal.reached = mark
 
     def record(self, **arguments: Any) -> None:
         steps.record(self._step, **arguments)
-
-    def run_again(self) -> None:
-        """Without using up a retry. The step's journal stays."""
-        self._step.park(Wait("rate", until=self._step.now()))
 
     def check_not_parked(self) -> None:
         self._step.check_not_interrupted()

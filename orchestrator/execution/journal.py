@@ -8,7 +8,7 @@ order of calls does not matter. A call of the phase's own thread or task that fi
 import json
 import sys
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from workyard.orchestrator.execution import journal_format_1
@@ -123,6 +123,10 @@ class Journal:
     def raising(self, error: Exception, field: str, again: Entry | None) -> None:
         self._raised.append((error, field, {field: again}))
 
+    def forget_if_uncaught(self, error: Exception, fields: Iterable[str]) -> None:
+        """Beside whatever `error` already puts back."""
+        self._raised.insert(0, (error, "", dict.fromkeys(fields) | self._undone_by(error)))
+
     def keep_if_uncaught(self, error: Exception) -> None:
         """Should `error` fail the step, no call runs again whose own error was being handled."""
         self._raised.append((error, "", {}))
@@ -153,10 +157,12 @@ class Journal:
 
     def undo_for(self, failure: BaseException) -> dict[str, str]:
         """The entries to put back if `failure` is, or was raised because of, a call's recorded error."""
+        return {field: dump(entry) if entry else "" for field, entry in self._undone_by(failure).items()}
+
+    def _undone_by(self, failure: BaseException) -> dict[str, Entry | None]:
         causes = causes_of(failure)
         # Only the nearest: an earlier one was handled by the phase, and its call must not run again.
-        undone = next((entries for cause in causes for error, _, entries in self._raised if error is cause), {})
-        return {field: dump(entry) if entry else "" for field, entry in undone.items()}
+        return next((entries for cause in causes for error, _, entries in self._raised if error is cause), {})
 
     def fail_as_swapped(self, what: str) -> NoReturn:
         self._step.interrupt(self._nondeterministic(f"{what} was given to another call, which matched nothing."))

@@ -52,7 +52,14 @@ class Meter:
     def choices(self, name: str) -> list[ModelInfo]:
         return with_fallbacks(name, self._models.get)
 
-    def begin(self, choices: Sequence[ModelInfo], prompt_tokens: int, longest_reply: Callable[[str], int]) -> Grant:
+    def begin(
+        self,
+        choices: Sequence[ModelInfo],
+        prompt_tokens: int,
+        longest_reply: Callable[[str], int],
+        *,
+        park: bool = True,
+    ) -> Grant:
         """Wait for a turn at the first of `choices` that is not paused. May park the job."""
         call, began = secrets.token_hex(4), time.monotonic()
         while True:
@@ -69,17 +76,18 @@ class Meter:
                 affordable = longest and _affordable(model, _at_most(prompt_tokens), reply["allowed"], longest)
                 return Grant(model, call, prompt_tokens, affordable, affordable != longest, reply.get("booked"))
             wake_at = min(wake_at, reply["at"])
-            if wake_at - reply["now"] + 1000 * (time.monotonic() - began) > LONGEST_SLEEP:
+            if park and wake_at - reply["now"] + 1000 * (time.monotonic() - began) > LONGEST_SLEEP:
                 self._before_parking()
                 # A timer fires a little late, and a rate's room would go unused meanwhile.
                 until = wake_at - (LONGEST_SLEEP / 2 if model.rate or model.token_rate else 0)
                 self._step.park(Wait("budget" if reply.get("for_budget") else "rate", until=int(until)))
             fibers.sleep((wake_at - reply["now"]) / 1000)
 
-    def used(self, grant: Grant, tokens: Tokens, duration_ms: int) -> dict[str, str]:
+    def used(self, grant: Grant, tokens: Tokens, duration_ms: int, answered_by: str | None = None) -> dict[str, str]:
         """The arguments of `steps.record` that count a reply."""
         counts = {"input_tokens": tokens.input, "output_tokens": tokens.output}
-        cost = fibers.blocking(lambda: cost_of(grant.model, tokens))  # the first loads the price list
+        model = self.choices(answered_by)[0] if answered_by else grant.model
+        cost = fibers.blocking(lambda: cost_of(model, tokens))  # the first loads the price list
         priced = {} if cost is None else {"priced_calls": 1, "nanodollars": cost}
         usage = counts | priced | {"model_calls": 1, "model_ms": duration_ms}
         return {"usage": dump(usage), "model_call": _ended(grant, cost=cost, prompt=grant.prompt_tokens, **counts)}

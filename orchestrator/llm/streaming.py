@@ -43,14 +43,16 @@ def completion_of(chunks: Iterable[dict[str, Any]], on_text: OnText) -> dict[str
     """OpenAI's protocol. LangChain would drop what other servers add to it, and mend JSON that is cut off."""
     completion: dict[str, Any] = {}
     choice: dict[str, Any] = {"index": 0, "message": {"role": "assistant", "content": ""}}
+    counted = False
     for chunk in chunks:
+        counted = bool(chunk.get("usage") and not chunk.get("choices"))  # that comes last, so nothing is missing
         completion |= {name: value for name, value in chunk.items() if value is not None}
         for part in (chunk.get("choices") or ())[:1]:
             _add(choice["message"], delta := part.get("delta") or {})
             choice["finish_reason"] = part.get("finish_reason") or choice.get("finish_reason")
             if isinstance(delta.get("content"), str):
                 on_text(delta["content"])
-    if not choice.get("finish_reason"):
+    if not (choice.get("finish_reason") or counted):
         raise ConnectionError(BROKEN_OFF)
     return completion | {"choices": [choice]}
 
@@ -94,7 +96,7 @@ def reply_of(chunks: Iterable[Any], on_text: OnText) -> "AIMessage":
         raise ConnectionError(BROKEN_OFF)
     reply = message_chunk_to_message(whole)
     assert isinstance(reply, AIMessage)
-    broken = {piece["id"]: piece for piece in getattr(whole, "tool_call_chunks", ()) if not _is_json(piece["args"])}
+    broken = {piece["id"]: piece for piece in getattr(whole, "tool_call_chunks", ()) if not is_json(piece["args"])}
     mended = [call for call in reply.tool_calls if call["id"] in broken]
     reply.tool_calls = [call for call in reply.tool_calls if call not in mended]
     for call in mended:
@@ -105,7 +107,7 @@ def reply_of(chunks: Iterable[Any], on_text: OnText) -> "AIMessage":
     return reply
 
 
-def _is_json(text: str | None) -> bool:
+def is_json(text: str | None) -> bool:
     try:
         json.loads(text or "{}")
     except ValueError:

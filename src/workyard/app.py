@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 from pydantic import BaseModel
 
 from workyard.orchestrator.definitions.registry import Registry
-from workyard.orchestrator.definitions.workflow import DEFAULT_MAX_STEPS, LimitOptions, WorkflowOptions
+from workyard.orchestrator.definitions.workflow import LimitOptions, WorkflowOptions
 from workyard.schemas.errors import ConfigurationError, DefinitionError
 from workyard.schemas.extras import require
 from workyard.workers.apps import BUILTINS, add_builtins
-from workyard.workers.kinds.agents.adapters import graph
 from workyard.workers.kinds.agents.adapters.tools import described
 from workyard.workers.kinds.agents.langgraph import kind as agent_kind
 from workyard.workers.kinds.agents.planner import kind as planner_kind
@@ -111,12 +110,13 @@ class App(Registry):
         input: type[BaseModel] | None = None,
         context: Any = None,
         stream: bool = True,
-        max_steps: int = DEFAULT_MAX_STEPS,
         **options: Unpack[WorkflowOptions],
     ) -> None:
         """Register a LangGraph `StateGraph`, compiled or not, as a kind. Its `interrupt()` asks a person."""
         require("app.graph", "agents")
-        graph.define(self, name, builder, input=input, context=context, stream=stream, max_steps=max_steps, **options)
+        from workyard.workers.kinds.agents.adapters import graph
+
+        graph.define(self, name, builder, input, context, stream, **options)
 
     def langchain_tools(self, tools: Tools | None = None) -> list["BaseTool"]:
         """The tools that are defined by now, or some of them, for a graph. The ToolBox lends them as ever."""

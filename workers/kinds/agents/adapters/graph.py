@@ -1,15 +1,15 @@
-"""A user's LangGraph graph as a kind. Each of its supersteps is a step, and so is each round of questions."""
+"""A user's LangGraph graph as a kind: one step, which goes on from the graph's own checkpoints."""
 
-import json
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from langgraph.graph.state import CompiledStateGraph, StateGraph
 from pydantic import BaseModel, ConfigDict
 
-from workyard.orchestrator.definitions.workflow import Finish, Goto
+from workyard.orchestrator.definitions.workflow import Finish
 from workyard.schemas.errors import DefinitionError
 from workyard.schemas.settings import DAY
-from workyard.schemas.values import dump
+from workyard.workers.kinds.agents.adapters.graph_nodes import adapted
+from workyard.workers.kinds.agents.adapters.graph_run import run_graph
 
 if TYPE_CHECKING:
     from workyard.orchestrator.definitions.registry import Registry
@@ -22,48 +22,20 @@ class GraphInput(BaseModel):
     model_config = ConfigDict(extra="allow")
 
 
-class GraphState(BaseModel):
-    pages: list[str] = []
-    next: list[str] = []
-    """The nodes that run next."""
-    interrupts: dict[str, Any] = {}
-    answers: dict[str, Any] = {}
-
-
-def define(app: "Registry", name: str, builder: Any, *, context: Any, stream: bool, **options: Any) -> None:
-    from workyard.workers.kinds.agents.adapters.graph_run import GraphRun
-
-    graph = _compiled(builder, name)
-    options["input"] = options["input"] or _input_of(graph)
-    workflow = app.workflow(name, state=GraphState, init=lambda _: GraphState(), **options)
+def define(
+    app: "Registry", name: str, builder: Any, model: type[BaseModel] | None, context: Any, stream: bool, **options: Any
+) -> None:
+    graph = adapted(_compiled(builder, name))
+    workflow = app.workflow(name, state=model or _input_of(graph), **options)
 
     @workflow.phase(timeout=DAY)  # a tool has a `timeout` of its own, which this must not undercut
-    async def running(state: GraphState, ctx: "Context") -> Goto | Finish:
-        output = await GraphRun(graph, state, ctx, stream=stream).superstep(context)
-        if state.interrupts:
-            return Goto("asking")
-        return Goto("running", label=", ".join(dict.fromkeys(state.next))) if state.next else Finish(output)
-
-    @workflow.phase
-    def asking(state: GraphState, ctx: "Context") -> Goto:
-        state.answers = {id_: _answer(ctx, id_, asked) for id_, asked in state.interrupts.items()}
-        state.interrupts = {}
-        return Goto("running")
-
-
-def _answer(ctx: "Context", interrupt_id: str, asked: Any) -> Any:
-    """Text is answered with text. Any other value is shown as JSON, and answered with that."""
-    if isinstance(asked, str) and asked.strip():
-        return ctx.ask(asked, key=interrupt_id)
-    reply = ctx.ask(dump(asked), key=interrupt_id)
-    with suppress(ValueError):
-        return json.loads(reply)
-    return reply
+    async def running(state: BaseModel, ctx: "Context") -> Finish:
+        own = state.model_copy(deep=True)
+        given = own if type(own) is graph.builder.input_schema else dict(own)
+        return Finish(await run_graph(graph, given, ctx, context, stream=stream))
 
 
 def _compiled(builder: Any, name: str) -> Any:
-    from langgraph.graph.state import CompiledStateGraph, StateGraph
-
     graph = builder.compile() if isinstance(builder, StateGraph) else builder
     if not isinstance(graph, CompiledStateGraph):
         raise DefinitionError(f'"{name}" needs a StateGraph, or a compiled one, not {type(builder).__name__}.')

@@ -1,45 +1,64 @@
-"""The model calls of a user's graph, as LangChain reports them: held to the fleet's limits, counted and streamed."""
+"""The model calls of a user's graph: recorded, held to the fleet's limits, checked and streamed.
 
+LangChain's callbacks can watch a call but not answer it, so this wraps the method that `invoke` goes through.
+"""
+
+import functools
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage
-from langchain_core.outputs import LLMResult
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, message_to_dict, messages_from_dict
+from langchain_core.outputs import ChatGeneration, ChatResult, LLMResult
+from pydantic_core import to_jsonable_python
 
 from workyard.orchestrator.execution.handlers import causes_of
+from workyard.orchestrator.execution.identity import canonical, digest
 from workyard.orchestrator.llm.client import estimate_request, report_of
 from workyard.orchestrator.llm.endpoint import SAFE_LIMIT, Request
-from workyard.orchestrator.llm.faults import as_phase_error
+from workyard.orchestrator.llm.faults import as_phase_error, unfinished
 from workyard.orchestrator.llm.meter import Grant
+from workyard.orchestrator.llm.streaming import is_json
+from workyard.schemas.errors import PhaseError, TransientError
 from workyard.toolbox import fibers
 from workyard.toolbox.event_loop import off_loop
-from workyard.workers.kinds.agents.adapters.graph_run import letting_others_finish
+from workyard.workers.kinds.agents.adapters.replies import broken_off
 
 if TYPE_CHECKING:
     from workyard.orchestrator.execution.context import Context
 
+ENDINGS = ("finish_reason", "normalized_finish_reason", "stop_reason", "status")
+_in_charge: ContextVar["ModelCalls"] = ContextVar("graph_models")
 
-@dataclass
+
 class _Call:
-    grant: Grant
-    began: float
-    shown: bool
-    text: str = ""
+    def __init__(self, messages: list[BaseMessage], tools: Any, facts: dict[str, Any], *, shown: bool) -> None:
+        self.name = f"{facts.get('ls_provider')}:{facts.get('ls_model_name')}"
+        self.max_tokens: int | None = facts.get("ls_max_tokens")
+        self.estimate = estimate_request(Request(messages, to_jsonable_python(tools or (), fallback=str)))
+        self.shown, self.unsaid = shown, ""
+        self.streamed: Any = None
+        self.began = time.monotonic()
+        self.counted = False
 
-
-class _Gate(BaseCallbackHandler):
-    """Not inline, since LangChain leaves coroutines unawaited when an inline handler refuses a call."""
-
-    raise_error = True
-
-    def __init__(self, begin: Callable[..., None]) -> None:
-        vars(self)["on_chat_model_start"] = begin
+    def fault_of(self, reply: AIMessage) -> PhaseError | None:
+        if self.streamed and not any(map(reply.response_metadata.get, ENDINGS)):
+            return broken_off(self.name)
+        fault = unfinished(reply, self.name, budget_spent=None)
+        if fault and not (fault.code == "MODEL_REPLY_CUT_OFF" and self.max_tokens):  # that limit is the user's own
+            return fault
+        # While it streams, LangChain mends such arguments, and the call would be made with a part of them.
+        if not all(is_json(piece["args"]) for piece in getattr(self.streamed, "tool_call_chunks", ())):
+            return TransientError(
+                f'The model "{self.name}" wrote arguments that are not JSON.', code="MALFORMED_MODEL_REPLY"
+            )
+        return None
 
 
 class ModelCalls(BaseCallbackHandler):
@@ -48,68 +67,101 @@ class ModelCalls(BaseCallbackHandler):
     def __init__(self, ctx: "Context", *, stream: bool) -> None:
         self._ctx, self._stream, self._meter = ctx, stream, ctx.framework.meter
         self._calls: dict[UUID, _Call] = {}
-        self._errors: list[tuple[BaseException, Exception | None]] = []
+        self._errors: list[tuple[BaseException, PhaseError]] = []
         self._speaker: UUID | None = None
         """Replies that are written at the same time are streamed one after another."""
         self._held = ""
         self._speaking = fibers.Lock()
-
-    @property
-    def handlers(self) -> list[BaseCallbackHandler]:
-        return [_Gate(self._begin), self]
+        _wrap_chat_models()
 
     @contextmanager
-    def translating_errors(self) -> Iterator[None]:
+    def in_charge(self) -> Iterator[None]:
+        """The graph sees its provider's own errors. One that ends the graph becomes ours."""
+        token = _in_charge.set(self)
         try:
             yield
         except Exception as error:
-            for raised, ours in self._errors:
-                if any(raised is cause for cause in causes_of(error)):
-                    if ours is None:
-                        self._ctx.framework.run_again()
-                    raise ours or error from None
+            causes = causes_of(error)
+            if ours := next((ours for raised, ours in self._errors if any(raised is c for c in causes)), None):
+                raise ours from None
             raise
+        finally:
+            _in_charge.reset(token)
 
-    def on_chat_model_start(self, *_: Any, **__: Any) -> None:
-        pass
+    def generate(self, run_id: UUID, asked: object, send: Callable[[], ChatResult]) -> ChatResult:
+        if not (call := self._calls.get(run_id)):
+            return send()
+        call.counted, key = True, digest(call.name, canonical(asked))
+        unit = off_loop(partial(self._ctx.framework.unit, "model", key, repeatable=True))
+        while not unit.recorded:
+            grant = self._begin(call)
+            try:
+                result = send()
+            except Exception as error:
+                if off_loop(
+                    partial(self._meter.after_error, grant, as_phase_error(error, call.name, []), [grant.model])
+                ):
+                    continue
+                raise
+            replies = [generation.message for generation in result.generations]
+            counts = self._checked(call, grant, result.generations[0])
+            off_loop(
+                partial(unit.succeed, to_jsonable_python(list(map(message_to_dict, replies)), fallback=str), **counts)
+            )
+            return result
+        replies = messages_from_dict(unit.replay())
+        call.unsaid = replies[0].text if call.shown else ""
+        return ChatResult(generations=[ChatGeneration(message=reply) for reply in replies])
 
-    def _begin(
+    def on_chat_model_start(
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
     ) -> None:
-        facts = more.get("metadata") or {}
-        name, longest = f"{facts.get('ls_provider')}:{facts.get('ls_model_name')}", facts.get("ls_max_tokens")
-        estimate = estimate_request(Request(messages[0], (more.get("invocation_params") or {}).get("tools") or ()))
-        with letting_others_finish():
-            self._ctx.framework.check_not_parked()
-            grant = off_loop(
-                partial(self._meter.begin, self._meter.choices(name)[:1], estimate, lambda _: longest or SAFE_LIMIT)
-            )
-        self._calls[run_id] = _Call(
-            grant, time.monotonic(), self._stream and "nostream" not in (more.get("tags") or ())
-        )
+        tools, shown = (more.get("invocation_params") or {}).get("tools"), "nostream" not in (more.get("tags") or ())
+        self._calls[run_id] = _Call(messages[0], tools, more.get("metadata") or {}, shown=self._stream and shown)
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
-        if (call := self._calls.get(run_id)) and call.shown and (text := chunk.text if chunk else token):
+        if not (chunk and (call := self._calls.get(run_id))):
+            return
+        call.streamed = chunk.message if call.streamed is None else call.streamed + chunk.message
+        if call.shown and chunk.text:
             with self._speaking:
-                self._speaker, call.text = self._speaker or run_id, call.text + text
+                self._speaker, call.unsaid = self._speaker or run_id, call.unsaid + chunk.text
                 if self._speaker == run_id:
-                    text, call.text = call.text, ""
+                    text, call.unsaid = call.unsaid, ""
                     self._ctx.stream(text)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         if not (call := self._calls.pop(run_id, None)):
             return
-        reply: Any = response.generations[0][0].message  # type: ignore[union-attr]
-        tokens, duration, record = report_of(reply, call.grant.model.name, call.grant.prompt_tokens, call.began)
-        self._ctx.framework.record(**record, **self._meter.used(call.grant, tokens, duration))
-        self._end_speech(run_id, call.text)
+        self._end_speech(run_id, call.unsaid)
+        if not call.counted:  # a node's own `model.stream`, which is held to the limits afterwards
+            self._ctx.framework.record(**self._checked(call, self._begin(call, park=False), response.generations[0][0]))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         if (call := self._calls.pop(run_id, None)) and isinstance(error, Exception):
-            ours = as_phase_error(error, call.grant.model.name, [])
-            again = self._meter.after_error(call.grant, ours, [call.grant.model])
-            self._errors.append((error, None if again else ours))
+            self._errors.append(
+                (error, error if isinstance(error, PhaseError) else as_phase_error(error, call.name, []))
+            )
             self._end_speech(run_id, "")
+
+    def _begin(self, call: _Call, *, park: bool = True) -> Grant:
+        choices, longest = self._meter.choices(call.name)[:1], call.max_tokens or SAFE_LIMIT
+        grant = off_loop(partial(self._meter.begin, choices, call.estimate, lambda _: longest, park=park))
+        call.began = time.monotonic() if park else call.began
+        return grant
+
+    def _checked(self, call: _Call, grant: Grant, generation: Any) -> dict[str, str]:
+        """What counts the call. One that cannot be used is counted here."""
+        reply = generation.message
+        reply = reply.model_copy(
+            update={"response_metadata": (generation.generation_info or {}) | reply.response_metadata}
+        )
+        tokens, duration, counts = report_of(reply, call.name, call.estimate, call.began)
+        counts |= self._meter.used(grant, tokens, duration)
+        if fault := call.fault_of(reply):
+            self._ctx.framework.record(**counts)
+            raise fault
+        return counts
 
     def _end_speech(self, run_id: UUID, unsaid: str) -> None:
         with self._speaking:
@@ -119,3 +171,29 @@ class ModelCalls(BaseCallbackHandler):
             if self._held and self._speaker is None:
                 text, self._held = self._held, ""
                 self._ctx.stream(text)
+
+
+@functools.cache
+def _wrap_chat_models() -> None:
+    """Outside a graph's job, both do just what they did."""
+    import greenback
+
+    def through(send: Callable[[], Any], messages: list[BaseMessage], run_manager: Any, options: Any) -> Any:
+        said = [[message.type, message.content, getattr(message, "tool_calls", None)] for message in messages]
+        return _in_charge.get().generate(run_manager.run_id, [said, options], send)
+
+    def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> Any:
+        send = partial(plain, model, messages, stop, run_manager, **options)
+        return through(send, messages, run_manager, [stop, options]) if run_manager and _in_charge.get(None) else send()
+
+    async def agenerate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> Any:
+        send = partial(awaited, model, messages, stop, run_manager, **options)
+        if not (run_manager and _in_charge.get(None)):
+            return await send()
+        return await greenback.with_portal_run_sync(
+            through, lambda: greenback.await_(send()), messages, run_manager, [stop, options]
+        )
+
+    plain, awaited = (vars(BaseChatModel)[name] for name in ("_generate_with_cache", "_agenerate_with_cache"))
+    for original, wrapper in ((plain, generate), (awaited, agenerate)):
+        setattr(BaseChatModel, original.__name__, functools.wraps(original)(wrapper))

@@ -8,7 +8,6 @@ from langchain_core.tools import BaseTool, ToolException
 from workyard.orchestrator.execution.identity import canonical, digest
 from workyard.schemas.catalog import ToolInfo
 from workyard.workers.kinds.agents.adapters import tools
-from workyard.workers.kinds.agents.adapters.graph_run import letting_others_finish
 
 _call_id: ContextVar[str | None] = ContextVar("tool_call_id", default=None)
 
@@ -25,8 +24,7 @@ class LentTool(BaseTool):
     def _run(self, /, **args: Any) -> str:
         # Some servers number the calls of every reply from 0, so an id alone does not say which call this is.
         key = f"{_call_id.get()} {digest(canonical(args))}"
-        with letting_others_finish():
-            outcome = tools.use(self.name, args, key)
+        outcome = tools.use(self.name, args, key)
         if outcome.error_code:
             raise ToolException(f"Error: {outcome.text}")
         return outcome.text

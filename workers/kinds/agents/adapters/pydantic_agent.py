@@ -46,7 +46,7 @@ def define(
     async def running(state: Goal, ctx: "Context") -> Finish:
         given = deps(ctx) if deps else getattr(state.model_copy(deep=True), "deps", None)
         try:
-            with durable_run(ctx):
+            with durable_run(ctx), ctx.framework.asking_anew_after_a_failure():
                 result = await agent.run(state.goal, deps=given, capabilities=[durability])
         except (ModelAPIError, ExceptionGroup) as error:
             raise as_phase_error(error) or error from error

@@ -1,12 +1,13 @@
 """Workyard as an engine of Pydantic AI's `durable_exec`."""
 
+import functools
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime, timedelta
-from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from pydantic_ai import Agent
 from pydantic_ai.durable_exec import (
     JSON_CODEC,
     BaseDurabilityCapability,
@@ -21,6 +22,7 @@ from pydantic_ai.durable_exec import (
     replay_scope,
 )
 
+from workyard.orchestrator.execution.current import place_of_call
 from workyard.orchestrator.execution.identity import digest
 from workyard.schemas.errors import FatalError, WaitTimeout
 from workyard.schemas.steps import Interrupt
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 
 class _Run:
     def __init__(self, ctx: "Context") -> None:
-        self.ctx, self.units, self.numbers = ctx, Units(ctx), count(1)
+        self.ctx, self.units = ctx, Units(ctx)
 
 
 _run: ContextVar[_Run] = ContextVar("pydantic_run")
@@ -40,6 +42,7 @@ _run: ContextVar[_Run] = ContextVar("pydantic_run")
 
 @contextmanager
 def durable_run(ctx: "Context") -> Iterator[None]:
+    _include_other_agents()
     token = _run.set(_Run(ctx))
     try:
         with replay_scope():
@@ -69,7 +72,7 @@ class _Signals(ExternalEventWaiter):
 
     async def wait(self, name: str, *, ask: Callable[[str], Awaitable[Any]], timeout: timedelta | None) -> Any:
         run = _run.get()
-        token = f"event_{digest(run.ctx.job_id, name, str(run.units.count(f'wait {name}')))}"
+        token = f"event_{digest(run.ctx.job_id, place_of_call(), name, str(run.units.count(f'wait {name}')))}"
 
         async def asking() -> Any:
             with durable_unit_scope():
@@ -105,7 +108,8 @@ class WorkyardDurability(BaseDurabilityCapability[Any]):
         return _Backend(agent_name=self.name, default_model_id=self.default_model_id, config=config)
 
     def get_default_run_id(self) -> str | None:
-        return f"{_run.get().ctx.job_id}:{next(_run.get().numbers)}" if self.in_durable_context else None
+        run = _run.get(None)
+        return f"{run.ctx.job_id}:{place_of_call()}:{run.units.count('run')}" if run else None
 
     def get_default_conversation_id(self, run_id: str) -> str | None:
         return conversation_id_from_run_id(run_id) if self.in_durable_context else None
@@ -119,3 +123,30 @@ class WorkyardDurability(BaseDurabilityCapability[Any]):
 
     def external_event_waiter(self) -> ExternalEventWaiter:
         return _Signals()
+
+
+class _Nested(WorkyardDurability):
+    """For an agent that a tool runs. The tool may park, and so its agent's calls need entries of their own."""
+
+    @property
+    def in_durable_unit(self) -> bool:
+        return place_of_call() != self.place
+
+    place = ""
+
+
+@functools.cache
+def _include_other_agents() -> None:
+    """An agent that ours runs has no say in its capabilities. Outside such a job, `iter` does just what it did."""
+    plain = Agent.iter
+
+    @functools.wraps(plain)
+    def with_durability(agent: Agent[Any, Any], *args: Any, **options: Any) -> Any:
+        given = options.get("capabilities") or ()
+        has_one = any(isinstance(one, BaseDurabilityCapability) for one in given)
+        if _run.get(None) and not (has_one or WorkyardDurability.from_agent(agent)):
+            nested = _Nested(name=agent.name or "agent")
+            nested.place, options["capabilities"] = place_of_call(), [*given, nested]
+        return plain(agent, *args, **options)
+
+    Agent.iter = with_durability  # type: ignore[method-assign, assignment]

@@ -10,24 +10,34 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.durable_exec import CapabilityOperationId, ModelRequestId, record_durable_unit
+from pydantic_ai.durable_exec import (
+    CapabilityOperationId,
+    EventStreamHandlerId,
+    ModelRequestId,
+    ToolsetGetInstructionsId,
+    ToolsetGetToolsId,
+    record_durable_unit,
+)
 from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError
 from pydantic_ai.messages import ModelMessagesTypeAdapter
 
 from workyard.orchestrator.definitions.models import Tokens
-from workyard.orchestrator.execution.current import current_context, naming_calls
+from workyard.orchestrator.execution.current import current_context, naming_calls, place_of_call
 from workyard.orchestrator.execution.framework import Unit
 from workyard.orchestrator.execution.identity import canonical, digest
 from workyard.orchestrator.llm import faults
 from workyard.orchestrator.llm.client import called_event
 from workyard.orchestrator.llm.endpoint import SAFE_LIMIT
 from workyard.orchestrator.llm.prompts import estimate_tokens
-from workyard.schemas.errors import PhaseError, TransientError
+from workyard.schemas.errors import FatalError, PhaseError, TransientError
 from workyard.toolbox.event_loop import off_loop
+from workyard.workers.kinds.agents.adapters.pydantic_deps import DepsChanges
+from workyard.workers.kinds.agents.adapters.replies import broken_off
 
 if TYPE_CHECKING:
     from workyard.orchestrator.execution.context import Context
 
+REPEATABLE = ModelRequestId, EventStreamHandlerId, ToolsetGetToolsId, ToolsetGetInstructionsId
 Body = Callable[[], Awaitable[Any]]
 _said: ContextVar[list[str]] = ContextVar("said")
 
@@ -44,6 +54,10 @@ def identity_of(operation: object, parts: tuple[object, ...]) -> str:
     run = next((part for part in reversed(parts) if isinstance(part, RunContext)), None)
     place = [run.run_id, run.run_step, run.tool_call_id, run.tool_name] if run else parts
     return canonical([place, parts[1] if run and isinstance(operation, CapabilityOperationId) else None])
+
+
+def _deps_in(parts: Any) -> Any:
+    return next((part.deps for part in parts if isinstance(part, RunContext)), None)
 
 
 def as_phase_error(error: BaseException) -> PhaseError | None:
@@ -65,10 +79,12 @@ class Units:
     def __init__(self, ctx: "Context") -> None:
         self._ctx = ctx
         self._counts: Counter[str] = Counter()
-        self._running: set[asyncio.Event] = set()
+        self._running: dict[asyncio.Event, str] = {}
+        """Each with the unit that it is inside, as those of a tool's own agent are."""
+        self._deps = DepsChanges()
 
     def count(self, what: str) -> int:
-        self._counts[what] += 1
+        self._counts[what := f"{place_of_call()} {what}"] += 1
         return self._counts[what]
 
     @asynccontextmanager
@@ -77,30 +93,33 @@ class Units:
         try:
             yield
         except BaseException as error:
-            for other in () if isinstance(error, asyncio.CancelledError) else self._running.copy():
+            beside = [other for other, place in self._running.items() if place == place_of_call()]
+            for other in () if isinstance(error, asyncio.CancelledError) else beside:
                 await other.wait()
             raise
 
     async def run(self, name: str, identity: str, body: Body, operation: object = None, parts: Any = ()) -> Any:
         key = f"{digest(identity)}.{self.count(f'{name} {identity}')}"
         async with self.finishing_others():
-            unit = off_loop(partial(self._ctx.framework.unit, name, key))
+            unit = off_loop(partial(self._ctx.framework.unit, name, key, repeatable=isinstance(operation, REPEATABLE)))
             if executed := not unit.recorded:
-                self._running.add(ended := asyncio.Event())
+                self._running[ended := asyncio.Event()] = place_of_call()
                 try:
                     await self._execute(unit, body, operation, parts)
                 finally:
-                    self._running.discard(ended)
+                    del self._running[ended]
                     ended.set()
-            elif unit.entry.get("said"):
-                self._ctx.stream(unit.entry["said"])
+            else:
+                self._deps.replay(_deps_in(parts), unit.entry)
+                if "said" in unit.entry:
+                    self._ctx.stream(unit.entry["said"])
             record_durable_unit(executed=executed)
             return unit.replay()
 
     async def _execute(self, unit: Unit, body: Body, operation: object, parts: Any) -> None:
         token = _said.set(said := list[str]())
         try:
-            with naming_calls(lambda: unit.field):
+            with naming_calls(lambda: unit.field), self._deps.recording(_deps_in(parts), unit.entry):
                 if isinstance(operation, ModelRequestId):
                     result, more = await self._request(body, operation, parts)
                 else:
@@ -115,11 +134,11 @@ class Units:
 
     async def _request(self, body: Body, operation: ModelRequestId, parts: Any) -> tuple[Any, dict[str, str]]:
         meter, messages, settings, model = self._ctx.framework.meter, parts[1], parts[2] or {}, parts[-1].model
-        name = operation.model_id if ":" in (operation.model_id or "") else f"{model.system}:{model.model_name}"
-        choices, estimate = (
-            meter.choices(str(name))[:1],
-            estimate_tokens(ModelMessagesTypeAdapter.dump_json(messages).decode()),
-        )
+        names = [f"{one.system}:{one.model_name}" for one in getattr(model, "models", [model])]  # of a FallbackModel
+        if ":" in (operation.model_id or "") and len(names) == 1:
+            names = [str(operation.model_id)]
+        choices = meter.choices(names[0])[:1]
+        estimate = estimate_tokens(ModelMessagesTypeAdapter.dump_json(messages).decode())
         while True:
             grant = off_loop(
                 partial(meter.begin, choices, estimate, lambda _: settings.get("max_tokens") or SAFE_LIMIT)
@@ -139,7 +158,27 @@ class Units:
         calls = [
             {"name": part["tool_name"], "args": part["args"]} for part in pieces if part["part_kind"] == "tool-call"
         ]
-        return result, called_event(str(name), tokens, duration, text, calls) | meter.used(grant, tokens, duration)
+        answered = [one for one in names if str(response.get("model_name")).startswith(one.partition(":")[2])]
+        name = max(answered, key=len, default=names[0])
+        counts = called_event(name, tokens, duration, text, calls) | meter.used(grant, tokens, duration, name)
+        if fault := _fault_of(
+            response, name, streamed=operation.streaming, limited="max_tokens" in settings and not calls
+        ):
+            self._ctx.framework.record(**counts)
+            raise fault
+        return result, counts
+
+
+def _fault_of(response: dict[str, Any], model: str, *, streamed: bool, limited: bool) -> PhaseError | None:
+    """`limited` text is cut where the user asked for that."""
+    if response.get("finish_reason") == "length" and not limited:
+        message = f'The model "{model}" reached its limit on a reply before it had finished. No tool was called.'
+        return FatalError(message, code="MODEL_REPLY_CUT_OFF")
+    # Where the provider gave none, Pydantic AI fills in "stop".
+    ended = response.get("finish_reason") not in (None, "stop") or (response.get("provider_details") or {}).get(
+        "finish_reason"
+    )
+    return broken_off(model) if streamed and not ended and response.get("state", "complete") == "complete" else None
 
 
 def _response_in(result: Any) -> dict[str, Any]:

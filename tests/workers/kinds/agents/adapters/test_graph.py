@@ -4,12 +4,13 @@ from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send, interrupt
 from pydantic import BaseModel
 
-from tests.harness.model_server import KEY, Fault, Raw, call, calls
+from tests.harness.model_server import KEY, Fault, Pieces, Raw, call, calls
 from workyard import App, Price, TransientError, current_context
 from workyard.schemas.errors import DefinitionError, InvalidInput
 
@@ -51,13 +52,13 @@ def reply(yard, job, *texts):
     return prompts
 
 
-def test_each_superstep_is_a_step_and_the_output_is_the_graphs(yard_of):
+def test_the_input_and_the_output_are_the_graphs(yard_of):
     async def second(state):
         return {"log": ["b"]}
 
     yard = yard_of(chain(a=saying("a"), b=second))
     result = yard.run("flow", {"log": ["in"]})
-    assert (result.output, yard.manager.status(result.id).step) == ({"log": ["in", "a", "b"]}, 2)
+    assert result.output == {"log": ["in", "a", "b"]}
     with pytest.raises(InvalidInput, match="lgo"):
         yard.manager.start("flow", {"lgo": []})
 
@@ -104,7 +105,7 @@ def test_an_answer_is_not_used_twice_after_a_crash_or_an_error(workyard, nested)
     run, lost = yard._store.run, []
 
     def crashing_once_it_has_asked_again(script, **given):
-        if script == "steps/commit" and given.get("phase") == "asking" and not lost:
+        if script == "steps/park" and not lost:
             lost.append(
                 run("workers/abandon", steps=[{"job": job.id, "token": given["token"]}], leases=[], reason="drain")
             )
@@ -160,13 +161,65 @@ def test_equal_calls_of_two_nodes_are_two_calls_though_a_rerun_skips_the_first_n
     }
 
 
-def test_a_deploy_that_removes_the_next_node_stops_the_job(yard_of):
-    yard = yard_of(chain(a=saying("a"), b=saying("b")))
-    job = yard.manager.start("flow", {"log": []})
-    yard.work(steps=1)
+def joined(target):
+    builder = side_by_side(a=saying("a"), b=saying("b")).add_node("ask", saying(lambda: interrupt("?")))
+    return builder.add_node(target, saying(target)).add_edge("b", "ask").add_edge(["a", "ask"], target)
+
+
+@pytest.mark.parametrize(
+    "version",
+    [
+        lambda name: chain(**{name: saying(lambda: interrupt("?"))}),
+        lambda name: chain(outer=chain(**{name: saying(lambda: interrupt("?"))}).compile()),
+        joined,
+    ],
+)
+def test_a_deploy_that_removes_a_node_which_is_yet_to_run_stops_the_job_until_it_is_back(yard_of, version):
+    yard = yard_of(version("old"))
+    job, original = yard.start("flow", {"log": []}), yard._runner.registry
     yard._runner.registry = deployed = App(builtins=[])
-    deployed.graph("flow", chain(a=saying("a"), c=saying("c")))
-    assert yard.finish(job.id).error.code == "UNKNOWN_NODE"
+    deployed.graph("flow", version("new"))
+    assert yard.answer(job.id, "reply", text="yes").error.code == "UNKNOWN_NODE"
+    yard._runner.registry = original
+    yard.manager.retry(job.id)
+    assert "yes" in yard.finish(job.id).output["log"]
+
+
+def test_a_call_before_interrupts_is_made_once_and_a_plain_sibling_finishes_once(yard_of):
+    app, ran, asked = App(builtins=[]), [], threading.Event()
+
+    @app.tool(confirm=True)
+    def charge() -> None:
+        ran.append("charge")
+
+    def charging(state):
+        try:
+            current_context().call_tool("charge")
+        finally:
+            asked.set()
+        return {"log": [interrupt("First?"), interrupt("Second?")]}
+
+    def sibling(state):
+        asked.wait(20)
+        ran.append("sibling")
+        return {}
+
+    yard = yard_of(side_by_side(a=charging, b=sibling), app)
+    job = yard.answer(yard.start("flow", {"log": []}).id, "approve")
+    reply(yard, job, "1", "2")
+    assert (yard.finish(job.id).output, ran) == ({"log": ["1", "2"]}, ["sibling", "charge"])
+
+
+def test_a_long_graph_has_its_retries_anew_as_it_gets_further(yard_of):
+    failed = set()
+
+    def flaky(state):
+        if len(state["log"]) not in failed:
+            failed.add(len(state["log"]))
+            raise TransientError("Later")
+        return {"log": [1]}
+
+    assert yard_of(chain(**dict.fromkeys("abcdef", flaky))).run("flow", {"log": []}).output == {"log": [1] * 6}
 
 
 @pytest.mark.parametrize("graph", [chain(a=saying("a")).compile(interrupt_before=["a"]), "a graph"])
@@ -192,6 +245,13 @@ def agent(workyard, model_server):
 
     model = ChatOpenAI(model="scripted", base_url=model_server.url, api_key=KEY, max_retries=0)
     app.graph("agent", create_agent(model, app.langchain_tools()))
+    limit = ToolCallLimitMiddleware(run_limit=2, exit_behavior="end")
+    app.graph("limited", create_agent(model, app.langchain_tools(), middleware=[limit]))
+    app.model("openai:slow", rate="3/m")
+    slow = model.model_copy(update={"model_name": "slow"})
+    app.graph("five", chain(a=lambda state: {"log": [slow.invoke(name).text for name in "abcde"]}))
+    app.graph("number", chain(a=saying(lambda: int(model.invoke("A number").text))))
+    app.graph("streaming", chain(a=saying(lambda: "".join(chunk.text for chunk in model.stream("Hi")))))
     yard = workyard(app)
     yard.paid = paid
     return yard
@@ -227,3 +287,35 @@ def test_a_graphs_model_is_retried_paused_and_held_to_max_cost_as_ours_is(agent,
     assert (result.status, len(agent.manager.errors(result.id))) == ("completed", 1)
     assert agent.run("agent", GOAL).error.code == "AUTHENTICATION_FAILURE"
     assert agent.run("agent", GOAL, max_cost=1e-6).error.code == "COST_BUDGET_EXCEEDED"
+
+
+def test_a_limit_on_a_run_holds_across_waits(agent, model_server):
+    model_server.default = lambda request: calls(call("pay", amount=len(request.messages)))
+    job = agent.start("limited", GOAL)
+    assert [agent.answer(job.id, "approve").status for _ in range(2)] == ["waiting_confirm", "completed"]
+
+
+def test_a_node_that_waits_for_a_rate_gets_its_earlier_replies_again(agent, model_server):
+    model_server.default = lambda request: request.text.upper()
+    assert agent.run("five", {"log": []}).output == {"log": list("ABCDE")}
+    assert len(model_server.requests) == 5
+
+
+def test_a_retry_asks_again_for_a_reply_that_failed_its_node(agent, model_server):
+    model_server.script("Seven", "7")
+    agent.manager.retry(job_id := agent.run("number", {"log": []}).id)
+    assert agent.finish(job_id).output == {"log": [7]}
+
+
+@pytest.mark.parametrize(("ending", "code"), [("length", "TOOL_CALL_CUT_OFF"), ("tool_calls", "MALFORMED_MODEL_REPLY")])
+def test_a_call_with_a_part_of_its_arguments_is_never_made(agent, model_server, ending, code):
+    made = {"id": "0", "type": "function", "function": {"name": "pay", "arguments": '{"amount": 12'}}
+    model_server.default = Raw({"content": None, "tool_calls": [made]}, ending)
+    assert agent.run("agent", GOAL).error.code == code
+
+
+@pytest.mark.parametrize("kind", ["number", "streaming"])
+def test_a_reply_that_breaks_off_is_asked_for_again(agent, model_server, kind):
+    model_server.script(Pieces(["1", None]), "1000")
+    result = agent.run(kind, {"log": []})
+    assert (str(result.output["log"][0]), agent.manager.status(result.id).usage.model_calls) == ("1000", 2)

@@ -6,10 +6,11 @@ from pydantic import BaseModel
 from pydantic_ai import Agent, DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import Hooks
 from pydantic_ai.external_events import wait_for_external_event
+from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from tests.harness.model_server import KEY, Fault, call, calls
+from tests.harness.model_server import KEY, Fault, Pieces, call, calls
 from workyard import App, Price
 from workyard.schemas.errors import DefinitionError, InvalidInput
 
@@ -137,3 +138,70 @@ def test_deps_that_are_not_json_need_a_function(workyard, app, model, model_serv
     app.pydantic_agent("chat", agent, deps=lambda ctx: threading.Event())
     model_server.script("Hello.")
     assert workyard(app).run("chat", {"goal": "Hi"}).output == {"answer": "Hello."}
+
+
+class Line(BaseModel):
+    price: int
+
+
+class Cart(BaseModel):
+    lines: list[Line] = []
+    total: int = 0
+
+
+def test_what_tools_change_in_deps_is_still_there_after_a_wait(workyard, app, model, model_server):
+    agent = Agent(model, deps_type=Cart, tools=app.pydantic_tools())
+
+    @agent.tool
+    async def add(run: RunContext[Cart], price: int) -> None:
+        await asyncio.sleep(price / 1000)
+        run.deps.lines.append(Line(price=price))
+        run.deps.total += price
+
+    @agent.tool
+    def total(run: RunContext[Cart]) -> str:
+        return f"{run.deps.total} {sum(line.price for line in run.deps.lines)}"
+
+    app.pydantic_agent("shop", agent)
+    yard = workyard(app)
+    adding = calls(call("add", price=40), call("add", price=2))
+    model_server.script(adding, calls(call("pay", amount=1)), calls(call("total")), lambda r: r.tool_results[-1])
+    job = yard.answer(yard.start("shop", {"goal": "Buy", "deps": {}}).id, "approve")
+    assert yard.finish(job.id).output == {"answer": "42 42"}
+
+
+def test_an_agent_that_a_tool_runs_is_recorded_and_counted_too(workyard, app, model, model_server):
+    inner, outer, mails = Agent(model, tools=app.pydantic_tools()), Agent(model), []
+    inner.tool_plain(lambda: mails.append(1), name="mail")
+
+    @outer.tool_plain
+    async def delegate() -> str:
+        return (await inner.run("Pay")).output
+
+    app.pydantic_agent("boss", outer)
+    yard = workyard(app)
+    turn = [calls(call("delegate")), calls(call("mail")), calls(call("pay", amount=1)), "Paid."]
+    model_server.script(*turn, *turn, "Done.")
+    job = yard.start("boss", {"goal": "Go"})
+    job = [yard.answer(job.id, "approve") for _ in range(2)][-1]
+    assert (job.status, job.usage.model_calls, len(model_server.requests), mails) == ("completed", 9, 9, [1, 1])
+
+
+def test_a_reply_that_breaks_off_or_does_not_fit_is_asked_for_again(workyard, app, model, model_server):
+    app.pydantic_agent("chat", Agent(model))
+    app.pydantic_agent("critic", Agent(model, output_type=Verdict))
+    yard = workyard(app)
+    bad, good = (calls(call("final_result", stars=stars)) for stars in ("many", 4))
+    model_server.script(Pieces(["1", None]), "1000", bad, bad, good)
+    assert yard.run("chat", {"goal": "Hi"}).output == {"answer": "1000"}
+    yard.manager.retry(job_id := yard.run("critic", {"goal": "Rate"}).id)
+    assert yard.finish(job_id).output == {"answer": {"stars": 4}}
+
+
+def test_a_fallback_model_costs_what_the_one_that_answered_does(workyard, app, model, model_server):
+    app.model("openai:dear", price=Price(input=1e6, output=0))
+    app.pydantic_agent("chat", Agent(FallbackModel(model, OpenAIChatModel("dear", provider=model.provider))))
+    yard = workyard(app)
+    model_server.script(Fault(500), "Hello.")
+    usage = yard.manager.status(yard.run("chat", {"goal": "Hi"}, max_cost=1000).id).usage
+    assert usage.cost == usage.input_tokens
