@@ -23,7 +23,7 @@ class Run(NamedTuple):
 
 
 def run(
-    function: Callable[[], Any], timeout: float | None, around: AbstractContextManager[None], *, is_async: bool
+    function: Callable[[], Any], timeout: float | None, around: AbstractContextManager[None], *, is_async: bool = False
 ) -> Run:
     """Return when the function does, or at its timeout. A coroutine is then canceled; a thread cannot be."""
     stopped, begun = Future[Any](), Future[None]()

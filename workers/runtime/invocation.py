@@ -25,7 +25,7 @@ class Invoker:
     def __init__(self) -> None:
         self._local = threading.local()
 
-    def invoke(self, function: Callable[[], Any], around: AbstractContextManager[None], *, blocks: bool) -> Any:
+    def invoke(self, function: Callable[[], Any], around: AbstractContextManager[None], *, blocks: bool = True) -> Any:
         # A copy and not an empty one: it has the log's bindings, and what the app set when it was imported.
         call = partial(contextvars.copy_context().run, self._invoke, function, around)
         return fibers.in_thread(call) if blocks else call()

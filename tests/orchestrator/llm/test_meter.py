@@ -97,6 +97,12 @@ def test_a_429_pauses_every_caller_and_uses_up_no_retry(yard_with, model_server)
     assert not yard.manager.errors(first.id) + yard.manager.errors(second.id)
 
 
+def test_429s_that_never_end_fail_the_job(yard_with, model_server, monkeypatch):
+    monkeypatch.setattr("workyard.orchestrator.llm.meter.MAX_REFUSALS", 3)
+    model_server.default = Fault(429, headers={"retry-after": "30"})
+    assert yard_with().run("chat").error.code == "RATE_LIMIT_EXCEEDED"
+
+
 @pytest.mark.parametrize("fault", [Fault(429, headers={"retry-after": "30"}), Fault(503), Pieces(["Goodbye", None])])
 def test_the_fallback_answers_while_a_model_is_paused_or_down(yard_with, model_server, fault):
     yard = yard_with(fallback="openai:spare")

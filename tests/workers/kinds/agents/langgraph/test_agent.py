@@ -85,10 +85,10 @@ def test_an_empty_reply_is_sent_back_and_at_last_fails_the_job(agents):
     assert agents.run("agent").error.code == "MALFORMED_MODEL_REPLY"
 
 
-def test_a_rate_limit_is_waited_out_and_a_lasting_one_fails_the_job_until_it_is_retried(agents):
+def test_a_rate_limit_is_waited_out_and_a_lasting_outage_fails_the_job_until_it_is_retried(agents):
     assert agents.run("agent", Fault(429), "Through").status == "completed"
-    result = agents.run("agent", calls(call("note", text="a")), *4 * [Fault(429)], "At last")
-    assert result.error.code == "RATE_LIMIT_EXCEEDED"
+    result = agents.run("agent", calls(call("note", text="a")), *4 * [Fault(503)], "At last")
+    assert result.error.code == "TEMPORARY_UNAVAILABLE"
     agents.manager.retry(result.id)
     assert agents.result(result.id).output == {"answer": "At last"}
     assert agents.calls_of(result.id) == ["a"]
