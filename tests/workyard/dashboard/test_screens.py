@@ -22,6 +22,18 @@ def test_a_parent_counts_its_children_by_status_and_lists_the_failed_first(up, b
     expect(children.locator(".row").first).to_contain_text("1 is odd")
 
 
+def test_a_long_search_is_counted_only_on_request(up, board):
+    word, counts = uuid.uuid4().hex[:8], []
+    up.manager.start_many("diagram", [{"text": f"{word} -> n{n}"} for n in range(27)], delay=600)
+    board.page.on("request", lambda request: "jobs/count" in request.url and counts.append(request.url))
+    board.open()
+    board.page.get_by_role("searchbox").fill(word)
+    expect(board.page.get_by_role("button", name="Count all")).to_be_visible()
+    assert counts == []
+    board.press("Count all")
+    expect(board.page.locator(".pager > span")).to_contain_text("27 jobs")
+
+
 def test_a_failure_leads_from_the_overview_to_its_jobs_which_are_deleted_in_bulk(up, board):
     batch = {"batch": uuid.uuid4().hex[:6]}
     jobs = up.manager.start_many("even", [{"number": number} for number in (3, 5, 6)], labels=batch)

@@ -60,8 +60,11 @@ new Source(async () => {
   document.title = needingYou() ? `(${count(needingYou())}) Workyard` : "Workyard";
 }, movesJob);
 
-// One index has the count of a single filter. Several, or a search, take a scan, so those are not counted at each event.
+// One index has the count of a single filter. Several take a scan, so those are not counted at each event.
+// Words and error codes have no index at all, so those are counted only on request.
 let matching = {};
+let toCount = null;
+const countsItself = () => !(selection().search || selection().error_code) || toCount === JSON.stringify(selection());
 const matches = new Source(
   async () => {
     const asked = JSON.stringify(selection());
@@ -71,7 +74,7 @@ const matches = new Source(
     matching = { ...found, asked, freshUntil: Date.now() + 20 * (Date.now() - began) };
   },
   movesJob,
-  () => narrowed() && Boolean(page.next_cursor || cursors().length),
+  () => narrowed() && countsItself() && Boolean(page.next_cursor || cursors().length),
 );
 
 function totalShown() {
@@ -80,6 +83,11 @@ function totalShown() {
   if (!narrowed()) return total(currentTab().statuses);
   matches.catchUp();
   return matching.asked === JSON.stringify(selection()) ? matching.count : null;
+}
+
+function countAll() {
+  toCount = JSON.stringify(selection());
+  matches.refreshNow();
 }
 
 let followed;
@@ -247,6 +255,7 @@ function pager() {
         "span",
         [all !== null && plural(all, "job"), paged && `Page ${cursors().length + 1}`].filter(Boolean).join(". "),
       ),
+      paged && !countsItself() && button("Count all", countAll, { class: "quiet" }),
       bulkButtons(),
       paged && turn([icon("back"), "Newer"], cursors().length > 0, cursors().slice(0, -1)),
       paged && turn(["Older", icon("next")], Boolean(page.next_cursor), [...cursors(), page.next_cursor]),
