@@ -50,9 +50,10 @@ class Calls:
         A call with a `key` is found by that on a replay, whatever its arguments and its place. The calls of a
         job's threads or tasks are made one at a time, unless they are `parallel`.
         """
+        given = {} if args is None else args
         if parallel:
-            return off_loop(partial(self._call_beside_others, name, {} if args is None else args, key))
-        return self._recorded(partial(self._adapter.call, name, {} if args is None else args, key=key))
+            return off_loop(partial(self._call_beside_others, name, given, key))
+        return self._recorded(partial(self._adapter.call, name, given, key=key))
 
     @overload
     def call(

@@ -37,19 +37,19 @@ class Scratch:
         self._step = step
         self._appended: list[str] | None = None
 
-    def append(self, page: bytes) -> str:
-        """Store one more page for this step, after those of its earlier runs, and return its name."""
+    def append(self, page: bytes) -> None:
+        """Store one more page for this step, after those of its earlier runs."""
         _check_bytes(page, "A page of the scratch", self._step)
         names = self.appended()
         steps.record(self._step, page=page, page_name=(name := f"{self._step.number}.{len(names)}"))
-        self._appended = [*names, name]
-        return name
+        names.append(name)
 
     def appended(self) -> list[str]:
+        """The names of those pages, in order."""
         if self._appended is None:
-            key = self._step.store.key("scratch", self._step.job_id)
+            stored = set(self._step.command("HKEYS", self._step.store.key("scratch", self._step.job_id)))
             names = (f"{self._step.number}.{n}" for n in count())
-            self._appended = list(takewhile(partial(self._step.command, "HEXISTS", key), names))
+            self._appended = list(takewhile(lambda name: name.encode() in stored, names))
         return self._appended
 
     def write(self, page: bytes) -> int:

@@ -49,6 +49,9 @@ class Meter:
         self._models = models
         self._before_parking = before_parking
 
+    def model(self, name: str) -> ModelInfo:
+        return self._models.get(name) or ModelInfo(name=name)
+
     def choices(self, name: str) -> list[ModelInfo]:
         return with_fallbacks(name, self._models.get)
 
@@ -86,7 +89,7 @@ class Meter:
     def used(self, grant: Grant, tokens: Tokens, duration_ms: int, answered_by: str | None = None) -> dict[str, str]:
         """The arguments of `steps.record` that count a reply."""
         counts = {"input_tokens": tokens.input, "output_tokens": tokens.output}
-        model = self.choices(answered_by)[0] if answered_by else grant.model
+        model = self.model(answered_by) if answered_by else grant.model
         cost = fibers.blocking(lambda: cost_of(model, tokens))  # the first loads the price list
         priced = {} if cost is None else {"priced_calls": 1, "nanodollars": cost}
         usage = counts | priced | {"model_calls": 1, "model_ms": duration_ms}

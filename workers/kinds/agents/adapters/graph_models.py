@@ -145,7 +145,7 @@ class ModelCalls(BaseCallbackHandler):
             self._end_speech(run_id, "")
 
     def _begin(self, call: _Call, *, park: bool = True) -> Grant:
-        choices, longest = self._meter.choices(call.name)[:1], call.max_tokens or SAFE_LIMIT
+        choices, longest = [self._meter.model(call.name)], call.max_tokens or SAFE_LIMIT
         grant = off_loop(partial(self._meter.begin, choices, call.estimate, lambda _: longest, park=park))
         call.began = time.monotonic() if park else call.began
         return grant

@@ -51,13 +51,17 @@ def say(text: str, *, new_part: bool = False) -> None:
 
 def identity_of(operation: object, parts: tuple[object, ...]) -> str:
     """Where in the run a unit is. Units of parallel calls begin in any order, so counting them would not do."""
-    run = next((part for part in reversed(parts) if isinstance(part, RunContext)), None)
+    run = _run_in(parts)
     place = [run.run_id, run.run_step, run.tool_call_id, run.tool_name] if run else parts
     return canonical([place, parts[1] if run and isinstance(operation, CapabilityOperationId) else None])
 
 
-def _deps_in(parts: Any) -> Any:
-    return next((part.deps for part in parts if isinstance(part, RunContext)), None)
+def _run_in(parts: tuple[object, ...]) -> RunContext[Any] | None:
+    return next((part for part in reversed(parts) if isinstance(part, RunContext)), None)
+
+
+def _deps_in(parts: tuple[object, ...]) -> Any:
+    return run.deps if (run := _run_in(parts)) else None
 
 
 def as_phase_error(error: BaseException) -> PhaseError | None:
@@ -137,7 +141,7 @@ class Units:
         names = [f"{one.system}:{one.model_name}" for one in getattr(model, "models", [model])]  # of a FallbackModel
         if ":" in (operation.model_id or "") and len(names) == 1:
             names = [str(operation.model_id)]
-        choices = meter.choices(names[0])[:1]
+        choices = [meter.model(names[0])]
         estimate = estimate_tokens(ModelMessagesTypeAdapter.dump_json(messages).decode())
         while True:
             grant = off_loop(
