@@ -40,6 +40,19 @@ def test_an_answered_card_stays_and_the_next_takes_no_click_as_it_slides_up(up, 
     assert up.manager.result(second, timeout=40).output == "999999 to Ann"
 
 
+def test_approve_is_not_offered_before_the_tools_fields_are_known(up, board):
+    job = up.call("pay", "waiting_confirm", payee="Ann", amount="5")
+    held = []
+    board.page.route("**/v1/tools", lambda route: held.append(route), times=1)
+    with board.page.expect_request("**/v1/tools"):
+        board.open()
+    expect(board.card(job).locator(".prompt")).to_be_visible()
+    assert board.card(job).get_by_role("button").count() == 0
+    held[0].continue_()
+    board.press("Approve", board.card(job))
+    assert up.manager.result(job, timeout=40).output == "5 to Ann"
+
+
 def test_the_second_click_on_cancel_does_not_land_on_retry(up, board):
     job = up.manager.start("report", {"text": "Later"}, delay=3600).id
     board.open(job)

@@ -9,7 +9,7 @@ import { refreshAll } from "./live.js";
 import { announce, complain } from "./notices.js";
 import { may, me } from "./role.js";
 import { fieldsOf, readFields } from "./schema.js";
-import { action, button, disclosure, formError, valueBlock } from "./widgets.js";
+import { action, button, disclosure, formError, placeholder, valueBlock } from "./widgets.js";
 
 const CHOICES = new Map([
   ["wait", { label: "Wait", class: "primary", title: "Keep this job's place in line" }],
@@ -62,11 +62,12 @@ export function questionView(job, closing) {
   const barred = question.approvers.length > 0 && !question.approvers.includes(me.name);
   const offered = (choice) =>
     may("answer") && question.choices.includes(choice) && !(barred && ["approve", "retry"].includes(choice));
-  // Until the tool's schema is known, a Decimal could not be told from other text.
-  const approval = offered("approve") && question.args;
-  const editable = approval && (inventory.loaded || inventory.error);
+  const editable = offered("approve") && question.args;
+  // Until the tool's schema is known, a Decimal could not be told from other text, so nothing is offered yet.
+  if (editable && !inventory.loaded && !inventory.error)
+    return h("div.question", { key: question.id }, h("p.prompt", question.prompt), placeholder(inventory, "the tool"));
   const fields = editable ? fieldsOf(toolNamed(question.tool)?.params, draft.edits ?? question.args) : [];
-  const send = (choice) => () => (editable || !approval) && keep() && answer(job, choice, fields, draft);
+  const send = (choice) => () => keep() && answer(job, choice, fields, draft);
   const text = { value: draft.text, oninput: ({ target }) => (draft.text = target.value) };
   const reply = {
     ...text,
