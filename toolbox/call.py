@@ -58,7 +58,9 @@ class Call:
         key: str | None = None,
         call_id: str | None = None,
         remote: Remote | None = None,
+        home: str | None = None,
     ) -> None:
+        self._home = home
         self._remote = remote
         self._step = step
         self._toolbox = toolbox
@@ -218,7 +220,7 @@ class Call:
             self._hold.check_not_lost()
             return str(self._hold.entry["hold"])
         self._toolbox.check_size(tool, size := tool.slots_for(call))
-        return LockRequest(lane, tool.key_for(call), size)
+        return LockRequest(lane, tool.key_for(call), size, self._home)
 
     def _run(self, tool: ToolSpec, call: BoundCall, wanted: LockRequest | str | None, rate: Rate) -> None:
         asked_at = time.monotonic()
@@ -352,6 +354,8 @@ class Call:
             }
         if "result" in entry and tool.undo:
             facts = {name: entry.get(name) for name in ("args", "extras", "result", "result_extras")}
+            if any(self._toolbox.groups[name].per_host for name in tool.groups):
+                facts["host"] = self._step.settings.host
             more["compensation"] = dump({"tool": tool.name, "id": str(uuid.uuid4())} | facts)
         return more
 

@@ -27,7 +27,8 @@ def register(step: Step, toolbox: ToolBox, name: str, args: Mapping[str, Any]) -
 def run_newest(step: Step, toolbox: ToolBox) -> None:
     """Make the call that the step's claim brought."""
     stored = json.loads(step.state)
-    call = Call(step, toolbox, stored["tool"], stored["args"], None, key=stored["id"], call_id=stored["id"])
+    name, home = stored["tool"], stored.get("host")
+    call = Call(step, toolbox, name, stored["args"], None, key=stored["id"], call_id=stored["id"], home=home)
 
     def compensating(tool: ToolSpec) -> tuple[ToolSpec, Mapping[str, Any]]:
         if "result" in stored:
@@ -38,3 +39,5 @@ def run_newest(step: Step, toolbox: ToolBox) -> None:
         return replace(tool, undo=None, cache_ttl=None), args
 
     call.make(compensating)
+    if home not in (None, step.settings.host):
+        step.note(f'"{name}" ran on host "{home}", and was undone on "{step.settings.host}".')

@@ -25,6 +25,8 @@ class LockRequest:
     lane: Lane
     key: str | None = None
     size: int = 1
+    home: str | None = None
+    """For an undo, the host of the call that it undoes."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,8 @@ class Locks:
 
     def _wanted(self, request: LockRequest, tool: ToolSpec | None = None) -> dict[str, Any]:
         wanted = self._caller(request=secrets.token_hex(10), lane=request.lane.name, needs=request.lane.needs)
+        if request.home:
+            wanted["home"] = request.home
         if request.size > 1:
             wanted["size"] = request.size
         if tool and request.key is not None:

@@ -1,7 +1,7 @@
 --@include locks
 -- Take all the locks of a call or a hold, or none and a place in the wait queue.
 -- From the inputs `request` (an id for a new one), `lane`, `needs`, `size`, `key`, `key_name`, `key_capacity`,
--- `tool`, `needs_tool` (what a worker must have to make the call), `host` (the caller's) and `preemptible`.
+-- `tool`, `needs_tool` (what a worker must have to make the call), `host` (the caller's), `home` (an undo's) and `preemptible`.
 
 -- Whether what was reserved has since been disabled, removed by a deploy, or taken away with its host.
 local function lost_its_slots(request, job)
@@ -19,7 +19,10 @@ local function wanted_by(job)
     key_capacity = A.key_capacity}
   local needs = needs_of(wanted)
   wanted.lane = A.lane .. (A.size and '|' .. A.size or '')
-  if per_host_needs(needs)[1] then wanted.lane, wanted.near, wanted.needs_tool = wanted.lane .. '|' .. job.kind, A.host, A.needs_tool end
+  if per_host_needs(needs)[1] then
+    wanted.lane = wanted.lane .. '|' .. job.kind .. (A.home and '|' .. A.home or '')
+    wanted.near, wanted.home, wanted.needs_tool = A.host, A.home, A.needs_tool
+  end
   return wanted, needs
 end
 

@@ -27,6 +27,19 @@ local function first_host(request, index, least, descending, test)
   end
 end
 
+local function is_big_enough(host, hosted)
+  for _, need in ipairs(hosted) do
+    if call('ZCARD', key('usable_slots', need.lock.name, host)) < need.n then return false end
+  end
+  return true
+end
+
+-- An undo runs on the host of the call that it undoes, for as long as that host could serve it.
+local function home_of(request, hosted)
+  local home, job = request.home, load_job(request.job)
+  return home and job and is_big_enough(home, hosted) and profile_on(home, job, request.needs_tool) and home or nil
+end
+
 -- The host to run on, '' for any, or nil for no room. It is the fullest host that fits, which keeps whole hosts free.
 -- Among equals it is `request.near`, where the job is. With `only_near`, no other will do.
 local function find_room(request, needs, earmarks, only_near)
@@ -41,17 +54,11 @@ local function find_room(request, needs, earmarks, only_near)
     end
     return true
   end
-  local lock, near = hosted[1].lock, request.near
+  local lock, near, home = hosted[1].lock, request.near, home_of(request, hosted)
+  if home then return fits(home) and home or nil end
   local best = not only_near and first_host(request, key('host_room', lock.name), hosted[1].n, false, fits)
   local as_good = near and (only_near or best and free_slots(lock, near) == free_slots(lock, best))
   return as_good and fits(near) and profile_on(near, load_job(request.job), request.needs_tool) and near or best or nil
-end
-
-local function is_big_enough(host, hosted)
-  for _, need in ipairs(hosted) do
-    if call('ZCARD', key('usable_slots', need.lock.name, host)) < need.n then return false end
-  end
-  return true
 end
 
 -- Why a request could not run even on an idle fleet, as a sentence, or nil.
@@ -69,9 +76,8 @@ end
 local function earmark(request, needs, earmarks)
   if why_never(request, needs) then return end
   local hosted = per_host_needs(needs)
-  local host = hosted[1] and first_host(request, key('host_room', hosted[1].lock.name), 0, true, function(candidate)
-    return not earmarks[hosted[1].lock.name .. ' ' .. candidate] and is_big_enough(candidate, hosted)
-  end)
+  local function suits(host) return not earmarks[hosted[1].lock.name .. ' ' .. host] and is_big_enough(host, hosted) end
+  local host = hosted[1] and (home_of(request, hosted) or first_host(request, key('host_room', hosted[1].lock.name), 0, true, suits))
   for _, need in ipairs(needs) do
     local name = need.lock.name
     if need.lock.shared then earmarks[name] = (earmarks[name] or 0) + need.n end

@@ -1,7 +1,7 @@
 -- Record that a call is about to run. If it needs locks, take them, and put them on a lease of their own.
 -- Inputs: the step's fence; field, entry, data (for its event), tool, run, preemptible, undoable, parallel; for locks:
---   request, lane, needs, size, key, key_name, key_capacity, needs_tool, host; inside a hold: hold; for a rate:
---   rate, calls, period, cost.
+--   request, lane, needs, size, key, key_name, key_capacity, needs_tool, host, home; inside a hold: hold;
+--   for a rate: rate, calls, period, cost.
 -- Replies: 'stopped'; {pause} (ask again after that); {refused, at, detail, host}; or {request, slot, slots, fencing_token}.
 --@include journal requests
 --@defer acquire rates

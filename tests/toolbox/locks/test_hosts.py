@@ -88,6 +88,23 @@ def test_a_hold_stays_on_its_host_and_is_lost_with_it(farm):
     assert (farm.error(first).code, farm.leftovers()) == ("SLOT_LOST", [])
 
 
+@pytest.mark.parametrize("host_stays", [True, False])
+def test_an_undo_waits_for_the_host_of_its_call_while_that_host_lives(farm, host_stays):
+    undone = []
+    farm.add("load", group="gpu", undo=lambda ctx: undone.append(ctx.host))
+    job = farm.phase(lambda ctx: [ctx.call_tool("load"), ctx.ask("Go on?")])
+    assert farm.events(job, "tool.started")[0]["host"] == "b"
+    holder = farm.call("train", tag="!", gpus=2)
+    farm.manager.cancel(job)
+    farm.work()
+    assert (undone, farm.output(farm.call("train"))) == ([], "a0")
+
+    approve(farm, holder) if host_stays else farm.remove_host("b")
+    result = farm.finish(job)
+    assert (result.status, undone) == ("canceled", ["b" if host_stays else "a"])
+    assert result.notes == ([] if host_stays else ['"load" ran on host "b", and was undone on "a".'])
+
+
 def test_a_faulty_slot_is_disabled_and_its_call_runs_on_another(farm):
     farm.broken = {"b1"}
     job = farm.call("train", gpus=2)
