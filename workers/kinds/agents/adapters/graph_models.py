@@ -1,12 +1,13 @@
 """The model calls of a user's graph: recorded, held to the fleet's limits, checked and streamed.
 
 LangChain's callbacks can watch a call but not answer it, so this wraps the method that `invoke` goes through.
+`stream` is made to go through it too, or a node that runs again would act on another reply.
 """
 
 import functools
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, message_to_dict, messages_from_dict
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_to_dict, messages_from_dict
 from langchain_core.outputs import ChatGeneration, ChatResult, LLMResult
 from pydantic_core import to_jsonable_python
 
@@ -134,7 +135,7 @@ class ModelCalls(BaseCallbackHandler):
         if not (call := self._calls.pop(run_id, None)):
             return
         self._end_speech(run_id, call.unsaid)
-        if not call.counted:  # a node's own `model.stream`, which is held to the limits afterwards
+        if not call.counted:  # a model's own `stream_events`, which is held to the limits afterwards
             self._ctx.framework.record(**self._checked(call, self._begin(call, park=False), response.generations[0][0]))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
@@ -173,9 +174,13 @@ class ModelCalls(BaseCallbackHandler):
                 self._ctx.stream(text)
 
 
+def _as_chunk(reply: AIMessage) -> AIMessageChunk:
+    return AIMessageChunk(**dict(reply) | {"type": "AIMessageChunk", "chunk_position": "last"})
+
+
 @functools.cache
 def _wrap_chat_models() -> None:
-    """Outside a graph's job, both do just what they did."""
+    """Outside a graph's job, each does just what it did."""
     import greenback
 
     def through(send: Callable[[], Any], messages: list[BaseMessage], run_manager: Any, options: Any) -> Any:
@@ -194,6 +199,22 @@ def _wrap_chat_models() -> None:
             through, lambda: greenback.await_(send()), messages, run_manager, [stop, options]
         )
 
-    plain, awaited = (vars(BaseChatModel)[name] for name in ("_generate_with_cache", "_agenerate_with_cache"))
-    for original, wrapper in ((plain, generate), (awaited, agenerate)):
+    def stream(model: Any, *args: Any, **options: Any) -> Iterator[AIMessageChunk]:
+        if _in_charge.get(None):
+            yield _as_chunk(model.invoke(*args, **options))
+        else:
+            yield from plain_stream(model, *args, **options)
+
+    async def astream(model: Any, *args: Any, **options: Any) -> AsyncIterator[AIMessageChunk]:
+        if _in_charge.get(None):
+            yield _as_chunk(await model.ainvoke(*args, **options))
+        else:
+            async with aclosing(awaited_stream(model, *args, **options)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+
+    wrappers: dict[str, Any] = {"_generate_with_cache": generate, "_agenerate_with_cache": agenerate}
+    wrappers |= {"stream": stream, "astream": astream}
+    plain, awaited, plain_stream, awaited_stream = originals = [vars(BaseChatModel)[name] for name in wrappers]
+    for original, wrapper in zip(originals, wrappers.values(), strict=True):
         setattr(BaseChatModel, original.__name__, functools.wraps(original)(wrapper))

@@ -1,3 +1,4 @@
+import functools
 import operator
 import threading
 from typing import Annotated, TypedDict
@@ -5,6 +6,7 @@ from typing import Annotated, TypedDict
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolCallLimitMiddleware
+from langchain_core.messages import AIMessageChunk
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send, interrupt
@@ -319,3 +321,22 @@ def test_a_reply_that_breaks_off_is_asked_for_again(agent, model_server, kind):
     model_server.script(Pieces(["1", None]), "1000")
     result = agent.run(kind, {"log": []})
     assert (str(result.output["log"][0]), agent.manager.status(result.id).usage.model_calls) == ("1000", 2)
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_node_that_streams_a_reply_gets_the_same_one_after_a_wait(yard_of, model_server, awaited):
+    model = ChatOpenAI(model="scripted", base_url=model_server.url, api_key=KEY, max_retries=0)
+    model_server.script(*(calls(call("pay", amount=amount), text="Paying.") for amount in (5, 999)), Pieces(["a", "b"]))
+
+    def confirm(chunks):
+        whole = functools.reduce(operator.add, chunks, AIMessageChunk(""))
+        return {"log": [whole.text, whole.tool_calls[0]["args"], interrupt("Right?")]}
+
+    async def later(state):
+        return confirm([chunk async for chunk in model.astream("Pay")])
+
+    yard = yard_of(chain(a=later if awaited else lambda state: confirm(model.stream("Pay"))))
+    reply(yard, job := yard.start("flow", {"log": []}), "yes")
+    assert yard.finish(job.id).output == {"log": ["Paying.", {"amount": 5}, "yes"]}
+    model.invoke("Pay")
+    assert [chunk.text for chunk in model.stream("Outside a job") if chunk.text] == ["a", "b"]
