@@ -5,16 +5,16 @@ once and compared. Whatever the JSON lost is stored beside it as `extras`.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
-from workyard.schemas.differences import surely_same
+from workyard.schemas.differences import Path, parts, surely_same
 from workyard.schemas.errors import InvalidInput, describe_faults
-from workyard.schemas.json_form import describe_unwritable, json_form
+from workyard.schemas.json_form import describe_unwritable, dotted, json_form
 from workyard.schemas.patches import adapter_for, apply_patches, find_patches, read, write
 
 EXTRAS_KEY = "$workyard"
@@ -39,6 +39,22 @@ def json_value(value: Any, what: str) -> Any:
         return json_form(to_json(value), value)
     except ValueError as error:
         raise InvalidInput(f"{what} is not JSON: {describe_unwritable(value, error)}.") from None
+
+
+def left_out(value: Any, what: str) -> tuple[str, ...]:
+    """Notes on the fields of subclasses that a value's JSON lacks. pydantic writes only the declared class's."""
+
+    def missing(whole: Any, written: Any, path: Path) -> Iterator[str]:
+        if isinstance(whole, dict | list) and type(whole) is type(written) and whole != written:
+            inside = parts(written) or {}
+            for step, item in (parts(whole) or {}).items():
+                yield from missing(item, inside[step], (*path, step)) if step in inside else [dotted((*path, step))]
+
+    with suppress(ValueError):  # a subclass's field may have no JSON form
+        if (whole := to_json(value, polymorphic_serialization=True)) != (written := to_json(value)):
+            fields = missing(from_json(whole), from_json(written), ())
+            return _notes(what, [f"{name} is left out, since only a subclass declares it" for name in fields])
+    return ()
 
 
 def encode(value: Any, adapter: TypeAdapter[Any], what: str, *, exact: bool = False) -> Encoded:

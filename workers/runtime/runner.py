@@ -36,7 +36,7 @@ from workyard.workers.runtime.counters import PhaseCounters
 from workyard.workers.runtime.invocation import Invoker
 from workyard.workers.runtime.process_table import ProcessTable
 from workyard.workers.runtime.resuming import read_input, resume
-from workyard.workers.runtime.states import dump_output, dump_state
+from workyard.workers.runtime.states import check_final_state, dump_output, dump_state
 
 MAX_LABEL = 120
 MAX_TRACE = 16_000
@@ -174,6 +174,8 @@ class Runner:
         if following is None:
             finish = move if isinstance(move, Finish) else Finish()
             output = None if finish.output is FINAL_STATE else dump_output(finish.output, step.settings, step.notes)
+            if output is None:
+                check_final_state(saved, state, step.notes)
             return partial(step.finish, saved, output, partial=finish.partial, **more), state
         after = move.after if isinstance(move, Goto) else None
         if isinstance(move, Goto) and move.label:

@@ -8,6 +8,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationError
 
 from tests.schemas.generated_models import BERLIN, Dog, Pet, picture
+from workyard import App, Finish
 from workyard.orchestrator.client.inputs import checked_input
 from workyard.schemas.catalog import KindInfo
 from workyard.schemas.codec import plain
@@ -103,6 +104,23 @@ def test_a_number_too_long_to_read_is_refused_by_its_field():
 def test_an_output_keeps_infinities_inside_models():
     output = plain(dump_output([State(Best=math.inf, free=[-math.inf])], SETTINGS, []))
     assert (output[0]["Best"], output[0]["free"]) == (math.inf, [-math.inf])
+
+
+@pytest.mark.parametrize(("kind", "field"), [("state", "pet"), ("finish", "homes.0.pet"), ("function", "pet")])
+def test_an_output_that_leaves_out_a_subclasss_field_says_so(workyard, kind, field):
+    app = App(builtins=[])
+    app.workflow("state", state=State).phase(name="only")(lambda state, ctx: None)
+    app.workflow("finish", state=State).phase(name="only")(lambda state, ctx: Finish({"homes": [state]}))
+
+    @app.function(name="function")
+    def adopt(name: str) -> State:
+        return State(pet=Dog(tricks=2) if name else Pet())
+
+    yard = workyard(app)
+    dog, pet = ({"name": "Rex"}, {"name": ""}) if kind == "function" else (State(pet=Dog(tricks=2)), State(pet=Pet()))
+    (note,) = yard.run(kind, dog).notes
+    assert f"{field}.tricks is left out" in note
+    assert yard.run(kind, pet).notes == []
 
 
 def start(value):
