@@ -3,13 +3,24 @@
 from dataclasses import replace
 
 from workyard.orchestrator.chat.clauses import Clause
-from workyard.orchestrator.chat.lexicon import HEDGE
+from workyard.orchestrator.chat.lexicon import HEDGE, ORDINALS
 from workyard.orchestrator.chat.references import STATUSES_BY_ROLE, Reference, Scene, described_by, reference_in
 from workyard.orchestrator.chat.routes import GUESS, HOW_TO_CANCEL, LEFT_ALONE, Route
 
 CANCELING = ("cancel", "about_cancel", "unwanted")
 _REASONS = ("excuse", "unwanted", "retract", "negation", "draw", "task")
-_CHOOSING = {"yes", "social", "cancel", "all", "last", "nth_1", "nth_2", "nth_3", "job", "jobs", "picture", "that"}
+_CHOOSING = {
+    "yes",
+    "social",
+    "cancel",
+    "all",
+    "last",
+    "job",
+    "jobs",
+    "picture",
+    "that",
+    *(f"nth_{n}" for n in ORDINALS),
+}
 
 
 def route_cancel(clauses: list[Clause], n: int, scene: Scene) -> Route:
@@ -53,7 +64,6 @@ def _is_doubtful(clauses: list[Clause], n: int, naming: Clause | None) -> bool:
         "it is hedged": HEDGE.search("\n".join(c.text for c in clauses)),
         "another clause may qualify it": not all(_is_harmless(c, naming) for c in (*earlier, *later)),
         "it may be someone's words": any(c.has("reported") for c in clauses),
-        "it counts from both ends": clause.has("last") and clause.place is not None,
         "something else could be meant": not says_which and any(c.topic and c is not naming for c in nearby),
         "the job was named only in passing": naming and naming.topic and not naming.has("unwanted", "excuse"),
         "the sense may turn after it": any(c.has("negation", *CANCELING[:2]) for c in later),

@@ -124,7 +124,7 @@ def _read(text: str, quoted: str, question: bool, job_ids: Sequence[str]) -> Cla
         roles=roles,
         topic=tuple(word for word in topic if not ("jobs" in roles and word.isdigit())),  # "my last 5 jobs"
         ids=ids,
-        place=int(number[1]) if number else next((n for n in (1, 2, 3) if f"nth_{n}" in roles), None),
+        place=int(number[1]) if number else next((n for n in lexicon.ORDINALS if f"nth_{n}" in roles), None),
         names_a_job=bool(lexicon.NAMED_JOB.search(text)),
         spare=functools.reduce(lambda left, word: left.replace(word, " ", 1), topic, rest),
         wonders=question and not lexicon.POLITE_QUESTION.search(text),

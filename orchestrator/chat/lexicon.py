@@ -37,6 +37,19 @@ _EN_JOB = r"(?:job|task|request)"
 _JA_JOB = r"(?:ジョブ|タスク|作業|処理|依頼|リクエスト)"
 _KO_PARTICLE = r"(?:들?(?:은|는|이|가|을|를|도|만|의|에서|에|으로|로|이랑|랑|하고|과|와|부터|까지|요)?)"
 
+ORDINALS = {
+    1: (r"first|1st|oldest", r"첫 ?(?:번째|째)?|처음\w*", r"最初|一番目|[一ひ]と?つ目"),
+    2: (r"second|2nd", r"두 ?번째|둘째", r"二番目|二つ目"),
+    3: (r"third|3rd", r"세 ?번째|셋째", r"三番目|三つ目"),
+    4: (r"fourth|4th", r"네 ?번째|넷째", r"四番目|四つ目"),
+    5: (r"fifth|5th", r"다섯 ?번?째", r"五番目|五つ目"),
+    6: (r"sixth|6th", r"여섯 ?번?째", r"六番目|六つ目"),
+    7: (r"seventh|7th", r"일곱 ?번?째", r"七番目|七つ目"),
+    8: (r"eighth|8th", r"여덟 ?번?째", r"八番目|八つ目"),
+    9: (r"ninth|9th", r"아홉 ?번?째", r"九番目|九つ目"),
+    10: (r"tenth|10th", r"열 ?번?째", r"十番目"),
+}
+
 _ROLES: dict[str, tuple[str, str, str]] = {
     "social": (
         r"^(?:hi|hello|hey|yo|good (?:morning|afternoon|evening|night|job|work)|(?:great|nice) (?:job|work)|well done"
@@ -105,6 +118,11 @@ _ROLES: dict[str, tuple[str, str, str]] = {
         r"(?:書いて|作って|挙げて|あげて|送って|流して|考えて|訳して"
         r"|(?:作成|説明|解説|要約|翻訳|検索|調査|計算|比較|分析|予約|再生|案内|列挙|実装|提案)して)" + _JA_ASK,
     ),
+    "not_by_chat": (
+        rf"{_EN_LEAD}(?:retry|re-?run|restart|approve|reject|pause|resume)",
+        rf"(?:재시도|재실행|승인|거절|거부|재개) ?해?{_KO_ASK}",
+        rf"(?:リトライ|再試行|再実行|承認|却下|再開)(?:して)?{_JA_ASK}",
+    ),
     "howto": (
         r"how (?:do|can|would|should|does) (?:i|we|you|one)|how to|what (?:happens|would happen|does(?= .* mean\b))"
         r"|is it (?:possible|safe|ok|okay)|should (?:i|we)|(?:can|could|may) i(?= " + _EN_CANCEL + ")|difference",
@@ -115,7 +133,7 @@ _ROLES: dict[str, tuple[str, str, str]] = {
     "condition": (
         r"if|unless|when(?! (?:will|is|does|did))|once|until|after|before|later|tomorrow|tonight|except|other than"
         r"|apart from|besides|in case|otherwise|as (?:soon|long) as|whenever|provided|assuming",
-        r"만약\w*|(?<=[하되나으다리이니]면)(?= |$)|나중에|이따가?|내일|빼고|제외\w*|말고|후에|뒤에",
+        r"만약\w*|(?<=[하되나으다리이니]면)(?= |$)|나중에|이따가?|내일|빼고|제외\w*|말고|후에|뒤에(?!서)",
         r"もし|たら|なら|れば|場合|[後あ]と?で|明日|以外|除いて|(?<=する)と",
     ),
     "negation": (
@@ -198,13 +216,11 @@ _ROLES: dict[str, tuple[str, str, str]] = {
     ),
     "last": (
         r"last|latest|newest|(?:most )?recent(?:ly)?|previous|earlier|current"
-        r"|just (?:started|submitted|asked|sent|gave)",
-        r"마지막\w*|최근\w*|최신|방금\w*|아까\w*|직전\w*|이전\w*",
-        r"最後|最新|最近|直近|直前|さっき|先ほど|先程|前回|(?<!名)前の|今の",
+        r"|just (?:started|submitted|asked|sent|gave)|from the (?:bottom|end)",
+        r"마지막\w*|최근\w*|최신|방금\w*|아까\w*|직전\w*|이전\w*|(?:뒤|끝|밑|아래)에서",
+        r"(?:後ろ|下)から|最後|最新|最近|直近|直前|さっき|先ほど|先程|前回|(?<!名)前の|今の",
     ),
-    "nth_1": (r"first|1st|oldest", r"첫 ?(?:번째|째)?|처음\w*", r"最初|一番目|[一ひ]と?つ目"),
-    "nth_2": (r"second|2nd", r"두 ?번째|둘째", r"二番目|二つ目"),
-    "nth_3": (r"third|3rd", r"세 ?번째|셋째", r"三番目|三つ目"),
+    **{f"nth_{place}": words for place, words in ORDINALS.items()},
     "other": (r"other|others|another|rest", r"다른|나머지\w*", r"他の|ほかの|別の|残りの|もう一[つ方]"),
     "jobs": (rf"{_EN_JOB}s|runs|ones|things|diagrams", r"(?:작업|잡|태스크|요청|것)들\w*", r"ジョブたち"),
     "job": (

@@ -24,6 +24,11 @@ PHRASES: dict[str, tuple[str, str, str]] = {
         "何もキャンセルしていません。"
         "今すぐ止めるには、ジョブの ID か依頼の内容を添えて「キャンセルして」と送ってください。",
     ),
+    "not_by_chat": (
+        "Chat cannot do that. Open the job in the dashboard, or use the command line.",
+        "채팅으로는 할 수 없습니다. 대시보드에서 작업을 열거나 명령줄을 사용해 주세요.",
+        "チャットではできません。ダッシュボードでジョブを開くか、コマンドラインを使ってください。",
+    ),
     "more": (
         "I do one thing per message, so send the rest again.",
         "메시지 하나에 한 가지만 처리합니다. 나머지는 다시 보내 주세요.",

@@ -54,8 +54,23 @@ class Scene:
 
     @property
     def lines(self) -> list[str]:
-        """The ids of the last numbered list that was shown, whatever has been said since."""
-        return next((turn.job_ids for turn in reversed(self.turns) if turn.numbered), [])
+        """The ids of the last numbered list that was shown. Our question of whether to cancel does not replace it."""
+        shown = [turn for turn in self.turns if turn.numbered]
+        return ([turn for turn in shown if not turn.confirms] or shown)[-1].job_ids if shown else []
+
+    def is_sure_of(self, line: int) -> bool:
+        """Whether the number has stood for one job only, since the last list that was asked for or to choose from."""
+        seen: set[str] = set()
+        for turn in reversed(self.turns):
+            seen.update(turn.job_ids[line - 1 : line] if turn.numbered else ())
+            if turn.numbered and not turn.confirms and turn.intent != "status":
+                break
+        return len(seen) == 1 and any(turn.numbered and not turn.confirms for turn in self.turns)
+
+    def ends_another_way(self, newest: Job) -> bool:
+        """Whether a list that was just shown has another job last."""
+        shown = next((turn for turn in reversed(self.turns) if turn.job_ids), None)
+        return bool(shown and shown.numbered and shown.job_ids[-1] != newest.id)
 
 
 def reference_in(clause: Clause) -> Reference:
@@ -97,8 +112,12 @@ def resolve(reference: Reference, scene: Scene) -> tuple[list[Job], bool]:
         jobs += [job for job in scene.in_focus if job not in jobs]
     if reference.nth:
         # With no list to go by, it can only be a guess that the conversation's jobs are counted.
-        line = (scene.lines or [job.id for job in jobs])[reference.nth - 1 : reference.nth]
-        jobs, exact = [job for job in (*scene.jobs, *scene.visitors) if job.id in line], bool(scene.lines)
+        lines = scene.lines or [job.id for job in jobs]
+        line = (lines[::-1] if reference.last else lines)[reference.nth - 1 : reference.nth]
+        counted = [job for job in (*scene.jobs, *scene.visitors) if job.id in line]
+        # In "the fourth quarter report", the number is a part of the name.
+        named = not described_by(reference.words, counted) and reference.words and described_by(reference.words, jobs)
+        jobs, exact = named or counted, scene.is_sure_of(reference.nth) and not (named or reference.last)
     jobs = [job for job in jobs if reference.kind in (None, job.kind)]
     jobs = [job for job in jobs if not reference.statuses or job.status in reference.statuses]
     if reference.words:
@@ -108,7 +127,7 @@ def resolve(reference: Reference, scene: Scene) -> tuple[list[Job], bool]:
         if best or not (reference.last or reference.that):
             jobs = [job for job, score in zip(jobs, scores, strict=True) if score == best > 0]
     if reference.last and not reference.every:
-        return jobs[-1:], exact
+        return jobs[-1:], exact and not (jobs and scene.ends_another_way(jobs[-1]))
     if reference.that:
         if focus := [job for job in scene.in_focus if job in jobs]:
             return focus, exact

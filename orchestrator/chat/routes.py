@@ -17,7 +17,7 @@ class Route:
     """A cancel must be confirmed first."""
     guess: bool = False
     """The rules could not tell, and a model may know better."""
-    remark: Literal["help", "left_alone", "how_to_cancel", "longer_id"] = "help"
+    remark: Literal["help", "left_alone", "how_to_cancel", "longer_id", "not_by_chat"] = "help"
     """What to say when there is no intent."""
     more: bool = False
     """The message asked for a second thing, which is not done."""

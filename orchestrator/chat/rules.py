@@ -7,6 +7,7 @@ topic describes a job.
 import re
 from dataclasses import replace
 
+from workyard.orchestrator.chat import lines
 from workyard.orchestrator.chat.canceling import CANCELING, is_plain_choice, route_cancel
 from workyard.orchestrator.chat.clauses import Clause, fold, split
 from workyard.orchestrator.chat.references import (
@@ -28,33 +29,35 @@ _DIAGRAM_LANGUAGE = re.compile(
 )
 _ARROW = re.compile(r"\S[ \t]{0,8}(?:-{1,2}>|={1,2}>|-\.->|[→⇒⟶➡])[ \t]{0,8}\S")
 _ARROWS_IN_A_NAME = re.compile(r"[>→][^>→]+(?:\b(?:job|one|diagram)\b|작업|다이어그램|ジョブ|図)[^>→]*$", re.I)
-_LINE = r"#?[1-9]\d?(?![0-9a-z:-]|\.\d)(?:번째?|番目?)?"
-_LINE_NUMBERS = re.compile(rf"(?<![0-9a-z.:-]){_LINE}(?: ?(?:, and|,|and|&|이?랑|하고|[와과と、])? ?{_LINE})*")
 _STEP = re.compile(r"\s*\d{1,3}[.)] ")
 _ASKS_ABOUT = re.compile(r"\s*(?:what|why|how|when|who)\s+(?:is|are|do|does|did|can|should)\b", re.I)
 
 
 def route(text: str, scene: Scene) -> Route:
     """Numbers of the last list's lines, in a wording that is not known, are read as those jobs' ids."""
-    found = _route(text, scene)
-    numbers = _LINE_NUMBERS.search(fold(text)) if scene.lines and len(text) <= LONGEST_COMMAND else None
-    lines = [int(number) for number in re.findall(r"\d+", numbers[0])] if numbers else []
-    if not numbers or not (found.guess or len(lines) > 1):
+    found, folded = _route(text, scene), fold(text)
+    numbers = lines.named_in(folded) if scene.lines and len(text) <= LONGEST_COMMAND else []
+    if not numbers or not (found.guess or len(numbers) > 1):
         return found
-    if max(lines) > len(scene.lines):
+    answers = scene.turns[-1].asks and not any(clause.has(*CANCELING) for clause in split(text, ()))
+    listed = scene.turns[-1].job_ids if answers else scene.lines
+    if max(numbers) > len(listed):
         return replace(found, doubt=True)
-    ids = tuple(scene.lines[line - 1] for line in lines)
-    named = _route(f"{numbers.string[: numbers.start()]} {' '.join(ids)} {numbers.string[numbers.end() :]}", scene)
+    named = _route(lines.as_ids(folded, listed), scene)
+    if named.intent is None and named.remark != "help":
+        return named
+    ids = tuple(listed[number - 1] for number in numbers)
     if named.intent in ("status", "cancel", "result") and named.reference.ids == ids and not named.reference.words:
-        return replace(named, doubt=named.doubt or len(lines) == 1 or named.reference.that)
+        sure = len(numbers) > 1 and lines.are_named_plainly(folded) and (answers or all(map(scene.is_sure_of, numbers)))
+        return replace(named, doubt=named.doubt or not sure or named.reference.that or named.reference.last)
     return replace(found, doubt=True)
 
 
 def _route(text: str, scene: Scene) -> Route:
-    lines = [line for line in text.splitlines() if line.strip()]
-    if _DIAGRAM_LANGUAGE.search(text) or (len(lines) > 1 and all(map(_STEP.match, lines))):
+    rows = [row for row in text.splitlines() if row.strip()]
+    if _DIAGRAM_LANGUAGE.search(text) or (len(rows) > 1 and all(map(_STEP.match, rows))):
         return Route("start", kind="diagram")
-    long = len(text) > LONGEST_COMMAND or len(lines) > 2
+    long = len(text) > LONGEST_COMMAND or len(rows) > 2
     ends = f"{text[:LONGEST_COMMAND]}\n{text[LONGEST_COMMAND:][-LONGEST_COMMAND:]}"
     clauses = split(ends, [job.id for job in scene.jobs])
     if _ARROW.search(text):
@@ -116,7 +119,13 @@ def _answer(clauses: list[Clause], scene: Scene) -> Route | None:
     offered = scene.in_focus
     if sum(bool(clause.topic or clause.ids or clause.points) for clause in clauses) > 1:
         return None
-    if reference.ids or reference.nth:
+    if reference.nth and not reference.ids:
+        line = (question.job_ids[::-1] if reference.last else question.job_ids)[reference.nth - 1 : reference.nth]
+        # "Cancel 1" may be a new command, about the list from before our question.
+        if not line or ("cancel" in roles and line != scene.lines[reference.nth - 1 : reference.nth]):
+            return None
+        reference, doubt = replace(reference, ids=tuple(line), nth=None), doubt or reference.last
+    if reference.ids:
         return Route(question.asks, reference, doubt=doubt)
     if reference.words or reference.kind or reference.last:
         chosen = [job for job in described_by(reference.words, offered) if reference.kind in (None, job.kind)]
@@ -133,6 +142,8 @@ def _command(clauses: list[Clause], scene: Scene) -> Route:
     for n, clause in enumerate(clauses):
         if clause.has("draw") or (clause.has("task") and _has_subject(clause, clauses)):
             return _new_job(clauses[n:]) or Route("start")
+        if clause.has("not_by_chat") and (clause.is_about_jobs or described_by(clause.topic, scene.jobs)):
+            return Route(None, remark="not_by_chat")
         found = route_cancel(clauses, n, scene) if clause.has(*CANCELING) else _question(clause, scene)
         if found and found.intent == "result" and _ends_a_request(clauses, n):
             found = GUESS

@@ -13,6 +13,12 @@ _REQUEST = re.compile(
     re.I,
 )
 _COMMAND = re.compile(rf"(?i){_ASKING}(?:draw|diagram|sketch|visuali[sz]e)(?: me| this)?:? ")
+# With no colon, what follows "of" is the diagram itself if it begins with an arrow's first name.
+_BEFORE_ARROWS = re.compile(
+    rf"(?i){_ASKING}(?:(?:draw|make|create|show|generate|sketch|give|i need|i want)(?: me)? )?an? (?:\w+ )?"
+    r"(?:diagram|flow ?chart|chart|graph) (?:of|for|showing) (?=[^:.\n]{1,60}?(?:->|→))"
+    rf"|{_ASKING}(?:show|turn|make|put)(?: me)? (?=[^:\n]{{1,300}}(?:->|→)[^:\n]{{1,60}} (?:as|into) an? )"
+)
 _CONVERSION = re.compile(
     rf"{_ASKING}(?:turn|convert|make|put|draw|show) (?:this|these|them|it|the following|the|our|my)"
     r"(?P<of>(?: [\w-]+){0,4}?) (?:into|to|in|as) an? (?:\w+ )?(?:diagram|flow ?chart|chart|graph)"
@@ -36,7 +42,10 @@ _OPENING = re.compile(
     rf"(?P<of>[^:：>→\n]{{0,40}}?)(?:の|의? )?(?:{_JAPANESE}|{_KOREAN})?(?:[をにで을를]|으?로)? ?(?:좀 )?"
     r"(?:(?:描いて|書いて|作って|作成して|(?<=図に)して)\w{0,8}|(?:그려|만들어|작성해) ?[줘주줄]\w{0,4})[?？]? ?[:：] ?"
 )
-_COURTESY = re.compile(r"(?i)(?:,? (?:for (?:me|us)|please)|[,.?!] (?:thanks|thank you))+[.?!]*$")
+_COURTESY = re.compile(
+    r"(?i)(?:,? (?:for (?:me|us)|please|(?:as|into) an? (?:diagram|flow ?chart|chart|graph))"
+    r"|[,.?!] (?:thanks|thank you))+[.?!]*$"
+)
 _POINTING = re.compile(r"^(?:以下|下記|次)の?|^この|^(?:다음|아래|이)(?: |$)")
 _TRAILING_KIND = re.compile(rf"(?: ?(?:の|という)|의? )(?:{_KIND})$")
 _SEQUENCE = re.compile(r"(?i)\bsequence(?: diagram|$)|シーケンス|시퀀스|时序图")
@@ -70,7 +79,7 @@ def _split_request(text: str) -> tuple[str, str] | None:
         title = (subject if plain else found["what"] if not subject else f"{found['what']}: {subject}").strip()
         if found["verb"] or found[0].rstrip().endswith(":") or plain:
             return capitalized(title), text[found.end() :]
-    return ("", text[command.end() :]) if (command := _COMMAND.match(text)) else None
+    return ("", text[command.end() :]) if (command := _BEFORE_ARROWS.match(text) or _COMMAND.match(text)) else None
 
 
 def without_closing(text: str) -> str:
