@@ -104,6 +104,12 @@ def check_size(size: int, what: str, settings: Settings, setting: str) -> None:
         raise LimitExceeded(f"{what} is {size:,} bytes, over the limit of {limit:,} (WORKYARD_{setting.upper()}).")
 
 
+def without_secrets(values: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """For a title. A field is left out if its JSON Schema says that it, or a part of it, is a password."""
+    fields = schema.get("properties", {})
+    return {name: value for name, value in values.items() if '"format":"password"' not in dump(fields.get(name))}
+
+
 def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)
 

@@ -19,6 +19,8 @@ from workyard.schemas.jobs import Job, OpenStatus
 from workyard.store.store import Store
 
 Kind = str | Callable[..., Any]
+Action = Literal["retry", "cancel", "delete"]
+Rate = str | float | None
 UNCHANGED: Any = object()
 
 
@@ -78,9 +80,9 @@ class Operations:
         """The ticks that passed meanwhile are not made up."""
         return self._schedules.resume(name)
 
-    def trigger_schedule(self, name: str) -> Job:
-        """Start a schedule's job now, even while it is paused."""
-        return self._schedules.trigger(name)
+    def trigger_schedule(self, name: str, *, idempotency_key: str | None = None) -> Job:
+        """Start a schedule's job now, even while it is paused. The same key again gives the same job."""
+        return self._schedules.trigger(name, idempotency_key)
 
     def count(self, **filters: Unpack[Filters]) -> int:
         """How many jobs `list` would give with these filters."""
@@ -90,17 +92,20 @@ class Operations:
         """Remove a final job and all its data."""
         self._jobs.delete(job_id)
 
-    def retry_all(self, *, rate: str | float | None = None, **filters: Unpack[Filters]) -> Job:
-        """Start a job that retries each job that matches now, at most `rate` a second or as in "100/m"."""
-        return self._bulk("retry", filters, rate)
+    def retry_all(self, *, rate: Rate = None, as_of: datetime | None = None, **filters: Unpack[Filters]) -> Job:
+        """Start a job that retries each job that matches now, at most `rate` a second or as in "100/m".
 
-    def cancel_all(self, *, rate: str | float | None = None, **filters: Unpack[Filters]) -> Job:
+        `as_of` is when the jobs were counted. Those that have been started or have ended since are left out.
+        """
+        return self._bulk("retry", filters, rate, as_of)
+
+    def cancel_all(self, *, rate: Rate = None, as_of: datetime | None = None, **filters: Unpack[Filters]) -> Job:
         """Start a job that cancels each job that matches now."""
-        return self._bulk("cancel", filters, rate)
+        return self._bulk("cancel", filters, rate, as_of)
 
-    def delete_all(self, *, rate: str | float | None = None, **filters: Unpack[Filters]) -> Job:
+    def delete_all(self, *, rate: Rate = None, as_of: datetime | None = None, **filters: Unpack[Filters]) -> Job:
         """Start a job that deletes each final job that matches now."""
-        return self._bulk("delete", filters, rate)
+        return self._bulk("delete", filters, rate, as_of)
 
     def forget(self, kind: Kind) -> None:
         """Remove a kind that no worker serves, with its limits and schedules. Its final jobs can still be read."""
@@ -118,7 +123,9 @@ class Operations:
     def _schedules(self) -> Schedules:
         return Schedules(self._store, self._starter)
 
-    def _bulk(self, action: Literal["retry", "cancel", "delete"], filters: Filters, rate: str | float | None) -> Job:
+    def _bulk(self, action: Action, filters: Filters, rate: Rate, as_of: datetime | None) -> Job:
+        if not (as_of is None or isinstance(as_of, datetime)):
+            raise InvalidInput(f"as_of must be a datetime, not {as_of!r}.")
         page_of(self._jobs.reader, filters | {"search": None}, 1, None)  # refuses a bad filter
         given = {name: _plain(value) for name, value in filters.items() if value is not None}
         if empty := [name for name, value in given.items() if not (value.strip() if isinstance(value, str) else value)]:
@@ -133,9 +140,8 @@ class Operations:
         if rate is not None and not (isinstance(rate, int | float) and 0 < rate < 10**9):
             raise InvalidInput(f'rate must be a number of jobs a second, or like "100/m", not {rate!r}.')
         title = f"{action} all: " + ", ".join(f"{name}={value}" for name, value in given.items())
-        request = StartRequest(
-            BULK_KIND, {"action": action, "filters": given, "rate": rate, "title": title}, priority="high"
-        )
+        asked = {"action": action, "filters": given, "rate": rate, "as_of": _plain(as_of), "title": title}
+        request = StartRequest(BULK_KIND, asked, priority="high")
         return self._starter.start([request], internal=True)[0][0]
 
 

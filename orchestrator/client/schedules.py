@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from workyard.orchestrator.client.job_reader import JobReader
-from workyard.orchestrator.client.start_request import StartRequest, digest
+from workyard.orchestrator.client.start_request import StartRequest, digest, key_alias
 from workyard.orchestrator.client.starting import StaleEntry, Starter, refusal_to_create
 from workyard.orchestrator.definitions.ticks import ScheduleDefinition, ScheduleOptions, define_schedule
 from workyard.schemas import codec
@@ -75,12 +76,13 @@ class Schedules:
         tick = {"next": last, "due": definition.due(last)}
         return self._shown(name, scripts.change(self._store, name=name, action="resume", tick=tick))
 
-    def trigger(self, name: str) -> Job:
+    def trigger(self, name: str, key: str | None) -> Job:
         """Start its job now, even while it is paused, and leave its ticks as they are."""
+        own_key = None if key is None else digest([name, key_alias(key)])
         while True:
             state = self._state(name)
             overlap = "queue" if _definition(state).overlap == "queue" else "allow"
-            if job_id := self._start(state, {"manual": True, "at": self._now(), "overlap": overlap}):
+            if job_id := self._start(state, {"manual": True, "at": self._now(), "overlap": overlap}, own_key):
                 return JobReader(self._store).job(job_id)
 
     def run_due(self, in_code: list[str], batch: int) -> float | None:
@@ -118,10 +120,10 @@ class Schedules:
         scripts.change(self._store, name=state["name"], action="pass", tick=_identified(state, tick), error=error)
         return True
 
-    def _start(self, state: State, tick: dict[str, Any]) -> str | None:
+    def _start(self, state: State, tick: dict[str, Any], key: str | None = None) -> str | None:
         """None if another process had this tick, or it overlaps."""
         d = _definition(state)
-        request = request_for(d.name, d.kind, codec.plain(d.input), d.labels, d.priority)
+        request = replace(request_for(d.name, d.kind, codec.plain(d.input), d.labels, d.priority), idempotency_key=key)
         with self._starter.around([request]):
             try:
                 batch = self._starter.check([request], numbered=False)
@@ -133,7 +135,7 @@ class Schedules:
             return None
         if "refused" in reply:
             raise refusal_to_create(reply, self._store.settings)
-        return str(batch.items[0].options["id"])
+        return str((reply["found"][0][1] if "found" in reply else batch.items[0].options)["id"])
 
     def _put(self, definition: ScheduleDefinition, source: str, *, keep: bool = False) -> Schedule:
         text = definition.model_dump_json()

@@ -20,7 +20,7 @@ from workyard.schemas.errors import InvalidInput, UnknownKind
 from workyard.schemas.jobs import PRIORITIES, Priority
 from workyard.schemas.models import checked_max_cost
 from workyard.schemas.settings import Settings
-from workyard.schemas.values import check_seconds, dump, lenient_json, milliseconds, shorten
+from workyard.schemas.values import check_seconds, dump, lenient_json, milliseconds, shorten, without_secrets
 
 TITLE_LENGTH = 120
 _NO_HOOK = Accepted()
@@ -80,7 +80,8 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
     job_input, text = checked_input(request.input, kind, settings)
     hook = hooks.get(kind.intake or "")
     accepted = hook(job_input, kind, catalog, settings) if hook else _NO_HOOK
-    title = accepted.title or (job_input.get(kind.text_field) if kind.text_field else None)
+    text_field = {kind.text_field: job_input.get(kind.text_field)} if kind.text_field else {}
+    title = accepted.title or without_secrets(text_field, kind.input_schema).get(kind.text_field or "")
     options: dict[str, Any] = {
         "id": str(uuid.uuid4()),
         "priority": request.priority,

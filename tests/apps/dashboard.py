@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, SecretStr
 
 from tests.harness.ledger import Ledger
 from workyard import App, Context, FatalError, Finish, ToolContext, TransientError
@@ -198,3 +198,13 @@ def keeping_it(state: Booking, ctx: Context) -> None: ...
 
 
 app.schedule("nightly", even, {"number": 2}, cron="0 3 1 1 *")
+
+
+@app.function()
+def instalments(ctx: Context) -> list[Any]:
+    return [ctx.receive("paid"), ctx.receive("paid")]
+
+
+@app.function()
+def signing(token: SecretStr, copies: int = 1000, sealed: bool = Field(default_factory=lambda: True)) -> str:
+    return token.get_secret_value()[::-1]

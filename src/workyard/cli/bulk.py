@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Annotated, Any, cast
 
 import typer
@@ -35,7 +36,7 @@ def _bulk_command(action: str) -> Callable[..., None]:
             if not any(filters.values()):
                 raise InvalidInput(f"{action}-all needs a filter, such as --kind or --status.")
             manager.list(**filters | {"search": None}, limit=1)  # refuses a bad one
-            statuses = cast(Any, statuses_for(action, status))
+            statuses, as_of = cast(Any, statuses_for(action, status)), None if yes else datetime.now(UTC)
             count = manager.count(**filters | {"status": statuses}) if statuses else 0
             jobs = f"{count:,} {'job' if count == 1 else 'jobs'}"
             if not count:
@@ -46,7 +47,7 @@ def _bulk_command(action: str) -> Callable[..., None]:
             if not yes and not _confirmed(f"{action.capitalize()} {jobs}?"):
                 say("Nothing was changed. Answer y, or add --yes.")
                 raise typer.Exit(FAILED)
-            job = getattr(manager, f"{action}_all")(**filters, rate=pace)
+            job = getattr(manager, f"{action}_all")(**filters, rate=pace, as_of=as_of)
         print_json(job) if as_json else print(job.id)
         say(f"Job {job.id[:8]} will {action} {jobs}. See `workyard status {job.id[:8]}`.")
 

@@ -76,10 +76,10 @@ def resume_schedule(name: Name, as_json: o.AsJson = False) -> None:
         _print([manager.resume_schedule(name)], as_json)
 
 
-def trigger_schedule(name: Name, as_json: o.AsJson = False) -> None:
+def trigger_schedule(name: Name, idempotency_key: o.IdempotencyKey = None, as_json: o.AsJson = False) -> None:
     """Start a schedule's job now, and print its id."""
     with o.connected() as manager:
-        job = manager.trigger_schedule(name)
+        job = manager.trigger_schedule(name, idempotency_key=idempotency_key)
     print_json(job) if as_json else print(job.id)
 
 

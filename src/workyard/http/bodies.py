@@ -139,6 +139,7 @@ class Fleet(BaseModel):
 
 class Count(BaseModel):
     count: int
+    as_of: datetime
 
 
 class Health(BaseModel):

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
@@ -91,7 +92,7 @@ def list_jobs(yard: Yard, query: Annotated[JobFilter, Query()]) -> Page[Job]:
 @router.get("/count", responses=documented(413))
 def count_matching_jobs(yard: Yard, query: Annotated[JobSelection, Query()]) -> Count:
     """How many jobs match."""
-    return Count(count=yard.manager.count(**query.filters()))
+    return Count(as_of=datetime.now(UTC), count=yard.manager.count(**query.filters()))
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404, 409))

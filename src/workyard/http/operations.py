@@ -6,7 +6,7 @@ from fastapi import Query, Response
 from pydantic import Field
 
 from workyard.http.backend import Yard, new_router
-from workyard.http.bodies import Body, JobSelection
+from workyard.http.bodies import Body, IdempotencyKey, JobSelection, Moment
 from workyard.http.problems import documented
 from workyard.orchestrator.client.limits import MAX_KEYS
 from workyard.schemas.admission import CatchUp, Limits, Overlap, Schedule
@@ -43,6 +43,7 @@ class ScheduleRequest(Body):
 
 class BulkRequest(JobSelection):
     rate: float | str | None = Field(default=None, description='Jobs a second, or like "100/m".')
+    as_of: Moment | None = Field(default=None, description="A count's `as_of`, to act only on the jobs it counted.")
 
 
 @router.get("/kinds/{kind}/limits")
@@ -102,9 +103,9 @@ def resume_schedule(yard: Yard, name: str) -> Schedule:
 
 
 @router.post("/schedules/{name}/trigger", status_code=201, responses=documented(404, 413, 429))
-def trigger_schedule(yard: Yard, name: str, response: Response) -> Job:
+def trigger_schedule(yard: Yard, name: str, response: Response, key: IdempotencyKey = None) -> Job:
     """Start its job now."""
-    return _created(yard.manager.trigger_schedule(name), response)
+    return _created(yard.manager.trigger_schedule(name, idempotency_key=key), response)
 
 
 @router.post("/bulk/{action}", status_code=201, responses=WITH_BODY)
@@ -113,7 +114,7 @@ def start_bulk_action(
 ) -> Job:
     """Start a job that acts on each job that matches now. An empty filter is refused."""
     actions = {"retry": yard.manager.retry_all, "cancel": yard.manager.cancel_all, "delete": yard.manager.delete_all}
-    return _created(actions[action](**body.filters(), rate=body.rate), response)
+    return _created(actions[action](**body.filters(), rate=body.rate, as_of=body.as_of), response)
 
 
 def _created(job: Job, response: Response) -> Job:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Unpack
+from datetime import datetime
+from typing import Any, Unpack
 from urllib.parse import quote
 
 from workyard.managers import GeneralManager
 from workyard.orchestrator.client.filters import Filters
 from workyard.orchestrator.client.job_reader import labels_of, no_such_job
+from workyard.orchestrator.client.operations import Action, Rate
 from workyard.orchestrator.client.start_request import StartRequest, digest
 from workyard.orchestrator.client.starting import Starter
 from workyard.schemas.access import Caller
@@ -189,9 +191,9 @@ class ScopedManager(GeneralManager):
 
         return Inventory(tools=[*map(narrowed, inventory.tools)], groups=[*map(narrowed, inventory.groups)])
 
-    def _bulk(self, action: Literal["retry", "cancel", "delete"], filters: Filters, rate: str | float | None) -> Job:
+    def _bulk(self, action: Action, filters: Filters, rate: Rate, as_of: datetime | None) -> Job:
         given = any(value is not None for value in filters.values())  # no filter at all is still refused
-        return super()._bulk(action, self._narrowed(filters) if given else filters, rate)
+        return super()._bulk(action, self._narrowed(filters) if given else filters, rate, as_of)
 
     def _narrowed(self, filters: Filters) -> Filters:
         return filters | {"labels": with_label(self._caller, filters.get("labels")) or None}

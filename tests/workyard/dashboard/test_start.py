@@ -25,7 +25,7 @@ def test_a_form_made_from_the_schema_starts_a_job_with_typed_values_and_files(up
     form.get_by_label("Topics").fill("tides\nwinds\n")
     form.get_by_label("Attachments").set_input_files([upload("a.bin", bytes(range(256))), upload("b.bin", b"b")])
     board.press("Remove b.bin")
-    form.get_by_text("Priority, delay and labels").click()
+    form.get_by_text("Priority, delay, budget and labels").click()
     form.get_by_label("Priority").select_option("high")
     form.get_by_label("Labels").fill("team: sea")
 

@@ -28,6 +28,7 @@ class Request(BaseModel):
     action: Literal["retry", "cancel", "delete"]
     filters: dict[str, Any] = Field(min_length=1)
     rate: float | None = None
+    as_of: datetime | None = None
     title: str = ""
 
 
@@ -57,7 +58,7 @@ def statuses_for(action: str, given: str | list[str] | None) -> list[str]:
 
 
 def matching(state: Bulk, ctx: "Context") -> Goto | None:
-    began, filters = ctx.job().created_at, dict(state.filters)
+    began, filters = min(filter(None, [ctx.job().created_at, state.as_of])), dict(state.filters)
     filters |= {name: datetime.fromisoformat(filters[name]) for name in ("since", "until") if name in filters}
     filters["status"] = statuses_for(state.action, filters.get("status"))
     found = []

@@ -22,6 +22,17 @@ export function parse(text) {
   );
 }
 
+const digitsOf = (number) => number.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+
+/** JSON that a person has typed. A number that would be rounded is refused. */
+export function parseTyped(text) {
+  JSON.parse(text, (_, value, { source } = {}) => {
+    if (typeof value === "number" && /[.e]/i.test(source ?? "") && digitsOf(source) !== digitsOf(String(value)))
+      throw new SyntaxError(`${source} would be rounded, so put it in quotes`);
+  });
+  return parse(text);
+}
+
 async function request(path, options, timeout) {
   let response, text, body;
   try {
@@ -57,18 +68,22 @@ export function post(path, body = {}, headers = {}, method = "POST") {
 /** Gives the same Idempotency-Key for the same request, so that sending it again after a lost reply is harmless. */
 export class Attempt {
   key = null;
-  #text = null;
+  text = null;
 
-  async post(path, body) {
-    const text = JSON.stringify([path, body]);
-    if (text !== this.#text) [this.#text, this.key] = [text, randomId()];
-    const reply = await post(path, body, { "Idempotency-Key": this.key });
+  /** Whether this very request was the last, and did not succeed. */
+  repeats(path, body) {
+    return this.text === JSON.stringify([path, body]);
+  }
+
+  async post(path, body, method) {
+    if (!this.repeats(path, body)) [this.text, this.key] = [JSON.stringify([path, body]), randomId()];
+    const reply = await post(path, body, { "Idempotency-Key": this.key }, method);
     this.forget();
     return reply;
   }
 
   forget() {
-    this.#text = this.key = null;
+    this.text = this.key = null;
   }
 }
 

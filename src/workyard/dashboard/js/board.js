@@ -9,7 +9,7 @@ import { icon } from "./icons.js";
 import { Source, movesJob, onEvent } from "./live.js";
 import { may } from "./role.js";
 import { filter, filters, go, jobHref, route, setFilters } from "./route.js";
-import { FILTERS, TABS, currentTab, narrowed, searchText, selection } from "./selection.js";
+import { FILTERS, TABS, currentTab, narrowed, quote, searchText, selection } from "./selection.js";
 import { openStart } from "./start.js";
 import { button, callout, empty, placeholder, statusBadge, statusMark, timeAgo } from "./widgets.js";
 
@@ -228,6 +228,9 @@ function rows() {
       "search",
       "No jobs match",
       h("p", "Those that do will appear here."),
+      filter("q") &&
+        selection().label.length > 0 &&
+        button("Search titles instead", () => show({ q: quote(filter("q")) })),
       button("Clear filters", clearFilters),
     );
   }

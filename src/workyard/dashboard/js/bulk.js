@@ -28,10 +28,7 @@ async function ask(name) {
   const mine = (asked = { name, filters: Object.fromEntries(given), count: null, busy: false, error: null });
   redraw(() => dialog().showModal());
   try {
-    // Jobs that arrive while the person reads the count are left out. The server's own clock says which those are.
-    const [newest] = (await get("jobs", { ...mine.filters, limit: 1 })).items;
-    if (newest) mine.filters.until ??= new Date(Date.parse(newest.created_at) + 1).toISOString();
-    mine.count = (await get("jobs/count", mine.filters)).count;
+    Object.assign(mine, await get("jobs/count", mine.filters));
   } catch (error) {
     mine.error = error.message;
   }
@@ -42,7 +39,8 @@ async function confirm() {
   if (asked.busy) return;
   asked.busy = true;
   try {
-    const job = await post(`bulk/${asked.name}`, asked.filters);
+    // `as_of` leaves out what has changed since the count, and so also makes it harmless to confirm twice.
+    const job = await post(`bulk/${asked.name}`, { ...asked.filters, as_of: asked.as_of });
     dialog().close();
     go(jobHref(job.id));
     refreshAll();
@@ -60,7 +58,7 @@ export const bulkButtons = () =>
     .map((name) => button(`${words(name)} all…`, () => ask(name), { key: name, class: "quiet" }));
 
 function body({ name, filters, count, busy, error }) {
-  const { until, parent_id, ...shown } = filters;
+  const { parent_id, ...shown } = filters;
   const facts = Object.entries({ ...shown, ...(parent_id && { parent: shortId(parent_id) }) });
   const title = count === null ? "Counting…" : count ? `${words(name)} ${plural(count, "job")}?` : `Nothing to ${name}`;
   return [

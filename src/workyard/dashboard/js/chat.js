@@ -1,5 +1,5 @@
 // The conversation with the GeneralManager.
-import { Attempt, artifactUrl, get, randomId } from "./api.js";
+import { Attempt, Problem, artifactUrl, get, randomId } from "./api.js";
 import { kindNamed } from "./catalog.js";
 import { focusSoon, h, redraw } from "./dom.js";
 import { shortId, statusOf, titleOf } from "./format.js";
@@ -46,13 +46,28 @@ const history = new Source(async () => {
   toast("Your message did arrive, and was carried out.");
 });
 
+/** A number or an "it" is about the replies that are stored, so this tab must have shown them. */
+async function unseenTurns(shown) {
+  const stored = await readConversation(conversation).catch(() => shown);
+  const jobsOf = (turns) =>
+    turns
+      .flatMap(({ job_ids }) => job_ids ?? [])
+      .slice(-20)
+      .join();
+  const repeated = attempt.key && stored.some((turn) => turn.idempotency_key === attempt.key);
+  return stored.length > 0 && !repeated && jobsOf(stored) !== jobsOf(shown) && stored;
+}
+
 async function send(text) {
   if (sending || !text.trim()) return;
-  const before = messages;
+  let before = messages;
   [messages, sending, error, unanswered] = [[...before, { role: "user", text }], true, null, null];
   if (text === draft) draft = "";
   redraw(() => document.querySelector(".messages").scrollTo(0, 1e9));
   try {
+    const unseen = await unseenTurns(before);
+    before = unseen || before;
+    if (unseen) throw new Problem(400, "The conversation has gone on elsewhere. Read it, and send this again.");
     const reply = await attempt.post("chat", { conversation, text });
     messages = [...messages, { ...reply, role: "assistant" }];
   } catch (problem) {

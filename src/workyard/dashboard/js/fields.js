@@ -7,6 +7,7 @@ import { FORMATS, childrenOf, faultIn, itemOptions, typedIn } from "./schema.js"
 import { button, iconButton } from "./widgets.js";
 
 const HINTS = { json: "As JSON.", lines: "One per line.", moment: "In your time zone." };
+const LISTS = ["list", "map", "choices", "lines"];
 const NESTED = ["group", "tuple", "list", "map", "choices"];
 
 function attachment(file) {
@@ -120,7 +121,12 @@ function control(field, form, shared) {
     return [menu(props, unset || (field.chosen < 0 && "Not set"), titles), inner && fieldView(inner, form, "inner")];
   }
   const format = FORMATS[schema.format];
-  Object.assign(props, { placeholder: format?.like, autocomplete: "off" });
+  // An empty box leaves the field out, except where it is empty text or no lines.
+  const defaults = field.fallback != null && (format || !["text", "lines"].includes(widget));
+  Object.assign(props, {
+    placeholder: defaults ? `Default: ${asText(field.fallback)}` : format?.like,
+    autocomplete: "off",
+  });
   if (widget === "moment") return h("input.input", { ...props, type: "datetime-local" });
   if (format) return h("input.input", { ...props, type: (!raw || format.pattern.test(raw)) && format.input });
   if (widget === "number" || widget === "decimal")
@@ -136,6 +142,8 @@ function fieldView(field, form, inner) {
   const nested = NESTED.includes(field.widget);
   const wide = nested || field.widget === "json" || /\n|.{20}/.test(asText(field.value));
   const marks = [field.required && field.widget !== "flag" && "required", inner && field.widget !== "flag" && "unseen"];
+  const unset = !field.required && field.shown === undefined && !form.draft.has(field.key);
+  const unknown = unset && LISTS.includes(field.widget) && "Left as it is, it gets its default.";
   const name = { class: marks.filter(Boolean).join(" "), title: field.description };
   return h(
     nested ? "fieldset.field" : "div.field",
@@ -143,7 +151,7 @@ function fieldView(field, form, inner) {
     nested ? h("legend", name, field.label) : h("label", { ...name, for: id }, field.label),
     field.action,
     control(field, form, { id, "aria-describedby": `${id}-hint ${id}-fault`, "aria-invalid": fault ? true : null }),
-    h("small.hint", { id: `${id}-hint` }, [field.description, HINTS[field.widget]].filter(Boolean).join(" ")),
+    h("small.hint", { id: `${id}-hint` }, [field.description, HINTS[field.widget], unknown].filter(Boolean).join(" ")),
     h("small.form-error", { id: `${id}-fault` }, fault),
   );
 }

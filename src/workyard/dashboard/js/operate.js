@@ -1,23 +1,28 @@
-// A change to the fleet that needs no form: one at a time, with its refusal in a toast.
-import { post } from "./api.js";
+// A change to the fleet that needs no form, with its refusal in a toast.
+import { Attempt } from "./api.js";
 import { redraw } from "./dom.js";
 import { refreshAll } from "./live.js";
 import { complain, toast } from "./notices.js";
 
-let busy = false;
+const underWay = new Set();
+/** By change: one whose reply was lost, so that asking for it again is the same request. */
+const attempts = new Map();
 
-/** Gives the reply, or nothing if it was refused. `done` is said otherwise. */
+/** Gives the reply, or nothing if it was refused or is under way already. `done` is said otherwise. */
 export async function operate(done, path, body, method) {
-  if (busy) return;
-  busy = true;
+  const change = JSON.stringify([path, body]);
+  if (underWay.has(change)) return;
+  underWay.add(change);
+  const attempt = attempts.get(change) ?? attempts.set(change, new Attempt()).get(change);
   try {
-    const reply = await post(path, body, {}, method);
+    const reply = await attempt.post(path, body, method);
+    attempts.delete(change);
     toast(done);
     return reply;
   } catch (error) {
     complain(error.message);
   } finally {
-    busy = false;
+    underWay.delete(change);
     refreshAll();
     redraw();
   }

@@ -27,7 +27,7 @@ import { resultView } from "./result.js";
 import { may } from "./role.js";
 import { go, jobHref, listHref, route, viewHref } from "./route.js";
 import { TABS } from "./selection.js";
-import { runAgain } from "./start.js";
+import { inputOf, runAgain } from "./start.js";
 import { Story } from "./story.js";
 import { Talk, threadView } from "./thread.js";
 import { timelineView } from "./timeline.js";
@@ -186,9 +186,11 @@ function childrenView({ id, children: { items, counts } }) {
   return items.length > 0 && section("Child jobs", h("span.tally", tally), h("ul.rows.card", items.map(jobRow)), more);
 }
 
-function runAgainButton({ job, checkpoints: [first] }) {
+function runAgainButton({ job, checkpoints: [first], story }) {
   const possible = may("start") && job.finished_at && first?.step === 0 && kindNamed(job.kind);
-  return possible && button("Run again with changes", () => runAgain(job, first.state), { class: "quiet" });
+  const edited = job.kind === "tool" && story.edited.at(-1);
+  const again = () => runAgain(job, { ...inputOf(job, first.state), ...(edited && { args: edited.args }) });
+  return possible && button("Run again with changes", again, { class: "quiet" });
 }
 
 function details(job) {

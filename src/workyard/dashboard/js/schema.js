@@ -1,6 +1,6 @@
 // The fields of a JSON Schema, and the value that a draft of them describes. No DOM.
 // A draft holds what was typed, under each field's `key`. What was not touched is sent as it came.
-import { parse } from "./api.js";
+import { parse, parseTyped } from "./api.js";
 import { words } from "./format.js";
 
 const MOST_ROWS = 20;
@@ -90,7 +90,8 @@ function withDecimal(options) {
 function makeField(place, given, root) {
   const options = withDecimal(alternatives(given, root));
   const shown = place.value !== undefined ? place.value : place.shown !== undefined ? place.shown : given?.default;
-  const field = { ...place, root, shown, description: given?.description ?? options[0].description };
+  const description = given?.description ?? options[0].description;
+  const field = { ...place, root, shown, description, fallback: given?.default };
   const some = options.filter((option) => option.type !== "null");
   const plain = (schema, from) => ({
     schema,
@@ -103,6 +104,9 @@ function makeField(place, given, root) {
   const simple = options.length === 1 || (blank && shown == null && (!place.required || shown === null));
   const absent = only.widget === "group" && !place.required && shown === undefined;
   if (place.key.split("/").length > 2 * DEEPEST) return { ...field, schema: {}, widget: "json" };
+  // The schema does not say what a `default_factory` gives, and a box that is not ticked would say false.
+  if (only.widget === "flag" && simple && !place.required && shown === undefined)
+    return { ...field, schema: { enum: [true, false] }, widget: "choice" };
   if (only && simple && !absent) return { ...field, ...only, required: place.required && options.length === 1 };
   const chosen = options.findIndex((one) =>
     one.decimal ? ["string", "number", "integer"].includes(typeOf(shown)) : shown !== undefined && fits(one, shown),
@@ -198,7 +202,7 @@ function fromText(field, raw) {
     throw new FieldError(field, "must be a number.");
   if (widget === "number") return /^-?[1-9]\d*$/.test(text) ? parse(text) : Number(text);
   try {
-    return parse(raw);
+    return parseTyped(raw);
   } catch (error) {
     throw new FieldError(field, `is not valid JSON: ${error.message}.`);
   }

@@ -15,7 +15,7 @@ export const FILTERS = ["status", "kind", "label", "q", "parent", "error_code", 
 // `name:value`, `name: value`, or a word. Quotes keep spaces and colons together.
 const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
 const TERM = new RegExp(String.raw`(?:(${QUOTED}|[^\s:",]+):\s*)?(${QUOTED}|[^\s"]+)`, "g");
-const quote = (text) => (/^[^\s:",]+$/.test(text) ? text : `"${text.replace(/["\\]/g, "\\$&")}"`);
+export const quote = (text) => (/^[^\s:",]+$/.test(text) ? text : `"${text.replace(/["\\]/g, "\\$&")}"`);
 const unquote = (text) => (text.startsWith('"') ? text.slice(1, -1).replace(/\\(.)/g, "$1") : text.replace(/,$/, ""));
 
 function labelTerm(label) {

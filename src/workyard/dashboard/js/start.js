@@ -1,5 +1,5 @@
 // The form that starts a job of any kind, made from the kind's input schema.
-import { Attempt } from "./api.js";
+import { Attempt, parse } from "./api.js";
 import { catalog, kindNamed, kinds, toolNamed } from "./catalog.js";
 import { h, redraw } from "./dom.js";
 import { fieldsView, filePicker } from "./fields.js";
@@ -12,10 +12,12 @@ const OPTIONS = {
   properties: {
     priority: { enum: ["high", "normal", "low"], default: "normal" },
     delay: { type: "number", minimum: 0, description: "Seconds to wait before it starts." },
+    max_cost: { type: "number", minimum: 0, description: "Dollars that it and its children may spend on models." },
     labels: { type: "array", items: { type: "string" }, description: "As name:value." },
   },
 };
 const SAVED = "workyard.form";
+const MASK = '"**********"';
 
 // Kept by kind and by tool until the job starts, so that looking at another one, or closing the form, loses nothing.
 const drafts = new Map();
@@ -27,16 +29,20 @@ const attempt = new Attempt();
 
 // A reload or a slip of the Back button loses nothing either, as far as the tab has room for it.
 addEventListener("pagehide", () => {
-  const typed = [...drafts].map(([name, draft]) => [name, [...draft]]);
+  const listed = (all) => [...all].map(([name, draft]) => [name, [...draft]]);
+  const again = state.again && { ...state.again, drafts: listed(state.again.drafts) };
   try {
-    sessionStorage.setItem(SAVED, JSON.stringify({ kind: state.kind, tool: state.tool, typed }));
+    const { kind, tool } = state;
+    sessionStorage.setItem(SAVED, JSON.stringify({ kind, tool, typed: listed(drafts), again, unanswered: attempt }));
   } catch {} // full or blocked
 });
 try {
-  const { typed = [], ...chosen } = JSON.parse(sessionStorage.getItem(SAVED)) ?? {};
+  const { typed = [], again, unanswered, ...chosen } = parse(sessionStorage.getItem(SAVED) ?? "{}");
+  const restored = (all, into) => all.reduce((map, [name, entries]) => map.set(name, new Map(entries)), into);
   sessionStorage.removeItem(SAVED);
-  Object.assign(state, chosen);
-  for (const [name, entries] of typed) drafts.set(name, new Map(entries));
+  restored(typed, drafts);
+  Object.assign(state, chosen, { again: again && { ...again, drafts: restored(again.drafts, new Map()) } });
+  Object.assign(attempt, unanswered);
 } catch {} // blocked
 
 const dialog = () => document.querySelector("#start");
@@ -50,14 +56,18 @@ export function openStart() {
   show();
 }
 
-/** `state` is the job's first checkpoint, which may have more than its input. */
-export function runAgain(job, first) {
+/** `first` is the state of the job's first checkpoint, which may have more than its input. */
+export function inputOf(job, first) {
   const { properties, additionalProperties } = kindNamed(job.kind).input_schema;
-  const given = Object.entries(first).filter(([name]) => !properties || additionalProperties || name in properties);
+  return Object.fromEntries(
+    Object.entries(first).filter(([name]) => !properties || additionalProperties || name in properties),
+  );
+}
+
+export function runAgain(job, input) {
   const own = Object.entries(job.labels).filter(([name]) => !["conversation", "schedule"].includes(name));
-  const options = { priority: job.priority, labels: own.map((label) => label.join(":")) };
-  if (state.again?.id !== job.id)
-    state.again = { id: job.id, kind: job.kind, input: Object.fromEntries(given), options, drafts: new Map() };
+  const options = { priority: job.priority, max_cost: job.budget?.limit, labels: own.map((label) => label.join(":")) };
+  if (state.again?.id !== job.id) state.again = { id: job.id, kind: job.kind, input, options, drafts: new Map() };
   show();
 }
 
@@ -122,6 +132,8 @@ async function submit(event) {
       input: form.input(readFields(form.fields, draftOf(form.name))),
       ...readOptions(),
     };
+    if (state.again && JSON.stringify(order.input).includes(MASK))
+      throw new Error("A secret is not shown here. Type it again in place of its stars.");
     const job = await attempt.post("jobs", order);
     kept().delete(form.name);
     kept().delete(":options");
@@ -162,7 +174,7 @@ function formView() {
       chooser("kind", "Kind", catalog.kinds, kind),
       form.tool && chooser("tool", "Tool", catalog.tools, form.tool),
       fieldsView(form.fields, draftOf(form.name), `start-${form.name}`, state.error),
-      disclosure("start:options", "Priority, delay and labels", () =>
+      disclosure("start:options", "Priority, delay, budget and labels", () =>
         h("div.stack", fieldsView(optionFields(), draftOf(":options"), "option", state.error)),
       ),
     ),

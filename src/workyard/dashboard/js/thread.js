@@ -6,6 +6,7 @@ import { h, redraw } from "./dom.js";
 import { refreshAll } from "./live.js";
 import { may } from "./role.js";
 import { go, jobHref } from "./route.js";
+import { inputOf } from "./start.js";
 import { button, formError, section } from "./widgets.js";
 
 const TURNS = 20;
@@ -41,20 +42,24 @@ export class Talk {
   }
 }
 
-/** To a job that is still at work it is a signal. After that it is the thread's next turn. */
-async function send({ job, talk }) {
+/** Whether the job took the message. One that has ended only says so of a message whose reply was lost. */
+async function steer(job, talk) {
+  const path = jobPath(job.id, "signals", "message");
+  if (job.finished_at && !talk.attempt.repeats(path, talk.draft)) return false;
+  const tooLate = (error) => (job.finished_at && error.status === 409 ? false : Promise.reject(error));
+  return talk.attempt.post(path, talk.draft).then(() => true, tooLate);
+}
+
+/** To a job that is still at work it is a signal. After that it is the thread's next turn, under the same limits. */
+async function send({ job, talk, checkpoints }) {
   if (talk.sending || !talk.draft.trim()) return;
   Object.assign(talk, { sending: true, error: null });
   try {
-    if (job.finished_at) {
-      const order = {
-        kind: job.kind,
-        input: { goal: talk.draft, thread: job.thread },
-        labels: job.labels,
-        max_cost: job.budget?.limit,
-      };
-      go(jobHref((await talk.attempt.post("jobs", order)).id));
-    } else await talk.attempt.post(jobPath(job.id, "signals", "message"), talk.draft);
+    if (!(await steer(job, talk))) {
+      const { kind, labels, priority, budget } = job;
+      const input = { ...inputOf(job, checkpoints[0].state), goal: talk.draft, thread: job.thread };
+      go(jobHref((await talk.attempt.post("jobs", { kind, input, labels, priority, max_cost: budget?.limit })).id));
+    }
     talk.draft = "";
   } catch (error) {
     talk.error = error.message;
@@ -65,9 +70,10 @@ async function send({ job, talk }) {
 }
 
 function composer(panel) {
-  const { job, talk } = panel;
+  const { job, talk, checkpoints } = panel;
   const isAgent = kindNamed(job.kind)?.input_schema.properties?.thread && kindNamed(job.kind).text_field === "goal";
-  if (!isAgent || !(job.finished_at ? job.thread && may("start") : may("steer"))) return null;
+  if (!isAgent || !(job.finished_at ? job.thread && checkpoints[0]?.step === 0 && may("start") : may("steer")))
+    return null;
   const label = job.finished_at ? "Next message" : "Tell the agent something";
   const oninput = ({ target }) => (talk.draft = target.value);
   const onkeydown = (event) => (event.key === "Enter" && (event.ctrlKey || event.metaKey) ? send(panel) : undefined);

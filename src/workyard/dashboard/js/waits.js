@@ -1,5 +1,5 @@
 // The parts of a job's panel that tell how far it is, what it waits for, and what it would undo.
-import { Attempt, jobPath, parse } from "./api.js";
+import { Attempt, jobPath, parseTyped } from "./api.js";
 import { kindNamed } from "./catalog.js";
 import { h, redraw } from "./dom.js";
 import { asText, count, holdOf, waitOf } from "./format.js";
@@ -24,12 +24,12 @@ export function progressView({ job: { progress, finished_at } }) {
 
 function signalForm(panel) {
   const { signal } = panel.job.waiting;
-  const form = (panel.signals[signal] ??= { text: "", error: null, attempt: new Attempt() });
+  const form = (panel.signals[signal] ??= { text: "", sent: 0, error: null, attempt: new Attempt() });
   async function send() {
     form.error = null;
     try {
-      await form.attempt.post(jobPath(panel.id, "signals", signal), parse(form.text.trim() || "null"));
-      form.text = "";
+      await form.attempt.post(jobPath(panel.id, "signals", signal), parseTyped(form.text.trim() || "null"));
+      Object.assign(form, { text: "", sent: form.sent + 1 });
       toast(`Sent “${signal}”`);
     } catch (error) {
       form.error = error instanceof SyntaxError ? `The data is not valid JSON: ${error.message}.` : error.message;
@@ -46,7 +46,8 @@ function signalForm(panel) {
       "aria-label": "Signal data",
     }),
     formError(form.error),
-    h("div.actions", action(`Send “${signal}”`, send, { key: signal, class: "primary" })),
+    // After each signal it is another button, which has to settle before it takes a click.
+    h("div.actions", action(`Send “${signal}”`, send, { key: `${signal} ${form.sent}`, class: "primary" })),
   ];
 }
 
