@@ -1,6 +1,7 @@
 """Named tokens, what each role may do, and the record of what they did."""
 
 from typing import Literal
+from urllib.parse import quote
 
 from workyard.schemas.errors import Forbidden
 from workyard.schemas.jobs import Record, Time
@@ -22,9 +23,17 @@ MEANINGS: dict[Right, str] = {
     "start": "start jobs",
     "steer": "cancel, retry or signal jobs",
     "answer": "answer questions",
-    "manage": "delete jobs or act on them in bulk",
+    "manage": "delete jobs, act on them in bulk or choose the phase of a retry",
     "operate": "change the fleet",
 }
+SCOPE_HEADER = "workyard-scope"
+"""The label of the token that started a job, or one of its ancestors."""
+
+
+def own_thread(label: str | None, name: str) -> str:
+    """A label's threads have it before their names, so that an admin can reach them too."""
+    prefix = f"{quote(label, safe=':')}/" if label else ""
+    return prefix + name.removeprefix(prefix)
 
 
 class Token(Record):

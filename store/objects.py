@@ -6,19 +6,25 @@ command instead, which takes the URL and the objects' paths as JSON on its stand
 
 import io
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, BinaryIO
 
-from workyard.schemas.errors import ConfigurationError, FatalError, NotFound, TransientError
+from workyard.schemas.errors import ConfigurationError, FatalError, TransientError
 from workyard.schemas.settings import MB
 from workyard.schemas.values import shorten
 
 PART = 8 * MB
 """S3 takes 10,000 parts, so an artifact can have 80 GB."""
 READ = MB
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 @cache
@@ -36,13 +42,19 @@ def _open(url: str) -> Any:
 def _using(url: str | None) -> Iterator[Any]:
     if url is None:
         raise ConfigurationError("This artifact is not in Redis. Set WORKYARD_ARTIFACT_URL as the workers have it.")
+    if _first_process() != os.getpid():  # it would hang
+        raise ConfigurationError(
+            "WORKYARD_ARTIFACT_URL was used before this process forked, so it cannot be used here. Read the artifact "
+            "inside a job rather than when the app is imported, or use the threads pool."
+        )
     try:
         yield _open(url)
-    except FileNotFoundError:
-        message = "The artifact's file is not at WORKYARD_ARTIFACT_URL. Every process needs the same storage there."
-        raise NotFound(message, code="ARTIFACT_NOT_FOUND") from None
+    except FileNotFoundError as error:
+        # Not `NotFound`: code that starts afresh when it has saved nothing yet must not take this for that.
+        message = f"WORKYARD_ARTIFACT_URL lacks a file or folder. Every process needs the same storage there. {error}"
+        raise TransientError(shorten(message.partition("\n")[0], 400), code="STORAGE_UNAVAILABLE") from None
     except Exception as error:
-        if not type(error).__module__.startswith(("obstore", "pyo3_object_store")):
+        if not (isinstance(error, OSError) or type(error).__module__.startswith(("obstore", "pyo3_object_store"))):
             raise
         message = f"WORKYARD_ARTIFACT_URL cannot be used: {shorten(str(error).partition(chr(10))[0], 400)}"
         if type(error).__name__ in ("PermissionDeniedError", "UnauthenticatedError"):
@@ -52,23 +64,22 @@ def _using(url: str | None) -> Iterator[Any]:
         raise TransientError(message, code="STORAGE_UNAVAILABLE") from None
 
 
-def put(url: str, path: str, parts: Iterable[bytes], *, small: bool) -> None:
-    """An error of `parts` is raised as it is."""
-    failures: list[BaseException] = []
+def put(url: str, path: str, parts: Iterable[bytes]) -> None:
+    """`parts` is read on the caller's thread, since it may be another object. If it raises, a part may be written."""
+    with _using(url) as objects:
+        from obstore import open_writer
 
-    def watched() -> Iterator[bytes]:
-        try:
-            yield from parts
-        except BaseException as error:
-            failures.append(error)
-            raise
-
+        writer = open_writer(objects, path, buffer_size=PART, max_concurrency=2)
     try:
-        with _using(url) as objects:
-            objects.put(path, b"".join(parts) if small else watched(), chunk_size=PART, max_concurrency=2)
-    finally:
-        if failures:
-            raise failures[0] from None
+        for part in parts:
+            with _using(url):
+                writer.write(part)
+    except BaseException:
+        with suppress(Exception):  # an object can be swept, and an unfinished upload to S3 cannot
+            writer.close()
+        raise
+    with _using(url):
+        writer.close()
 
 
 def delete(url: str, paths: Sequence[str]) -> None:

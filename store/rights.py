@@ -16,8 +16,8 @@ _BY_ARITY = {
 }
 _OTHERS = ["script|load", "script|exists", "xread", "multi", "exec", "discard", "watch", "unwatch", "select"]
 COMMANDS = sorted([*" ".join(_BY_ARITY.values()).split(), *_OTHERS])
-OPTIONAL = ["info", "psubscribe", "punsubscribe", "client|setinfo"]
-"""For warnings and the check of memory, for Flower, and for redis-py to say its version."""
+OPTIONAL = ["info", "psubscribe", "punsubscribe"]
+"""For warnings and the check of memory, and for Flower. Not `client|setinfo`: Redis before 7.2 refuses that rule."""
 
 
 def missing_rights(client: Any, keys: Keys) -> list[str]:

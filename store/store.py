@@ -100,6 +100,11 @@ class Store:
                     connection.disconnect()
                 self._idle.append((connection, time.monotonic(), os.getpid()))
 
+    def wait_for_replicas(self) -> None:
+        """Until WORKYARD_WAIT_FOR_REPLICAS have all that has been written so far."""
+        if self.settings.wait_for_replicas:
+            self._replicate(("PING",))
+
     def close(self) -> None:
         self._client.close()
 

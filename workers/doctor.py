@@ -1,16 +1,19 @@
 """The checks of `workyard doctor`. Each says what it found, and how to fix what is wrong."""
 
+import secrets
 import statistics
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas.catalog import Profile
-from workyard.schemas.errors import WorkyardError
+from workyard.schemas.errors import RedisUnavailable, WorkyardError
 from workyard.schemas.extras import is_installed
 from workyard.schemas.settings import MB
+from workyard.store import objects
 from workyard.store.connection import address, check_supported, server_info
 from workyard.store.memory import MOST_USED, room_for_new_jobs
 from workyard.store.rights import missing_rights
@@ -28,7 +31,7 @@ class Finding(NamedTuple):
 
 
 def examine(store: Store) -> Iterator[Finding]:
-    for name, check in (("Redis", _server), ("Fleet", _fleet), ("Graphviz", _graphviz)):
+    for name, check in (("Redis", _server), ("Fleet", _fleet), ("Storage", _storage), ("Graphviz", _graphviz)):
         try:
             yield from check(store)
         except WorkyardError as error:
@@ -53,7 +56,7 @@ def _server(store: Store) -> Iterator[Finding]:
     if not info:
         yield Finding("Settings", "warning", "INFO is refused, so they cannot be checked", "Give the user +info.")
         return
-    yield from _durability(info, store.settings.wait_for_replicas)
+    yield from _durability(info, store)
     yield _memory(info)
 
 
@@ -69,7 +72,7 @@ def _round_trip(store: Store) -> Finding:
     return Finding("Round trip", "ok", found)
 
 
-def _durability(info: dict[str, Any], wanted_replicas: int) -> Iterator[Finding]:
+def _durability(info: dict[str, Any], store: Store) -> Iterator[Finding]:
     if not info.get("aof_enabled"):
         yield Finding("Persistence", "warning", "Jobs are lost if Redis restarts", "Set appendonly to yes.")
     elif info.get("aof_last_write_status", "ok") != "ok":
@@ -80,7 +83,7 @@ def _durability(info: dict[str, Any], wanted_replicas: int) -> Iterator[Finding]
         yield Finding("Eviction", "error", f"{policy} drops parts of jobs", "Set maxmemory-policy to noeviction.")
     else:
         yield Finding("Eviction", "ok", "Off")
-    replicas = info.get("connected_slaves", 0)
+    replicas, wanted_replicas = info.get("connected_slaves", 0), store.settings.wait_for_replicas
     if info.get("role") == "slave":
         yield Finding("Replicas", "error", "This server is a replica", "Point WORKYARD_REDIS_URL at the primary.")
     elif replicas < wanted_replicas:
@@ -88,8 +91,26 @@ def _durability(info: dict[str, Any], wanted_replicas: int) -> Iterator[Finding]
         yield Finding("Replicas", "error", found, "Add a replica, or lower WORKYARD_WAIT_FOR_REPLICAS.")
     elif replicas and not wanted_replicas:
         yield Finding("Replicas", "warning", "A failover can lose jobs", "Set WORKYARD_WAIT_FOR_REPLICAS to 1.")
+    elif not _replicas_confirm(store):
+        found = f"There are {replicas}, but fewer than {wanted_replicas} confirmed a write"
+        yield Finding("Replicas", "error", found, "Restart the replica that hangs or has fallen behind.")
     elif replicas:
         yield Finding("Replicas", "ok", f"There are {replicas}, and starts wait for {wanted_replicas}")
+
+
+def _replicas_confirm(store: Store) -> bool:
+    with suppress(RedisUnavailable):
+        store.wait_for_replicas()
+        return True
+    return False
+
+
+def _storage(store: Store) -> Iterator[Finding]:
+    if url := store.settings.artifact_url:
+        probe = f"{store.settings.namespace}/doctor-{secrets.token_hex(6)}"
+        objects.put(url, probe, [b""])
+        objects.delete(url, [probe])
+        yield Finding("Storage", "ok", "Artifacts can be written and deleted from this machine")
 
 
 def _memory(info: dict[str, Any]) -> Finding:

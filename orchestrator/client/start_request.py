@@ -15,6 +15,7 @@ from workyard.orchestrator.client.start_hooks import Accepted, StartHooks
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.orchestrator.definitions.models import check_prices
 from workyard.schemas import codec
+from workyard.schemas.access import SCOPE_HEADER, own_thread
 from workyard.schemas.catalog import KIND_ATTRIBUTE, KindInfo
 from workyard.schemas.errors import InvalidInput, UnknownKind
 from workyard.schemas.jobs import PRIORITIES, Priority
@@ -82,6 +83,7 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
     accepted = hook(job_input, kind, catalog, settings) if hook else _NO_HOOK
     text_field = {kind.text_field: job_input.get(kind.text_field)} if kind.text_field else {}
     title = accepted.title or without_secrets(text_field, kind.input_schema).get(kind.text_field or "")
+    scope = request.headers.get(SCOPE_HEADER) if isinstance(request.headers, Mapping) else None
     options: dict[str, Any] = {
         "id": str(uuid.uuid4()),
         "priority": request.priority,
@@ -93,8 +95,11 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
         "delay": milliseconds(request.delay) if request.delay else None,
         "callback_url": request.callback_url,
         "fresh": accepted.fresh,
-        "thread": accepted.thread,
+        "thread": accepted.thread and own_thread(scope, accepted.thread),
+        "scope": scope,
     }
+    if scope and accepted.thread:
+        check_text(options["thread"], "A thread's name, with its token's label,")
     if request.max_cost is not None:
         options["max_cost"] = checked_max_cost(request.max_cost)
         check_prices(kind.model, catalog.model)

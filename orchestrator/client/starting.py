@@ -11,7 +11,7 @@ from workyard.orchestrator.client.start_hooks import StartHooks
 from workyard.orchestrator.client.start_request import Prepared, StartRequest, prepare
 from workyard.orchestrator.definitions.catalog import Catalog
 from workyard.schemas.catalog import KindInfo
-from workyard.schemas.errors import Conflict, InvalidInput, LimitExceeded, TooManyJobs, WorkyardError
+from workyard.schemas.errors import Conflict, InvalidInput, LimitExceeded, RedisUnavailable, TooManyJobs, WorkyardError
 from workyard.schemas.jobs import Job
 from workyard.schemas.middleware import Middleware, wrapped
 from workyard.schemas.settings import MB, Settings
@@ -94,8 +94,6 @@ class Starter:
         return Batch(kind, revision, items)
 
     def _store_all(self, batch: Batch, numbered: bool, *, insist: bool = False) -> list[tuple[Job, bool]]:
-        if not batch.kind.internal:
-            self._headroom.take(len(batch.items), sum(len(item.input) for item in batch.items))
         firsts = _first_with_each_key(batch.items)
         indexes = sorted(set(firsts))
         parts = list(chunks([len(batch.items[index].input) for index in indexes]))
@@ -117,6 +115,13 @@ class Starter:
                 raise _naming(refusal_to_create(reply, self._store.settings), index)
             return reply
 
+        try:
+            if not batch.kind.internal:
+                self._headroom.take(len(batch.items), sum(len(item.input) for item in batch.items))
+        except TooManyJobs:  # a start that was accepted before needs no room
+            keyed = all("idempotency" in item.options for item in batch.items)
+            if not keyed or sum(len(create(part, check_room=0).get("found", ())) for part in parts) < len(indexes):
+                raise
         if len(parts) > 1:  # no one script sees them all, so look before storing any
             new, ahead = 0, Counter[str]()
             for part in parts:
@@ -128,7 +133,13 @@ class Starter:
                 ahead.update(options.get("key", "") for n, options in enumerate(items, 1) if n not in found)
                 new += len(items) - len(found)
         for part in parts:
-            reply = create(part)
+            try:
+                reply = create(part)
+            except RedisUnavailable as error:
+                if part is parts[-1]:
+                    raise
+                rest = f"The items from {indexes[part.stop]} on were not sent."
+                raise RedisUnavailable(f"{error.message} {rest}", code=error.code) from error.__cause__
             existing, held = dict(reply.get("found", ())), dict(reply.get("held", ()))
             for n, index in enumerate(indexes[part], 1):
                 job = (

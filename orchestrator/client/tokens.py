@@ -6,12 +6,13 @@ import json
 import re
 import secrets
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import get_args
 
 from workyard.orchestrator.client.options import label_keys
 from workyard.schemas.access import Action, Role, Token
 from workyard.schemas.errors import Conflict, InvalidInput, NotFound
 from workyard.schemas.values import dump, shorten
+from workyard.store.scripts import access
 from workyard.store.store import Store
 
 PREFIX = "wy_"
@@ -42,18 +43,9 @@ class TokenAdmin:
             label_keys(dict([label.split(":", 1)]))
         secret = f"{PREFIX}{name}_{secrets.token_hex(32)}"
         token = Token(name=name, role=role, label=label, created_at=datetime.now(UTC))
-        key = self._store.key("tokens")
-
-        def create(pipe: Any) -> None:
-            if "digest" in json.loads(pipe.hget(key, name) or "{}"):
-                raise Conflict(
-                    f'There is a token "{name}". Revoke it first, or choose another name.', code="NAME_TAKEN"
-                )
-            pipe.multi()
-            pipe.hset(key, name, dump(token.model_dump(mode="json") | {"digest": _digest(secret)}))
-
-        with self._store.redis() as client:
-            client.transaction(create, key)
+        stored = dump(token.model_dump(mode="json") | {"digest": _digest(secret)})
+        if not access.put_token(self._store, name=name, token=stored, new=True):
+            raise Conflict(f'There is a token "{name}". Revoke it first, or choose another name.', code="NAME_TAKEN")
         return secret
 
     def tokens(self) -> list[Token]:
@@ -68,8 +60,7 @@ class TokenAdmin:
             raise NotFound(f"There is no token {shorten(repr(name), 80)}.", code="TOKEN_NOT_FOUND")
         # Its entry stays, so that revoking the last token does not open the API to everyone.
         token = token.model_copy(update={"revoked_at": token.revoked_at or datetime.now(UTC)})
-        with self._store.redis() as client:
-            client.hset(self._store.key("tokens"), name, token.model_dump_json())
+        access.put_token(self._store, name=name, token=token.model_dump_json())
         return token
 
     def audit_log(self, limit: int = 100) -> list[Action]:
@@ -95,8 +86,7 @@ class Tokens:
 
     def log_in(self, name: str, secret: str, seconds: int) -> str:
         login = PREFIX + secrets.token_hex(32)
-        key = self._store.key("login", _digest(login))
-        self._store.send(("SET", key, dump([name, _digest(secret)]), "EX", seconds))
+        access.log_in(self._store, digest=_digest(login), login=dump([name, _digest(secret)]), seconds=seconds)
         return login
 
     def with_login(self, login: str) -> Token | None:
@@ -107,8 +97,7 @@ class Tokens:
         self._store.send(("DEL", self._store.key("login", _digest(login))))
 
     def record(self, action: Action) -> None:
-        key = self._store.key("audit")
-        self._store.send(("LPUSH", key, action.model_dump_json()), ("LTRIM", key, 0, KEPT_ACTIONS - 1))
+        access.record_action(self._store, action=action.model_dump_json(), kept=KEPT_ACTIONS)
 
     def _live(self, name: str, digest: str) -> Token | None:
         stored = json.loads(self._store.send(("HGET", self._store.key("tokens"), name)) or "{}")

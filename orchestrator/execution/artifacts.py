@@ -7,7 +7,6 @@ import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from io import BytesIO
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -39,6 +38,8 @@ def save(step: Step, name: str, data: Content, media_type: str | None, *, draft:
             if size > objects.PART and step.canceled:
                 raise Stopped
             yield part
+        if not size and getattr(source, "seekable", bool)() and source.tell():
+            raise InvalidInput(f"The file for the artifact {name!r} is at its end. Call its seek(0) first.")
 
     with ExitStack() as stack:
         content = parts(_opened(data, name, stack))
@@ -46,18 +47,16 @@ def save(step: Step, name: str, data: Content, media_type: str | None, *, draft:
             whole = b"".join(content)
             return scripts.save_artifact(step, name=name, data=whole, size=size, media_type=media_type, draft=draft)
         # A name of its own, so that a worker which has lost its lease overwrites nothing.
-        path, first = f"{step.job_id}/{step.token}-{secrets.token_hex(6)}", next(content, b"")
-        second = next(content, b"")
+        path = f"{step.job_id}/{step.token}-{secrets.token_hex(6)}"
         scripts.begin_upload(step, object=path)
-        place = f"{step.settings.namespace}/{path}"
-        objects.put(url, place, chain([first, second], content), small=not second)
-    try:
-        return scripts.save_artifact(step, name=name, object=path, size=size, media_type=media_type, draft=draft)
-    except Stopped:
-        # The sweep may have passed while this was on its way. Or it may have been recorded, and the reply lost.
-        with suppress(WorkyardError):
-            scripts.doubt_object(step.store, object=path)
-        raise
+        try:
+            objects.put(url, f"{step.settings.namespace}/{path}", content)
+            return scripts.save_artifact(step, name=name, object=path, size=size, media_type=media_type, draft=draft)
+        except BaseException:
+            # The sweep may have passed while this was on its way. Or it may have been recorded, and the reply lost.
+            with suppress(WorkyardError):
+                scripts.doubt_object(step.store, object=path)
+            raise
 
 
 def _opened(data: Content, name: str, stack: ExitStack) -> IO[Any]:

@@ -18,6 +18,7 @@ def sweep(store: Store) -> bool:
     """Only what Redis knows of is deleted, so a bucket that is shared, or a Redis that was emptied, loses nothing."""
     found = artifacts.claim_orphans(store, batch=BATCH, lease=2000 * PATIENCE)
     if orphans := found.get("orphans"):
+        store.wait_for_replicas()  # or after a failover, the new primary may still name these
         order = json.dumps([store.settings.artifact_url, [f"{store.settings.namespace}/{path}" for path in orphans]])
         command = [sys.executable, "-P", "-m", objects.__name__]
         done = subprocess.run(command, input=order, capture_output=True, text=True, timeout=PATIENCE, check=False)

@@ -2,6 +2,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.harness.api import Api
 from tests.harness.ledger import until
 from tests.harness.sentinels import Sentinels
 from workyard import ConfigurationError, GeneralManager, RedisUnavailable
@@ -71,6 +72,11 @@ def test_nothing_is_accepted_or_charged_that_no_replica_has(fleet, sentinels):
         assert refused.value.code == "NOT_REPLICATED"
     until(lambda: primary.info("commandstats")["cmdstat_wait"]["calls"] > 6, "the call to outwait its lease")
     assert yard.ledger.read("charge") == []
+    with pytest.raises(RedisUnavailable, match="The items from 100 on were not sent"):
+        yard.manager.start_many("order", [{"first": "go"}] * 101, delay=3600)
+    with closing(Api(yard.manager)) as api:
+        assert api.post(f"/v1/jobs/{yard.manager.list().items[0].id}/cancel").status_code == 503
+    assert [action.action for action in yard.manager.audit_log()] == ["cancel_job"]
     sentinels.servers[1].start()
     assert yard.manager.result(yard.manager.find("k").id, timeout=60).status == "completed"
     assert len(yard.ledger.read("charge")) == 1

@@ -40,9 +40,11 @@ def test_new_jobs_are_refused_while_there_is_room_to_finish(fleet):
     yard = fleet(APP)
     yard.publish_catalog()
     yard.server.client.config_set("maxmemory", most := yard.server.client.info()["used_memory"] + 8_000_000)
+    accepted = yard.manager.start("order", {"pad": "x" * 100_000}, idempotency_key="k")
     with pytest.raises(TooManyJobs, match="85% of its maxmemory") as refused:
         list(map(yard.manager.start, ["order"] * 200, [{"pad": "x" * 100_000}] * 200))
     assert refused.value.code == "REDIS_FULL"
+    assert yard.manager.start("order", {"pad": "x" * 100_000}, idempotency_key="k").id == accepted.id
     assert 0.7 * most < yard.server.client.info()["used_memory"] < 0.95 * most
 
 
@@ -57,6 +59,8 @@ def test_a_redis_that_is_over_its_limit_boots_a_worker_drains_and_deletes(fleet)
     with pytest.raises((TooManyJobs, RedisUnavailable)):
         yard.manager.start("order")
     yard.manager.delete(jobs[0].id)
+    yard.manager.create_token("leaked", "admin")
+    assert yard.manager.revoke_token("leaked") in yard.manager.tokens()
     assert yard.manager.result(yard.manager.delete_all(kind="order").id, timeout=60).output["done"] == 4
     findings = [json.loads(line) for line in yard.cli("doctor", "--json").stdout.splitlines()]
     assert [finding["check"] for finding in findings if finding["level"] == "error"] == ["Memory"]
@@ -84,7 +88,7 @@ def test_a_fleet_works_under_an_ordinary_acl(fleet, rules):
         assert manager.result(manager.delete_all(kind="order").id).status == "completed"
         for command in ("tools", "workers", "list", "doctor"):
             assert yard.cli(command).returncode == 0
-    assert {entry["object"] for entry in yard.server.client.acl_log()} <= {"info"}
+    assert {entry["object"] for entry in yard.server.client.acl_log()} <= {"info", "client|setinfo"}
 
 
 @pytest.mark.parametrize(

@@ -43,17 +43,25 @@ class Envelope:
         declared, received, values = int(Headers(scope=scope).get("content-length", 0)), 0, 0
         # The room for attachments is for a few long strings. Filled with tiny values, it would cost 75 times its size.
         most_values = self._settings.max_input_bytes + SLACK if scope["path"] == "/v1/jobs" else limit
+        # All else fits in the usual limit, so a body with attachments names them within it.
+        head: bytearray | None = bytearray() if scope["path"] == "/v1/jobs" else None
+        usual, _ = body_limit("/v1/jobs/batch", self._settings)
 
         def check(size: int) -> None:
             if size > limit:
                 raise HTTPException(413, f"The body is over the limit of {limit:,} bytes ({source}).")
 
         async def receive_within_limit() -> Message:
-            nonlocal received, values
+            nonlocal received, values, head
             check(declared)
             message = await receive()
             received += len(part := message.get("body", b""))
             check(received)
+            if head is not None:
+                head += part
+                if received > usual and b'"attachments"' not in head:
+                    raise HTTPException(413, f"The body is over {usual:,} bytes (from WORKYARD_MAX_INPUT_BYTES).")
+                head = None if received > usual else head
             values += sum(map(part.count, (b",", b"[", b"{")))  # each of them is a byte of the input too
             if values > most_values:
                 raise HTTPException(413, "The input has more values than fit in WORKYARD_MAX_INPUT_BYTES.")

@@ -146,6 +146,8 @@ def cancel_job(yard: Yard, id: str, body: CancelRequest | None = None) -> Job:
 async def retry_job(yard: Yard, id: str, body: RetryRequest | None = None) -> Job:
     """Send a failed, partial or canceled job on from a checkpoint."""
     body = body or RetryRequest()
+    if body.phase is not None:  # it could skip a phase that asks for approval
+        yard.caller.check("manage")
     return await yard.waiting.retry(id, after_step=body.after_step, phase=body.phase, max_cost=body.max_cost)
 
 

@@ -40,10 +40,16 @@ async def authorize(request: Request) -> AsyncIterator[None]:
     yard.caller.check(right)
     if yard.caller.label and "id" in request.path_params:
         await asyncio.to_thread(yard.scoped.check_owns, request.path_params["id"])
-    yield
-    if right in AUDITED and request.method != "GET" and name != "send_signal":
-        body = await request.body() if right in ("manage", "operate") else b""
-        await asyncio.to_thread(audit, yard.tokens, yard.caller, name, request.scope["path"], body)
+    made = True
+    try:
+        yield
+    except BaseException as error:
+        made = isinstance(error, RedisUnavailable) and error.code == "NOT_REPLICATED"  # the primary has it
+        raise
+    finally:
+        if made and right in AUDITED and request.method != "GET" and name != "send_signal":
+            body = await request.body() if right in ("manage", "operate") else b""
+            await asyncio.to_thread(audit, yard.tokens, yard.caller, name, request.scope["path"], body)
 
 
 def audit(tokens: Tokens, caller: Caller, name: str, path: str, body: bytes) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Unpack
-from urllib.parse import quote
 
 from workyard.managers import GeneralManager
 from workyard.orchestrator.client.filters import Filters
@@ -12,13 +11,12 @@ from workyard.orchestrator.client.job_reader import labels_of, no_such_job
 from workyard.orchestrator.client.operations import Action, Rate
 from workyard.orchestrator.client.start_request import StartRequest, digest
 from workyard.orchestrator.client.starting import Starter
-from workyard.schemas.access import Caller
+from workyard.schemas.access import SCOPE_HEADER, Caller, own_thread
 from workyard.schemas.catalog import Inventory, Use
 from workyard.schemas.errors import Forbidden, NotFound
 from workyard.schemas.jobs import STATUSES, Event, Job, Page, Status
 from workyard.schemas.threads import Thread
 from workyard.store.scripts import reads
-from workyard.workers.kinds.start_hooks import AGENT
 
 AT_ONCE = 100
 
@@ -32,12 +30,6 @@ def with_label(caller: Caller, labels: Mapping[str, str] | None) -> dict[str, st
 def own_key(caller: Caller, key: str | None) -> str | None:
     """Two labels may use the same idempotency or debounce key, and never meet."""
     return digest([caller.label, key]) if caller.label and key else key
-
-
-def own_thread(caller: Caller, name: str) -> str:
-    """A label's threads have it before their names, so that an admin can reach them too."""
-    prefix = f"{quote(caller.label, safe=':')}/" if caller.label else ""
-    return prefix + name.removeprefix(prefix)
 
 
 class _ScopedStarter(Starter):
@@ -54,13 +46,9 @@ class _ScopedStarter(Starter):
         return super().start(list(map(self._stamped, requests)), numbered=numbered)
 
     def _stamped(self, request: StartRequest) -> StartRequest:
-        given = request.input
-        is_agent = self._catalog.entry(request.kind, fresh=False)[0].intake == AGENT
-        if is_agent and isinstance(given, Mapping) and given.get("thread") and isinstance(given["thread"], str):
-            given = {**given, "thread": own_thread(self._caller, given["thread"])}
         return replace(
             request,
-            input=given,
+            headers=request.headers | ({SCOPE_HEADER: self._caller.label} if self._caller.label else {}),
             labels=with_label(self._caller, request.labels),
             idempotency_key=own_key(self._caller, request.idempotency_key),
             debounce=own_key(self._caller, request.debounce),
@@ -173,10 +161,10 @@ class ScopedManager(GeneralManager):
         return self.shown(super().stop_other(job_id, holder_id, by=self._by(by)))
 
     def thread(self, name: str, *, last: int = 100) -> Thread:
-        return super().thread(own_thread(self._caller, name), last=last)
+        return super().thread(own_thread(self._scope, name), last=last)
 
     def delete_thread(self, name: str) -> None:
-        super().delete_thread(own_thread(self._caller, name))
+        super().delete_thread(own_thread(self._scope, name))
 
     def tools(self) -> Inventory:
         inventory = super().tools()

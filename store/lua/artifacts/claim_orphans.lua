@@ -14,8 +14,8 @@ for _, object in ipairs(due) do
   local again = claimed_until
   if job and kept[id][object] then
     again = math.max(now + 1, job.expires_at or now + math.min(policy().keep_completed, policy().keep_unsuccessful))
-  elseif job and job.token == token then
-    again = now + 2 * settings.lease -- it may be on its way
+  elseif job and job.token == token and job.uploads and job.uploads[object] then
+    again = now + 2 * settings.lease
   else
     orphans[#orphans + 1] = object
   end

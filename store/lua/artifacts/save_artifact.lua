@@ -18,6 +18,8 @@ while oldest and versions[2] and versions[2].step <= cjson.decode(oldest).step d
 end
 call('HSET', artifacts, A.name, cjson.encode(versions))
 if A.object then
+  if job.uploads then job.uploads[A.object] = nil end
+  if not next(job.uploads or {}) then job.uploads, job.uploads_of = nil, nil end
   call('ZADD', key('objects'), 'NX', now, A.object) -- if a failover has lost its beginning
 else
   call('HSET', own_key(job, 'blobs'), digits(job.step) .. ':' .. A.name, A.data)

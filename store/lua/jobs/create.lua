@@ -78,7 +78,8 @@ local function store(options, input, order)
     id = options.id, kind = A.kind, phase = A.phase, queue = queue, priority = options.priority, key = options.key,
     label = options.label, label_keys = options.label_keys, headers = options.headers, title = options.title,
     thread = options.thread, parent_id = parent and parent.id, of_hook = parent and parent.of_hook or options.of_hook,
-    callback_url = options.callback_url, on_parent_end = options.on_parent_end, window = A.window and A.window_id,
+    scope = options.scope, callback_url = options.callback_url, on_parent_end = options.on_parent_end,
+    window = A.window and A.window_id,
   }, input, order)
   if parent then
     job.depth, job.budgets = (parent.depth or 0) + 1, parent.budgets and {unpack(parent.budgets)}

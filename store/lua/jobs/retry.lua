@@ -3,7 +3,7 @@
 --   step's fence, child.
 -- Replies: 'stopped', null for no such job, {refused, job}, or {job}.
 --@include children retention compensation changeable
---@defer budgets
+--@defer budgets artifact_versions
 local by_parent = A.child and fenced_job()
 if A.child and (not by_parent or by_parent.cancel) then return 'stopped' end
 local job = load_job(A.child or A.job)
@@ -18,6 +18,8 @@ local function reopen()
   reset_attempts(job)
   if A.max_cost then budgets().renew_budget(job, tonumber(A.max_cost)) end
   count('unfinished')
+  -- It may now expire sooner than the sweep expects.
+  if job.keys and job.keys.artifacts then artifact_versions().each_object(job.id, artifact_versions().doubt_object) end
   if parent then add(parent, 'open_children') end
 end
 

@@ -1,6 +1,8 @@
 import asyncio
 import hashlib
 import io
+import subprocess
+import sys
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -13,8 +15,20 @@ from tests.harness.api import Api, serve
 from tests.harness.ledger import until
 from tests.harness.s3 import start_s3
 from tests.harness.stepped import RealYard
-from workyard import App, AsyncGeneralManager, ConfigurationError, Context, GeneralManager, NotFound
+from workyard import (
+    App,
+    AsyncGeneralManager,
+    ConfigurationError,
+    Context,
+    GeneralManager,
+    NotFound,
+    RedisUnavailable,
+    TransientError,
+)
 from workyard.orchestrator.maintenance.objects import sweep
+from workyard.schemas.settings import load_settings
+from workyard.store.store import Store
+from workyard.workers.doctor import examine
 
 app = App(builtins=[])
 
@@ -40,6 +54,28 @@ async def second(state: State, ctx: Context) -> None:
     await ctx.aio.save_artifact("copy.zip", Path(state.path))
 
 
+@app.function()
+def copying(ctx: Context) -> int:
+    ctx.save_artifact("a", bytes(17 << 20))
+    with ctx.open_artifact("a") as file:
+        ctx.save_artifact("b", file)
+    return len(ctx.load_artifact("b"))
+
+
+@app.function()
+def unwound(ctx: Context) -> None:
+    (file := io.BytesIO()).write(b"written")
+    ctx.save_artifact("a", file)
+
+
+@app.function()
+def training(folder: str, ctx: Context) -> int:
+    for epoch in range(3):
+        ctx.save_artifact("weights", str(epoch))
+    sweep(ctx._step.store)
+    return sum(path.is_file() for path in Path(folder).rglob("*"))
+
+
 @pytest.fixture(params=["redis", "files"])
 def yard(request, server, tmp_path):
     url = (tmp_path / "store").as_uri() if request.param == "files" else None
@@ -62,6 +98,43 @@ def test_a_path_or_a_file_is_saved_and_read_back_with_seeks(yard, tmp_path):
             return [piece async for piece in file]
 
     assert asyncio.run(pieces()) == [b"again"]
+
+
+def test_an_open_artifact_is_saved_as_another_and_a_file_at_its_end_is_refused(yard):
+    assert yard.run(copying).output == 17 << 20
+    assert "Call its seek(0) first" in yard.run(unwound).error.message
+
+
+@pytest.mark.parametrize("yard", ["files"], indirect=True)
+def test_a_step_that_goes_on_keeps_only_the_newest_file_and_its_loss_is_no_not_found(yard, tmp_path):
+    result = yard.run(training, {"folder": str(tmp_path / "store")})
+    assert (result.output, yard.files()) == (1, [b"2"])
+    next(path for path in (tmp_path / "store").rglob("*") if path.is_file()).unlink()
+    with pytest.raises(TransientError, match="lacks a file"):
+        yard.manager.artifact(result.id, "weights")
+
+
+@pytest.mark.parametrize("yard", ["files"], indirect=True)
+def test_no_file_is_deleted_before_the_replicas_know_that_it_is_spare(yard):
+    yard.run("drafts", {"path": "/no/such"})
+    waiting = Store(yard.manager.settings.model_copy(update={"wait_for_replicas": 1}))
+    with closing(waiting), pytest.raises(RedisUnavailable, match="0 of 1 replicas"):
+        sweep(waiting)
+    assert b"replaced" in yard.files()
+
+
+def test_storage_that_was_used_before_a_fork_is_refused_at_once(tmp_path):
+    put = f"objects.put({tmp_path.as_uri()!r}, 'a', [b'a'])"
+    program = f"import os; from workyard.store import objects; {put}; os.wait() if os.fork() else {put}"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=False)
+    assert "was used before this process forked" in done.stderr
+
+
+def test_doctor_names_storage_that_cannot_be_used(server, tmp_path):
+    (tmp_path / "file").touch()
+    with closing(Store(load_settings(redis_url=server.url, artifact_url=(tmp_path / "file/in").as_uri()))) as store:
+        (finding,) = (finding for finding in examine(store) if finding.check == "Storage")
+    assert (finding.level, "WORKYARD_ARTIFACT_URL" in finding.found) == ("error", True)
 
 
 def test_a_missing_path_is_named(yard):

@@ -88,6 +88,7 @@ def test_a_body_is_cut_off_at_its_limit_and_attachments_have_room(api_for):
     api = api_for(max_input_bytes=1000, max_attachments=1, max_attachment_bytes=600_000)
     api.start_job("echo", {"attachments": [{"name": "a", "data": base64.b64encode(bytes(600_000)).decode()}]})
     for content in (
+        b" " * 300_000,
         b" " * 1_300_000,
         iter([b" " * 100_000] * 13),
         b'{"kind":"echo","input":{"text":"%s"}}' % (b"x" * 1000),

@@ -26,6 +26,16 @@ def parent(ctx: Context) -> None:
     ctx.wait([ctx.start(note, {"text": "child"})])
 
 
+@app.function(key="branch", concurrency=1, overflow="cancel_oldest")
+def build(branch: str, ctx: Context) -> str:
+    return ctx.ask("Go on?")
+
+
+@app.function()
+def support(ctx: Context) -> str:
+    return ctx.start("agent", {"goal": "Help", "thread": "admin"}, on_parent_end="abandon")
+
+
 @app.tool(capacity=1, confirm=True)
 def lathe() -> None: ...
 
@@ -106,7 +116,7 @@ def test_a_label_is_stamped_on_jobs_and_their_children_and_bounds_lists_counts_a
     theirs = api.post("/v1/jobs/batch", json={"kind": "asks", "items": [{}]}, headers=b).json()["items"][0]["id"]
     api.yard.work()
     assert [job["labels"] for job in api.get("/v1/jobs", headers=a).json()["items"]] == [{"tenant": "a"}] * 2
-    assert api.get("/v1/jobs/count", headers=b).json() == {"count": 1}
+    assert api.get("/v1/jobs/count", headers=b).json()["count"] == 1
     assert sum(api.get("/v1/counts", params={"parent_id": mine}, headers=b).json().values()) == 0
     assert refusal(api.get("/v1/jobs", params={"label": "tenant:b"}, headers=a)) == (403, "FORBIDDEN")
     assert api.post("/v1/jobs", json={"kind": "asks", "labels": {"tenant": "b"}}, headers=a).status_code == 403
@@ -137,6 +147,31 @@ def test_tenants_keys_and_conversations_never_meet(api):
         assert api.post("/v1/chat", json={"text": text}, headers=b).json()["job_ids"] == []
     api.post("/v1/chat", json={"text": f"cancel {drawing[:8]}"}, headers=a)
     assert api.yard.manager.status(drawing).error.message == "The job was canceled by a."
+
+
+def test_a_tenants_start_displaces_only_its_own_jobs(api):
+    a, b = (api.token(name, "producer", f"tenant:{name}") for name in "ab")
+    order = {"kind": "build", "input": {"branch": "main"}}
+    ids = [api.post("/v1/jobs", json=order, headers=token).json()["id"] for token in (a, b, b)]
+    assert [api.yard.manager.status(job).status == "canceled" for job in ids] == [False, True, False]
+
+
+def test_a_childs_thread_is_its_tenants_own(api_for, model_server):
+    api = api_for(app, **model_server.settings)
+    model_server.script("For a.", "For b.")
+    for name in "ab":
+        token = {"authorization": f"Bearer {api.yard.manager.create_token(name, 'producer', label=f'tenant:{name}')}"}
+        parent_id = api.post("/v1/jobs", json={"kind": "support"}, headers=token).json()["id"]
+        api.yard.finish(api.yard.finish(parent_id).output)
+        (turn,) = api.get("/v1/threads/admin", headers=token).json()["turns"]
+        assert [message["text"] for message in turn["messages"]] == ["Help", f"For {name}."]
+
+
+def test_only_an_admin_chooses_the_phase_of_a_retry(api):
+    job = api.yard.manager.cancel(api.yard.start(asks).id).id
+    producer, admin = api.token("p", "producer"), api.token("a", "admin")
+    assert refusal(api.post(f"/v1/jobs/{job}/retry", json={"phase": "run"}, headers=producer)) == (403, "FORBIDDEN")
+    assert api.post(f"/v1/jobs/{job}/retry", json={"phase": "run"}, headers=admin).status_code == 200
 
 
 def test_a_tenant_neither_sees_nor_stops_anothers_holder(api):
