@@ -1,6 +1,6 @@
 -- Take the locks of a call that is not to begin yet, or of a hold. Or take a place in the wait queue.
 -- Inputs: the step's fence; field, request, lane, needs, size, key, key_name, key_capacity, tool, needs_tool, host,
---   preemptible; for a hold: hold_for, entry.
+--   home, preemptible; for a hold: hold_for, entry.
 -- Replies: 'stopped'; {refused, detail}; or {request} once it is granted, on whichever host.
 --@include acquire journal
 local job = fenced_job()
