@@ -1,5 +1,6 @@
 """Routes a clause that speaks of canceling. It goes ahead only as a plain command whose every word is understood."""
 
+import re
 from dataclasses import replace
 
 from workyard.orchestrator.chat.clauses import Clause
@@ -8,6 +9,7 @@ from workyard.orchestrator.chat.references import STATUSES_BY_ROLE, Reference, S
 from workyard.orchestrator.chat.routes import GUESS, HOW_TO_CANCEL, LEFT_ALONE, Route
 
 CANCELING = ("cancel", "about_cancel", "unwanted")
+_DIGITS = re.compile(r"(?<![0-9a-z-])\d+(?![0-9a-z-])")
 _REASONS = ("excuse", "unwanted", "retract", "negation", "draw", "task")
 _CHOOSING = {
     "yes",
@@ -51,7 +53,16 @@ def route_cancel(clauses: list[Clause], n: int, scene: Scene) -> Route:
 
 def is_plain_choice(clauses: list[Clause]) -> bool:
     """Whether an answer to our question does nothing but choose. "I still want both" names jobs to keep them."""
-    return all(c.roles.keys() <= _CHOOSING and (c.plain if c.has("cancel") else c.bare) for c in clauses)
+    return all(
+        c.roles.keys() <= _CHOOSING and (c.plain if c.has("cancel") else c.bare) and not _counts_twice(c)
+        for c in clauses
+    )
+
+
+def _counts_twice(clause: Clause) -> bool:
+    """As in "the second oldest" and "the first 4 jobs"."""
+    ordinals = sum(role.startswith("nth_") for role in clause.roles)
+    return ordinals > 0 and (ordinals > 1 or clause.has("jobs", "all") or bool(_DIGITS.search(clause.text)))
 
 
 def _is_doubtful(clauses: list[Clause], n: int, naming: Clause | None) -> bool:
@@ -64,6 +75,7 @@ def _is_doubtful(clauses: list[Clause], n: int, naming: Clause | None) -> bool:
         "it is hedged": HEDGE.search("\n".join(c.text for c in clauses)),
         "another clause may qualify it": not all(_is_harmless(c, naming) for c in (*earlier, *later)),
         "it may be someone's words": any(c.has("reported") for c in clauses),
+        "it counts in two ways": _counts_twice(clause),
         "something else could be meant": not says_which and any(c.topic and c is not naming for c in nearby),
         "the job was named only in passing": naming and naming.topic and not naming.has("unwanted", "excuse"),
         "the sense may turn after it": any(c.has("negation", *CANCELING[:2]) for c in later),

@@ -49,7 +49,8 @@ def route(text: str, scene: Scene) -> Route:
     ids = tuple(listed[number - 1] for number in numbers)
     if named.intent in ("status", "cancel", "result") and named.reference.ids == ids and not named.reference.words:
         sure = len(numbers) > 1 and lines.are_named_plainly(folded) and (answers or all(map(scene.is_sure_of, numbers)))
-        return replace(named, doubt=named.doubt or not sure or named.reference.that or named.reference.last)
+        points_too = named.reference.that or named.reference.last or named.reference.nth is not None
+        return replace(named, doubt=named.doubt or not sure or points_too)
     return replace(found, doubt=True)
 
 
