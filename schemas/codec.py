@@ -41,8 +41,8 @@ def json_value(value: Any, what: str) -> Any:
         raise InvalidInput(f"{what} is not JSON: {describe_unwritable(value, error)}.") from None
 
 
-def left_out(value: Any, what: str) -> tuple[str, ...]:
-    """Notes on the fields of subclasses that a value's JSON lacks. pydantic writes only the declared class's."""
+def left_out(value: Any, document: Any, what: str) -> tuple[str, ...]:
+    """Notes on subclasses' fields that the value's `document` lacks. pydantic writes only the declared class's."""
 
     def missing(whole: Any, written: Any, path: Path) -> Iterator[str]:
         if isinstance(whole, dict | list) and type(whole) is type(written) and whole != written:
@@ -51,9 +51,8 @@ def left_out(value: Any, what: str) -> tuple[str, ...]:
                 yield from missing(item, inside[step], (*path, step)) if step in inside else [dotted((*path, step))]
 
     with suppress(ValueError):  # a subclass's field may have no JSON form
-        if (whole := to_json(value, polymorphic_serialization=True)) != (written := to_json(value)):
-            fields = missing(from_json(whole), from_json(written), ())
-            return _notes(what, [f"{name} is left out, since only a subclass declares it" for name in fields])
+        fields = missing(from_json(to_json(value, polymorphic_serialization=True)), document, ())
+        return _notes(what, [f"{name} is left out, since only a subclass declares it" for name in fields])
     return ()
 
 

@@ -119,7 +119,7 @@ class Call:
         self.settle(substitute)
         if self._hold:
             self._hold.calls[self._record.field] = self._entry
-        for note in (*self._entry.get("notes", ()), *(self._entry.get("result_notes", ()) if typed else ())):
+        for note in (*self._entry.get("notes", ()), *self._entry.get("result_notes" if typed else "json_notes", ())):
             self._step.note(note)
         if "error" in self._entry:
             raise self._record.error(typed=typed) from self._cause
@@ -312,7 +312,7 @@ class Call:
             self._cause = error
             return self._record_failure(tool, as_phase_error(error, tool.name, self._phases_error), error)
         try:
-            self._record.set_result(tool.encode_result(run.stopped.result()))
+            self._record.set_result(tool.encode_result(result := run.stopped.result()), result)
         except Exception as refusal:  # of the result, or by middleware after the function
             self._cause = refusal
             self._record.set_error(as_phase_error(refusal, tool.name, self._phases_error))

@@ -43,11 +43,13 @@ class CallRecord:
         self.entry |= {"args": encoded.value} | ({"extras": encoded.extras} if encoded.extras else {})
         self.entry |= {"notes": list(encoded.notes)} if encoded.notes else {}
 
-    def set_result(self, encoded: codec.Encoded) -> None:
-        self._check(encoded.value, f'The result of tool "{self.name}"', "INVALID_RESULT")
+    def set_result(self, encoded: codec.Encoded, returned: Any = None) -> None:
+        self._check(encoded.value, what := f'The result of tool "{self.name}"', "INVALID_RESULT")
         self.entry.pop("started", None)
         self.entry |= {"result": encoded.value} | ({"result_extras": encoded.extras} if encoded.extras else {})
         self.entry |= {"result_notes": list(encoded.notes)} if encoded.notes else {}
+        if encoded.extras and (left_out := codec.left_out(returned, encoded.value, what)):
+            self.entry["json_notes"] = list(left_out)  # for a caller that reads the result as JSON
 
     def set_error(self, error: PhaseError, cause: BaseException | None = None, *, exhausted: bool = False) -> None:
         self.entry.pop("started", None)

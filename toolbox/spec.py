@@ -131,6 +131,10 @@ class ToolSpec:
                 _rule_style(rule, self)
         check_retry(self.retry, f'tool "{self.name}"')
         if self.undo is not None:
+            if self.cache_ttl:
+                raise DefinitionError(
+                    f'Tool "{self.name}" cannot have undo and cache_ttl: an undone result would be reused.'
+                )
             if not callable(self.undo):
                 raise DefinitionError(f'undo of tool "{self.name}" must be a function of its arguments and its result.')
             sources(self.undo, self)

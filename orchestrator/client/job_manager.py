@@ -79,6 +79,9 @@ class JobManager:
                 raise NotFound(message, code="CHECKPOINT_NOT_FOUND")
             case "undone":
                 message = f"Job {job_id} must do again the work that was undone. Retry it with no phase."
+            case "parent":
+                parent = reply["job"]["parent_id"]
+                message = f"Job {job_id} is part of work that was undone. Retrying its parent {parent} starts it anew."
             case "unsettled":
                 message = (
                     f"Job {job_id} has compensations that failed. Retry it with no step or phase first, to run them."

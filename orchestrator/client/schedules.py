@@ -192,6 +192,8 @@ def _own(items: list[Any], definition: ScheduleDefinition) -> list[Any]:
     """An equal job cannot stand in for a tick's, and the stored input has what its plain JSON lacks."""
     (item,) = items
     item.options.pop("reuse", None)
+    if "idempotency" in item.options:  # the caller gave no input, so a change to the schedule's is no conflict
+        item.options["input_digest"] = "trigger"
     return [item._replace(input=definition.input)]
 
 

@@ -44,7 +44,7 @@ def as_phase(function: Callable[..., Any], kind: str) -> tuple[type[BaseModel], 
             if isinstance(value, Finish | Goto):  # it would pass for a result, with its fields as the output
                 raise InvalidInput(f"{type(value).__name__} is for phases. A function returns its output itself.")
             output = codec.encode(value := returns.validate_python(value), returns, "The output")
-            left_out = codec.left_out(value, "The output") if output.extras else ()
+            left_out = codec.left_out(value, output.value, "The output") if output.extras else ()
             return Finish(output._replace(notes=output.notes + left_out))
         except (ValidationError, InvalidInput) as error:
             why = describe_faults(error.errors()) if isinstance(error, ValidationError) else error.message.rstrip(".")

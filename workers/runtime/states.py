@@ -48,14 +48,15 @@ def dump_state(state: BaseModel, model: type[BaseModel], settings: Settings, not
 def check_final_state(saved: bytes, state: BaseModel, notes: list[str]) -> None:
     """As the output, it is read without its extras."""
     if codec.EXTRAS_KEY.encode() in saved:
-        notes += codec.left_out(state, "The output")
+        notes += codec.left_out(state, codec.json_value(state, "The output"), "The output")
 
 
 def dump_output(output: Any, settings: Settings, notes: list[str]) -> bytes:
     """An output is read as JSON, unless it comes from `codec.encode`, whose extras are then kept with it."""
     if not isinstance(output, codec.Encoded):
         try:
-            output = codec.Encoded(codec.json_value(output, "The output"), None, codec.left_out(output, "The output"))
+            document = codec.json_value(output, "The output")
+            output = codec.Encoded(document, None, codec.left_out(output, document, "The output"))
         except InvalidInput as error:
             raise FatalError(error.message, code="SCHEMA_VALIDATION_ERROR") from None
     saved = codec.pack(output.value, output.extras)

@@ -180,6 +180,12 @@ end
 
 local function unfinished(kind, job_key) return tonumber(call('ZSCORE', key('shares', kind), '0:' .. (job_key or '')) or 0) end
 
+local function has_label(job, label)
+  for _, its in ipairs(job.label_keys or {}) do
+    if its == 'label:' .. label then return true end
+  end
+end
+
 -- The jobs that `overflow="cancel_oldest"` cancels for one that has just entered. A tenant's cancels no other's.
 local function displaced(job)
   local limits, jobs = limits_of(job.kind, job.key), {}
@@ -187,7 +193,7 @@ local function displaced(job)
   local excess = math.min(unfinished(job.kind, job.key) - limits.concurrency, 20)
   for _, name in ipairs({'share_active', 'share_held'}) do
     for _, id in ipairs(excess > 0 and call('ZRANGE', key(name, job.kind, job.share), 0, job.scope and 100 or excess) or {}) do
-      if id ~= job.id and excess > 0 and (not job.scope or load_job(id).scope == job.scope) then
+      if id ~= job.id and excess > 0 and (not job.scope or has_label(load_job(id), job.scope)) then
         excess = excess - 1
         jobs[#jobs + 1] = not load_job(id).ending and load_job(id) or nil
       end

@@ -7,12 +7,13 @@ local function add_compensation(job, call_json)
   add(job, 'compensations')
 end
 
-local function next_compensation(job)
+local function next_compensation(job, begin)
   drop_journal(job)
   reset_attempts(job)
   unset(job, 'timed_out')
   add(job, 'step')
-  make_ready(job)
+  begin = begin or make_ready
+  begin(job)
 end
 
 local function begin_compensation(job, status, fault)
@@ -46,9 +47,9 @@ local function end_compensation(job)
     ' The job had ended with ' .. ending.fault.code .. ': ' .. ending.fault.message}
 end
 
-local function resume_compensation(job)
+local function resume_compensation(job, begin)
   local failed, pending = key('failed_compensations', job.id), key('compensations', job.id)
   while call('LMOVE', failed, pending, 'LEFT', 'RIGHT') do add(job, 'compensations') end
   job.ending, job.unsettled = job.unsettled, nil
-  next_compensation(job)
+  next_compensation(job, begin)
 end

@@ -35,14 +35,19 @@ local function overlaps(tick)
   return tick.overlap == 'skip' and open > 0 or tick.overlap == 'queue' and open > MAX_QUEUED
 end
 
+-- At the back, for a retried job too. Returns whether it must wait for those ahead.
+local function join_schedule(job)
+  local open = key('schedule_jobs', job.schedule)
+  local waits = job.takes_turns and call('EXISTS', open) == 1
+  call('ZADD', open, digits(now_us), job.id)
+  return waits
+end
+
 local function start_tick(schedule, tick, job)
-  job.schedule, job.scheduled_for = tick.name, tick.at
+  job.schedule, job.scheduled_for, job.takes_turns = tick.name, tick.at, tick.overlap == 'queue' or nil
   schedule.last_at, schedule.last_job = tick.at, job.id
   advance(schedule, tick)
-  local open = key('schedule_jobs', tick.name)
-  local waits = tick.overlap == 'queue' and call('EXISTS', open) == 1
-  call('ZADD', open, job.order, job.id)
-  if waits then park(job, 'overlap', 'queued') else admit(job) end
+  if join_schedule(job) then park(job, 'overlap', 'queued') else admit(job) end
 end
 
 local function leave_schedule(job)

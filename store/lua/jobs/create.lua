@@ -20,7 +20,7 @@ if rules.revision and rules.revision ~= A.revision then return {refused = 'revis
 local tick = A.tick and cjson.decode(A.tick)
 local schedule = tick and schedules().load_schedule(tick.name)
 if tick and not schedules().is_current(schedule, tick) then return {refused = 'tick'} end
-if tick and schedules().overlaps(tick) then
+if tick and schedules().overlaps(tick) and not (wanted[1].idempotency and aliases().existing(wanted[1])) then
   schedules().advance(schedule, tick)
   return {refused = 'overlap'}
 end
@@ -82,6 +82,7 @@ local function store(options, input, order)
     window = A.window and A.window_id,
   }, input, order)
   if parent then
+    job.parent_step = parent.journal_id or parent.step
     job.depth, job.budgets = (parent.depth or 0) + 1, parent.budgets and {unpack(parent.budgets)}
     parent.child_count, parent.child_kinds = call('RPUSH', own_key(parent, 'children'), job.id), parent.child_kinds or {}
     parent.child_kinds[A.kind] = true

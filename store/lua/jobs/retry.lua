@@ -3,7 +3,7 @@
 --   step's fence, child.
 -- Replies: 'stopped', null for no such job, {refused, job}, or {job}.
 --@include children retention compensation changeable
---@defer budgets artifact_versions
+--@defer budgets artifact_versions schedules
 local by_parent = A.child and fenced_job()
 if A.child and (not by_parent or by_parent.cancel) then return 'stopped' end
 local job = load_job(A.child or A.job)
@@ -27,9 +27,19 @@ if job.unsettled then
   if A.after_step or A.phase then return {refused = 'unsettled', job = job} end
   reopen()
   emit(job, 'job.retried', {phase = job.phase, compensating = true})
-  resume_compensation(job)
+  resume_compensation(job, admit)
   return {job = job}
 end
+
+-- The parent starts such a child anew when it is retried, and then both would run.
+local function is_of_undone_work()
+  if not (parent and job.parent_step) then return false end
+  for _, steps in ipairs(parent.redone or {}) do
+    if steps[1] <= job.parent_step and job.parent_step <= steps[2] then return true end
+  end
+  return job.parent_step >= (parent.undone_from or math.huge)
+end
+if not by_parent and is_of_undone_work() then return {refused = 'parent', job = job} end
 
 local all, chosen = call('LRANGE', key('checkpoints', job.id), 0, -1)
 local last = cjson.decode(all[#all])
@@ -44,6 +54,10 @@ if job.undone_from and A.phase and A.phase ~= chosen.next_phase then return {ref
 
 reopen()
 restore(job, chosen)
+if job.undone_from and job.child_count then
+  job.redone = job.redone or {}
+  table.insert(job.redone, {chosen.step + 1, job.step})
+end
 local in_place = chosen.step == last.step and not job.undone_from
 local phase = A.phase or in_place and job.phase or chosen.next_phase
 if not in_place or phase ~= job.phase then
@@ -57,5 +71,12 @@ job.phase, job.first_step, job.undone_from, job.resume = phase, job.step, nil, n
 job.phase_chosen = A.phase and true or job.phase_chosen
 set_status(job, 'queued')
 emit(job, 'job.retried', {after_step = chosen.step, phase = job.phase})
-if resume and resume.at > now then sleep(job, resume.reason, resume.at) else admit_child(job, parent) end
+local behind = job.schedule and schedules().join_schedule(job)
+if resume and resume.at > now then
+  sleep(job, resume.reason, resume.at)
+elseif behind then
+  park(job, 'overlap', 'queued')
+else
+  admit_child(job, parent)
+end
 return {job = job}

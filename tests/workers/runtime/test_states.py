@@ -106,21 +106,37 @@ def test_an_output_keeps_infinities_inside_models():
     assert (output[0]["Best"], output[0]["free"]) == (math.inf, [-math.inf])
 
 
-@pytest.mark.parametrize(("kind", "field"), [("state", "pet"), ("finish", "homes.0.pet"), ("function", "pet")])
+@pytest.mark.parametrize(("kind", "field"), [("state", "pet"), ("finish", "homes.0.pet"), ("function", "0")])
 def test_an_output_that_leaves_out_a_subclasss_field_says_so(workyard, kind, field):
     app = App(builtins=[])
     app.workflow("state", state=State).phase(name="only")(lambda state, ctx: None)
     app.workflow("finish", state=State).phase(name="only")(lambda state, ctx: Finish({"homes": [state]}))
 
     @app.function(name="function")
-    def adopt(name: str) -> State:
-        return State(pet=Dog(tricks=2) if name else Pet())
+    def adopt(name: str) -> list[Pet]:
+        return [Dog(tricks=2) if name else Pet()]
 
     yard = workyard(app)
     dog, pet = ({"name": "Rex"}, {"name": ""}) if kind == "function" else (State(pet=Dog(tricks=2)), State(pet=Pet()))
     (note,) = yard.run(kind, dog).notes
     assert f"{field}.tricks is left out" in note
     assert yard.run(kind, pet).notes == []
+
+
+def test_a_tools_result_has_that_note_only_where_it_is_read_as_json(workyard):
+    app = App(builtins=["tool"])
+
+    @app.tool()
+    def adopt() -> Pet:
+        return Dog(tricks=2)
+
+    @app.function()
+    def typed(ctx) -> int:
+        return ctx.call(adopt).tricks
+
+    yard = workyard(app)
+    assert "tricks is left out" in yard.run("tool", {"tool": "adopt"}).notes[0]
+    assert ((result := yard.run(typed)).output, result.notes) == (2, [])
 
 
 def start(value):

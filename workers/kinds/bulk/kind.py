@@ -1,7 +1,10 @@
 """A bulk action first notes which jobs match, and then acts on those, a few to a step."""
 
 import json
+from contextlib import suppress
 from datetime import datetime
+from functools import cache
+from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from pydantic import BaseModel, Field
@@ -35,7 +38,10 @@ class Request(BaseModel):
 class Bulk(Request):
     cursor: str | None = None
     pages: list[int] = []
-    """Those of the scratch that still have jobs to act on."""
+    """Those of the scratch, newest jobs first."""
+    deepest: int = 0
+    """The most ancestors that a job to retry has. There is a pass over the pages for each depth."""
+    turn: int = 0
     offset: int = 0
     matched: int = 0
     done: int = 0
@@ -62,11 +68,18 @@ def matching(state: Bulk, ctx: "Context") -> Goto | None:
     filters |= {name: datetime.fromisoformat(filters[name]) for name in ("since", "until") if name in filters}
     filters["status"] = statuses_for(state.action, filters.get("status"))
     found = []
+
+    @cache
+    def depth_under(parent_id: str | None) -> int:
+        with suppress(NotFound):
+            return 1 + depth_under(ctx.manager.status(parent_id).parent_id) if parent_id else 0
+        return 0
+
     for _ in range(PAGES_A_STEP if filters["status"] else 0):
         page = ctx.manager.list(**filters, limit=PAGE, cursor=state.cursor)
         # Not one that was started, or has ended, since the action was asked for.
         found += [
-            [job.id, _end(job)]
+            (job.id, _end(job), depth_under(job.parent_id) if state.action == "retry" else 0)
             for job in page.items
             if (job.finished_at or job.created_at) <= began and job.id != ctx.job_id
         ]
@@ -76,18 +89,21 @@ def matching(state: Bulk, ctx: "Context") -> Goto | None:
     if found:
         state.pages.append(ctx.scratch.write(json.dumps(found[::-1]).encode()))
         state.matched += len(found)
+        state.deepest = max(state.deepest, *(depth for *_, depth in found))
     ctx.progress(0, state.matched)
     return Goto("matching") if state.cursor else None
 
 
 def acting(state: Bulk, ctx: "Context") -> Goto | Finish:
-    """Oldest first, since the pages were found newest first."""
-    if state.pages:
-        jobs = json.loads(ctx.scratch.read(state.pages[-1:])[0] or b"[]")
+    """Oldest first. But children go first, or a parent would fail again on a child that is about to be retried."""
+    turns = list(product(range(state.deepest, -1, -1), reversed(state.pages)))
+    if turns:
+        depth, page = turns[state.turn]
+        jobs = [job for job in json.loads(ctx.scratch.read([page])[0] or b"[]") if job[2] == depth]
         some = jobs[state.offset :][
             : min(JOBS_A_STEP, max(1, int((state.rate or JOBS_A_STEP) / (2 if state.rate else 1))))
         ]
-        for job_id, ended in some:
+        for job_id, ended, _ in some:
             if ctx.canceled:
                 break
             state.skipped += not _act(ctx, state.action, job_id, ended)
@@ -95,9 +111,9 @@ def acting(state: Bulk, ctx: "Context") -> Goto | Finish:
             ctx.progress(state.done, state.matched)
         state.offset += len(some)
         if state.offset >= len(jobs):
-            state.pages, state.offset = state.pages[:-1], 0
-        if state.pages:
-            return Goto("acting", after=len(some) / state.rate if state.rate else None)
+            state.turn, state.offset = state.turn + 1, 0
+        if state.turn < len(turns):
+            return Goto("acting", after=len(some) / state.rate if state.rate and some else None)
     return Finish({"matched": state.matched, "done": state.done - state.skipped, "skipped": state.skipped})
 
 
