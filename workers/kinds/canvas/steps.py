@@ -80,7 +80,7 @@ class CanvasStep:
         task.on_failure(error, request.id, request.args, request.kwargs, None)
         given = {"args": request.args, "kwargs": request.kwargs, "traceback": None, "einfo": None}
         signals.task_failure.send(sender=task, task_id=request.id, exception=error, **given)
-        self._fail([call], error, request.id, plans.task_name(call), reported=False)
+        self._fail([call], error, request.id, plans.task_name(call), request, reported=False)
 
     def _go_on(self) -> Goto | Finish:
         state = self._state
@@ -266,6 +266,7 @@ class CanvasStep:
         """Call the errbacks of `calls`, and fail the job."""
         for number, call in enumerate(calls):
             given = {"id": call.get("id") or call.get("options", {}).get("task_id") or task_id, "task": call["task"]}
+            given["args"], given["kwargs"] = wire.decode([call.get("args", []), call.get("kwargs", {})])
             for position, errback in enumerate(call.get("link_error", ())):
                 self._call_errback(errback, request or Request(given), error, f"{number}.{position}")
         failures.keep(self._ctx, error, task_id)
