@@ -1,7 +1,8 @@
 """What the ToolBox and the engine agree on about a step that a worker has claimed."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, Protocol
 
@@ -11,9 +12,36 @@ from workyard.schemas.settings import Settings
 Entry = dict[str, Any]
 """What a step's journal holds for one call."""
 
+_watchers: ContextVar[tuple[list["Interrupt"], ...]] = ContextVar("interrupt_watchers", default=())
+
 
 class Interrupt(BaseException):
     """Unwinds a phase. Not an Exception, so that `except Exception` in a phase cannot swallow it."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        for seen in _watchers.get():
+            seen.append(self)
+
+
+@contextmanager
+def unswallowed() -> Iterator[None]:
+    """A block that was interrupted has no result, though `gather(return_exceptions=True)` made a value of that."""
+    token = _watchers.set((*_watchers.get(), seen := list[Interrupt]()))
+    try:
+        yield
+    except Exception:
+        if not seen:
+            raise
+    finally:
+        _watchers.reset(token)
+    if seen:
+        raise seen[0]
+
+
+def is_unwinding() -> bool:
+    """Whether the nearest `unswallowed` block around this code has been interrupted."""
+    return any(_watchers.get()[-1:])
 
 
 class Parked(Interrupt):

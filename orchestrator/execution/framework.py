@@ -1,5 +1,6 @@
 """`ctx.framework`: what the adapter of another agent framework needs of a step. It is not public."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -58,17 +59,43 @@ class FrameworkCalls:
         self.meter = meter
         self._repeatable: dict[int, str] = {}
         """The units that had no effect, by their positions among this run's calls."""
+        self._failures: dict[str, Exception] = {}
+        self.turns: Counter[str] = Counter()
+        """How many model calls each part has made in its present try."""
 
     @property
     def has_streamed(self) -> bool:
         return self._step.stream.position > 0
 
-    def unit(self, name: str, key: str, *, repeatable: bool = False) -> Unit:
+    def unit(
+        self, name: str, key: str, *, repeatable: bool = False, shown: str | None = None, turn: int | None = None
+    ) -> Unit:
         with self._turn():
-            unit = Unit(self._step, *self._step.journal.next(name, key=key))
+            unit = Unit(self._step, *self._step.journal.next(name, shown, key=key, turn=turn))
             if repeatable:
                 self._repeatable[self._step.journal.position] = unit.field
             return unit
+
+    def begin_part(self, part: str) -> None:
+        """A part that the framework tries again within this run repeats no more than a retry of the step would."""
+        journal, error = self._step.journal, self._failures.pop(part, None)
+        self.turns.pop(part, None)
+        with self._turn():
+            fields = [
+                field for name in [*journal.fields_in] if name.startswith(part) for field in journal.fields_in.pop(name)
+            ]
+            if error:
+                journal.forget_if_uncaught(error, takewhile(set(self._repeatable.values()).__contains__, fields[::-1]))
+            if fields:
+                journal.ask_again(fields, error)
+
+    def failed_in(self, part: str, error: Exception) -> None:
+        self._failures[part] = error
+
+    def asked_in(self, part: str) -> None:
+        """The framework asks a person, who may be shown what the part's models said."""
+        if self.turns[part] and not (unit := self.unit("question", "asked")).recorded:
+            unit.succeed(None)
 
     @contextmanager
     def asking_anew_after_a_failure(self) -> Iterator[None]:

@@ -42,6 +42,8 @@ class Journal:
         """How many calls this run has made outside the handlers of our errors."""
         self.reached = 0
         """How many of those it has got past."""
+        self.fields_in: dict[str, list[str]] = {}
+        """By the part of the code that `naming_calls` names: what it has asked for, in order."""
         self.handler_calls = HandlerCalls()
         self._scope = f"timeout {step.count('timeouts')}" if "timed_out" in step.record else ""
         self._size = sum(map(len, stored.values()))
@@ -68,8 +70,12 @@ class Journal:
         key: str | None = None,
         lenient: bool = False,
         strict: bool = False,
+        turn: int | None = None,
     ) -> tuple[str, Entry]:
-        """With `lenient`, other arguments are no sign of trouble, as for a sleep. With `strict`, they always are."""
+        """With `lenient`, other arguments are no sign of trouble, as for a sleep. With `strict`, they always are.
+
+        A call with a `turn` that finds nothing takes that turn's entry in its part, if later calls were built on it.
+        """
         self._step.check_not_interrupted()
         if key is not None and not (isinstance(key, str) and key):
             raise InvalidInput(f"A call's key must be text, not {shorten(repr(key), 60)}.")
@@ -84,11 +90,16 @@ class Journal:
             field = self._field(scope, operation, "" if lenient and own else text)
         else:
             field = self._keyed_field(scope, operation, text, key)
+        if part:
+            self.fields_in.setdefault(part, []).append(field)
         if field in self.stored:
             return self._take_own(field, lines[0] if own else None)
         entry: Entry = {"op": operation, "n": self.position + (scope != self._scope), "shown": shorten(text, SHOWN)}
         entry |= {"line": lines[0], "place": self._lengths[lines[0]]} if own and key is None else {}
         entry |= {"scope": scope} if scope else {}
+        entry |= {"part": digest(part)[:8]} if part else {}
+        if turn and self._untaken and (earlier := self._built_on(entry, turn)):
+            return self._borrow(earlier, entry, self._strict)
         if key is None and (borrowed := self._borrowings.owned_by(operation, entry["shown"])):
             self._swapped(borrowed)
         if key is None and self._untaken and (earlier := self._next_in_line(lines, own, operation, given)):
@@ -130,6 +141,17 @@ class Journal:
     def keep_if_uncaught(self, error: Exception) -> None:
         """Should `error` fail the step, no call runs again whose own error was being handled."""
         self._raised.append((error, "", {}))
+
+    def ask_again(self, fields: list[str], error: Exception | None) -> None:
+        """These calls are about to be made again in this run. They replay as they would after `error` had failed it."""
+        for field, entry in (self._undone_by(error) if error else {}).items():
+            steps.record(self._step, field=field, entry=dump(entry) if entry else None)
+        names = [*fields, *(f"answer:{field}" for field in fields)]
+        found = self._step.command("HMGET", self._step.store.key("journal", self._step.job_id), *names)
+        kept = {name: text for name, text in self.stored.items() if name not in names}
+        self.stored = kept | {name: text.decode() for name, text in zip(names, found, strict=True) if text}
+        for field in fields:
+            self._asked.pop(field.rpartition(".")[0], None)
 
     def entries(self) -> Iterator[Entry]:
         """What earlier runs recorded in this run's scope, or in its handlers."""
@@ -246,6 +268,11 @@ class Journal:
 
         waiting = next((field for field, entry in entries.items() if is_next(field, entry)), None)
         return waiting or journal_format_1.same_handler_call(entries, operation, given, self.position if ours else None)
+
+    def _built_on(self, asked: Entry, turn: int) -> str | None:
+        beside = {f: e for f, e in self._untaken_entries().items() if e.get("part") == asked.get("part", "")}
+        later = any(entry["op"] != asked["op"] for entry in beside.values())
+        return next((field for field, entry in beside.items() if later and entry.get("turn") == turn), None)
 
     def _borrow(self, field: str, asked: Entry, strict: bool) -> tuple[str, Entry]:
         entry, operation = self._take(field), asked["op"]

@@ -62,14 +62,19 @@ class Meter:
         longest_reply: Callable[[str], int],
         *,
         park: bool = True,
+        shortest: int | None = None,
     ) -> Grant:
-        """Wait for a turn at the first of `choices` that is not paused. May park the job."""
+        """Wait for a turn at the first of `choices` that is not paused. May park the job.
+
+        `shortest` is for a request whose limit on its reply cannot be lowered: the budget must cover that many tokens.
+        """
         call, began = secrets.token_hex(4), time.monotonic()
         while True:
             wake_at = math.inf
             for model in choices:
                 longest = longest_reply(model.name) if "budgets" in self._step.record else None
-                reply = self._ask(model, call, prompt_tokens, longest, has_fallback=model is not choices[-1])
+                lengths = () if longest is None else (shortest or SHORTEST_REPLY, longest)
+                reply = self._ask(model, call, prompt_tokens, lengths, has_fallback=model is not choices[-1])
                 if "paused" not in reply:
                     break
                 wake_at = min(wake_at, reply["paused"])
@@ -110,13 +115,13 @@ class Meter:
         is_down = isinstance(error, TransientError) or code == "QUOTA_EXCEEDED"
         return choices[choices.index(grant.model) + 1 :] if is_down else []
 
-    def _ask(self, model: ModelInfo, call: str, prompt: int, longest: int | None, **more: Any) -> dict[str, Any]:
+    def _ask(self, model: ModelInfo, call: str, prompt: int, lengths: Sequence[int], **more: Any) -> dict[str, Any]:
         for name, rate in (("calls", model.rate), ("tokens", model.token_rate)):
             if rate:
                 limit, seconds = parse_rate(rate, "A rate", DefinitionError)
                 more |= {name: limit, f"{name}_period": 1000 * seconds}
-        if longest is not None:
-            costs = (_worst_cost(model, _at_most(prompt), reply) for reply in (SHORTEST_REPLY, longest))
+        if lengths:
+            costs = (_worst_cost(model, _at_most(prompt), reply) for reply in lengths)
             more |= dict(zip(("least", "most"), costs, strict=True))
         return models.begin_call(self._step, model=model.name, call=call, prompt=prompt, **more)
 

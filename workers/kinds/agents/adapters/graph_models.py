@@ -1,24 +1,19 @@
-"""The model calls of a user's graph: recorded, held to the fleet's limits, checked and streamed.
+"""The model calls of a user's graph: recorded, held to the fleet's limits, checked and streamed."""
 
-LangChain's callbacks can watch a call but not answer it, so this wraps the method that `invoke` goes through.
-`stream` is made to go through it too, or a node that runs again would act on another reply.
-"""
-
-import functools
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import aclosing, contextmanager
-from contextvars import ContextVar
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_to_dict, messages_from_dict
+from langchain_core.messages import AIMessage, BaseMessage, message_to_dict, messages_from_dict
 from langchain_core.outputs import ChatGeneration, ChatResult, LLMResult
 from pydantic_core import to_jsonable_python
 
+from workyard.orchestrator.execution.current import place_of_call
 from workyard.orchestrator.execution.handlers import causes_of
 from workyard.orchestrator.execution.identity import canonical, digest
 from workyard.orchestrator.llm.client import estimate_request, report_of
@@ -27,15 +22,16 @@ from workyard.orchestrator.llm.faults import as_phase_error, unfinished
 from workyard.orchestrator.llm.meter import Grant
 from workyard.orchestrator.llm.streaming import is_json
 from workyard.schemas.errors import PhaseError, TransientError
+from workyard.schemas.values import shorten
 from workyard.toolbox import fibers
 from workyard.toolbox.event_loop import off_loop
+from workyard.workers.kinds.agents.adapters import chat_models
 from workyard.workers.kinds.agents.adapters.replies import broken_off
 
 if TYPE_CHECKING:
     from workyard.orchestrator.execution.context import Context
 
 ENDINGS = ("finish_reason", "normalized_finish_reason", "stop_reason", "status")
-_in_charge: ContextVar["ModelCalls"] = ContextVar("graph_models")
 
 
 class _Call:
@@ -46,7 +42,9 @@ class _Call:
         self.shown, self.unsaid = shown, ""
         self.streamed: Any = None
         self.began = time.monotonic()
-        self.counted = False
+        self.counted = self.answered = False
+        self.alone = True
+        """No other call of its node was under way beside it, so it has the same turn in every run."""
 
     def fault_of(self, reply: AIMessage) -> PhaseError | None:
         if self.streamed and not any(map(reply.response_metadata.get, ENDINGS)):
@@ -73,12 +71,13 @@ class ModelCalls(BaseCallbackHandler):
         """Replies that are written at the same time are streamed one after another."""
         self._held = ""
         self._speaking = fibers.Lock()
-        _wrap_chat_models()
+        self._under_way = defaultdict[str, list[_Call]](list)
+        chat_models.wrap_chat_models()
 
     @contextmanager
     def in_charge(self) -> Iterator[None]:
         """The graph sees its provider's own errors. One that ends the graph becomes ours."""
-        token = _in_charge.set(self)
+        token = chat_models.in_charge.set(self)
         try:
             yield
         except Exception as error:
@@ -87,13 +86,28 @@ class ModelCalls(BaseCallbackHandler):
                 raise ours from None
             raise
         finally:
-            _in_charge.reset(token)
+            chat_models.in_charge.reset(token)
 
-    def generate(self, run_id: UUID, asked: object, send: Callable[[], ChatResult]) -> ChatResult:
+    def generate(
+        self, run_id: UUID, messages: list[BaseMessage], options: object, send: Callable[[], ChatResult]
+    ) -> ChatResult:
         if not (call := self._calls.get(run_id)):
             return send()
-        call.counted, key = True, digest(call.name, canonical(asked))
-        unit = off_loop(partial(self._ctx.framework.unit, "model", key, repeatable=True))
+        said = [[message.type, message.content, getattr(message, "tool_calls", None)] for message in messages]
+        call.counted, key, place = True, digest(call.name, canonical([said, options])), place_of_call()
+        (beside := self._under_way[place]).append(call)
+        for one in beside:
+            one.alone &= len(beside) == 1
+        try:
+            return self._reply(call, key, f"{key[:6]}: {shorten(messages[-1].text, 80) if messages else ''}", send)
+        finally:
+            call.answered = True
+            beside.remove(call)
+
+    def _reply(self, call: _Call, key: str, shown: str, send: Callable[[], ChatResult]) -> ChatResult:
+        framework, place = self._ctx.framework, place_of_call()
+        framework.turns[place] = turn = framework.turns[place] + 1
+        unit = off_loop(partial(framework.unit, "model", key, repeatable=True, shown=shown, turn=turn))
         while not unit.recorded:
             grant = self._begin(call)
             try:
@@ -106,13 +120,14 @@ class ModelCalls(BaseCallbackHandler):
                 raise
             replies = [generation.message for generation in result.generations]
             counts = self._checked(call, grant, result.generations[0])
+            unit.entry |= {"turn": turn} if call.alone else {}
             off_loop(
                 partial(unit.succeed, to_jsonable_python(list(map(message_to_dict, replies)), fallback=str), **counts)
             )
             return result
         replies = messages_from_dict(unit.replay())
         call.unsaid = replies[0].text if call.shown else ""
-        return ChatResult(generations=[ChatGeneration(message=reply) for reply in replies])
+        return chat_models.replayed([ChatGeneration(message=reply) for reply in replies])
 
     def on_chat_model_start(
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
@@ -121,7 +136,7 @@ class ModelCalls(BaseCallbackHandler):
         self._calls[run_id] = _Call(messages[0], tools, more.get("metadata") or {}, shown=self._stream and shown)
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
-        if not (chunk and (call := self._calls.get(run_id))):
+        if not (chunk and (call := self._calls.get(run_id))) or call.answered:
             return
         call.streamed = chunk.message if call.streamed is None else call.streamed + chunk.message
         if call.shown and chunk.text:
@@ -135,7 +150,7 @@ class ModelCalls(BaseCallbackHandler):
         if not (call := self._calls.pop(run_id, None)):
             return
         self._end_speech(run_id, call.unsaid)
-        if not call.counted:  # a model's own `stream_events`, which is held to the limits afterwards
+        if not call.counted:  # of a class with a `stream` of its own, which is held to the limits afterwards
             self._ctx.framework.record(**self._checked(call, self._begin(call, park=False), response.generations[0][0]))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
@@ -147,7 +162,8 @@ class ModelCalls(BaseCallbackHandler):
 
     def _begin(self, call: _Call, *, park: bool = True) -> Grant:
         choices, longest = [self._meter.model(call.name)], call.max_tokens or SAFE_LIMIT
-        grant = off_loop(partial(self._meter.begin, choices, call.estimate, lambda _: longest, park=park))
+        limits: dict[str, Any] = {"park": park, "shortest": call.max_tokens if park else None}
+        grant = off_loop(lambda: self._meter.begin(choices, call.estimate, lambda _: longest, **limits))
         call.began = time.monotonic() if park else call.began
         return grant
 
@@ -172,49 +188,3 @@ class ModelCalls(BaseCallbackHandler):
             if self._held and self._speaker is None:
                 text, self._held = self._held, ""
                 self._ctx.stream(text)
-
-
-def _as_chunk(reply: AIMessage) -> AIMessageChunk:
-    return AIMessageChunk(**dict(reply) | {"type": "AIMessageChunk", "chunk_position": "last"})
-
-
-@functools.cache
-def _wrap_chat_models() -> None:
-    """Outside a graph's job, each does just what it did."""
-    import greenback
-
-    def through(send: Callable[[], Any], messages: list[BaseMessage], run_manager: Any, options: Any) -> Any:
-        said = [[message.type, message.content, getattr(message, "tool_calls", None)] for message in messages]
-        return _in_charge.get().generate(run_manager.run_id, [said, options], send)
-
-    def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> Any:
-        send = partial(plain, model, messages, stop, run_manager, **options)
-        return through(send, messages, run_manager, [stop, options]) if run_manager and _in_charge.get(None) else send()
-
-    async def agenerate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> Any:
-        send = partial(awaited, model, messages, stop, run_manager, **options)
-        if not (run_manager and _in_charge.get(None)):
-            return await send()
-        return await greenback.with_portal_run_sync(
-            through, lambda: greenback.await_(send()), messages, run_manager, [stop, options]
-        )
-
-    def stream(model: Any, *args: Any, **options: Any) -> Iterator[AIMessageChunk]:
-        if _in_charge.get(None):
-            yield _as_chunk(model.invoke(*args, **options))
-        else:
-            yield from plain_stream(model, *args, **options)
-
-    async def astream(model: Any, *args: Any, **options: Any) -> AsyncIterator[AIMessageChunk]:
-        if _in_charge.get(None):
-            yield _as_chunk(await model.ainvoke(*args, **options))
-        else:
-            async with aclosing(awaited_stream(model, *args, **options)) as chunks:
-                async for chunk in chunks:
-                    yield chunk
-
-    wrappers: dict[str, Any] = {"_generate_with_cache": generate, "_agenerate_with_cache": agenerate}
-    wrappers |= {"stream": stream, "astream": astream}
-    plain, awaited, plain_stream, awaited_stream = originals = [vars(BaseChatModel)[name] for name in wrappers]
-    for original, wrapper in zip(originals, wrappers.values(), strict=True):
-        setattr(BaseChatModel, original.__name__, functools.wraps(original)(wrapper))

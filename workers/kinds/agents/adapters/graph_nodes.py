@@ -1,7 +1,8 @@
 """A copy of a user's graph that can be left at any moment, and taken up in another process."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -10,7 +11,9 @@ from langgraph.channels import BaseChannel, BinaryOperatorAggregate, LastValue, 
 from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel
 
-from workyard.schemas.steps import Parked
+from workyard.orchestrator.execution.current import current_context
+from workyard.schemas.steps import Parked, unswallowed
+from workyard.toolbox.event_loop import off_loop
 
 
 def running_node() -> str:
@@ -46,17 +49,27 @@ class _Pausing(Runnable[Any, Any]):
         self._node = node
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
-        with _parking_as_an_interrupt():
+        with _as_a_try_of_the_node():
             return self._node.invoke(input, config, **options)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
-        with _parking_as_an_interrupt():
+        with _as_a_try_of_the_node():
             return await self._node.ainvoke(input, config, **options)
 
 
 @contextmanager
-def _parking_as_an_interrupt() -> Iterator[None]:
+def _as_a_try_of_the_node() -> Iterator[None]:
+    framework, place = current_context().framework, running_node()
     try:
-        yield
+        with unswallowed():
+            off_loop(partial(framework.begin_part, place))
+            yield
     except Parked:
         raise GraphInterrupt(()) from None
+    except GraphInterrupt:
+        with suppress(Parked):  # a sibling's wait, after which this node runs again
+            off_loop(partial(framework.asked_in, place))
+        raise
+    except Exception as error:
+        framework.failed_in(place, error)
+        raise

@@ -13,7 +13,7 @@ from workyard.schemas.errors import FatalError
 from workyard.schemas.values import dump
 from workyard.workers.kinds.agents.adapters.graph_models import ModelCalls
 from workyard.workers.kinds.agents.adapters.graph_nodes import running_node
-from workyard.workers.kinds.agents.adapters.graph_saver import GraphSaver
+from workyard.workers.kinds.agents.adapters.graph_saver import KEYS, GraphSaver, keys_of
 
 if TYPE_CHECKING:
     from workyard.orchestrator.execution.context import Context
@@ -23,7 +23,7 @@ async def run_graph(graph: Any, given: Any, ctx: "Context", context: Any, *, str
     saver, models = GraphSaver(ctx.scratch), ModelCalls(ctx, stream=stream)
     saver.check_fits(graph)
     graph = graph.copy({"checkpointer": saver})
-    config: RunnableConfig = {"configurable": {"thread_id": ctx.job_id}, "callbacks": [models]}
+    config: RunnableConfig = {"configurable": {"thread_id": ctx.job_id, KEYS: keys_of(graph)}, "callbacks": [models]}
     options = {"stream_mode": "messages", "subgraphs": True} if stream else {}
     has_run = False
     while True:
@@ -39,6 +39,11 @@ async def run_graph(graph: Any, given: Any, ctx: "Context", context: Any, *, str
             with naming_calls(running_node), models.in_charge(), ctx.framework.asking_anew_after_a_failure():
                 async for _ in graph.astream(given, config, context=context, durability="sync", **options):
                     pass
+        except AttributeError as error:
+            if error.name != "_put_checkpoint_fut":  # how LangGraph fails to save a graph that has no checkpointer
+                raise
+            message = "A subgraph has checkpointer=False, so it could not go on after a wait. Compile it without that."
+            raise FatalError(message, code="UNSUPPORTED_GRAPH") from error
         finally:
             ctx.framework.got_as_far_as(saver.supersteps)
         ctx.framework.check_not_parked()

@@ -1,6 +1,7 @@
 """A user's Pydantic AI agent as a kind: one step, which is replayed from its journal."""
 
 from collections.abc import AsyncIterable, Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field, PydanticUserError, create_model
@@ -13,6 +14,7 @@ from workyard.orchestrator.definitions.workflow import Finish
 from workyard.schemas.catalog import ToolInfo
 from workyard.schemas.errors import DefinitionError, FatalError
 from workyard.schemas.settings import DAY
+from workyard.toolbox.event_loop import off_loop
 from workyard.workers.kinds.agents.adapters import tools
 from workyard.workers.kinds.agents.adapters.pydantic_durability import WorkyardDurability, durable_run
 from workyard.workers.kinds.agents.adapters.pydantic_units import as_phase_error, say
@@ -36,8 +38,10 @@ def define(
 ) -> None:
     if not isinstance(agent, AbstractAgent):
         raise DefinitionError(f'"{name}" needs a pydantic_ai.Agent, not {type(agent).__name__}.')
-    durability = WorkyardDurability(name=name, event_stream_handler=_stream_text if stream else None)
-    durability.for_agent(agent)  # so that what Pydantic AI refuses is refused now, and not in a job
+    engines = {
+        on: WorkyardDurability(name=name, event_stream_handler=_stream_text if on else None) for on in (False, True)
+    }
+    engines[bool(stream)].for_agent(agent)  # so that what Pydantic AI refuses is refused now, and not in a job
     model = Goal if deps else _input_of(agent, name)
     options.setdefault("text_field", "goal")
     workflow = app.workflow(name, state=model, **options)
@@ -45,9 +49,12 @@ def define(
     @workflow.phase(timeout=DAY)  # a tool has a `timeout` of its own, which this must not undercut
     async def running(state: Goal, ctx: "Context") -> Finish:
         given = deps(ctx) if deps else getattr(state.model_copy(deep=True), "deps", None)
+        # A streamed request is recorded in another form, so a deploy that changes `stream` leaves a job as it began.
+        if not (streams := off_loop(partial(ctx.framework.unit, "stream", "on"))).recorded:
+            off_loop(partial(streams.succeed, bool(stream)))
         try:
             with durable_run(ctx), ctx.framework.asking_anew_after_a_failure():
-                result = await agent.run(state.goal, deps=given, capabilities=[durability])
+                result = await agent.run(state.goal, deps=given, capabilities=[engines[streams.entry["result"]]])
         except (ModelAPIError, ExceptionGroup) as error:
             raise as_phase_error(error) or error from error
         if isinstance(result.output, DeferredToolRequests):

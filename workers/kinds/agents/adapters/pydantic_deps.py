@@ -1,11 +1,13 @@
 """What a tool changes in its run's `deps`. A replay skips the tool, so it has to make that change itself."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter
 
+from workyard.orchestrator.execution.framework import Unit
 from workyard.orchestrator.execution.identity import canonical
 from workyard.schemas import codec
 from workyard.schemas.errors import FatalError, InvalidInput
@@ -17,16 +19,33 @@ WHOLE = ""
 
 class DepsChanges:
     def __init__(self) -> None:
-        self._order = 0
+        self._order, self._caught_up = 0, False
         self._applied: dict[tuple[int, str], int] = {}
+        self._unfinished: set[str] = set()
+        self._seen_half_way = defaultdict[str, set[str]](set)
+        """By unit: the parts that another unit recorded while this one ran. Those may hold its changes too."""
 
     @contextmanager
-    def recording(self, deps: Any, entry: Entry) -> Iterator[None]:
+    def recording(self, deps: Any, unit: Unit) -> Iterator[None]:
+        if not (self._caught_up or deps is None or "part" in unit.entry):
+            # A finished call of this turn may be replayed only after this one has begun.
+            self._caught_up = True
+            for entry in unit.step.journal.entries():
+                self.replay(deps, {} if "part" in entry else entry)
         before = _texts(deps)
+        self._unfinished.add(unit.field)
         yield
-        if changed := [name for name, text in _texts(deps).items() if before.get(name) != text]:
+        self._unfinished.discard(unit.field)
+        changed = [name for name, text in _texts(deps).items() if before.get(name) != text]
+        if doubtful := self._seen_half_way[unit.field].intersection(changed):
+            what = f"deps.{min(doubtful)}".rstrip(".")
+            unit.step.note(
+                f'"{unit.entry["op"]}" ran again beside a call that had saved {what}. It may have changed that twice.'
+            )
+        if changed:
             self._order += 1
-            entry["deps"] = {"order": self._order, "changed": {name: _encoded(deps, name) for name in changed}}
+            values = {name: _encoded(deps, name) for name in changed}
+            unit.entry["deps"] = {"order": self._order, "changed": values, "beside": sorted(self._unfinished)}
             self._applied |= {(id(deps), name): self._order for name in changed}
 
     def replay(self, deps: Any, entry: Entry) -> None:
@@ -34,6 +53,8 @@ class DepsChanges:
         if not (record := entry.get("deps")):
             return
         self._order = max(self._order, record["order"])
+        for field in record["beside"]:
+            self._seen_half_way[field].update(record["changed"])
         for name, stored in record["changed"].items():
             if record["order"] > self._applied.get((id(deps), name), 0):
                 self._applied[id(deps), name] = record["order"]

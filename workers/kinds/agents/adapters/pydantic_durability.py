@@ -23,10 +23,10 @@ from pydantic_ai.durable_exec import (
 )
 
 from workyard.orchestrator.execution.current import place_of_call
-from workyard.orchestrator.execution.identity import digest
+from workyard.orchestrator.execution.identity import canonical, digest
 from workyard.schemas.errors import FatalError, WaitTimeout
 from workyard.schemas.steps import Interrupt
-from workyard.workers.kinds.agents.adapters.pydantic_units import Units, identity_of
+from workyard.workers.kinds.agents.adapters.pydantic_units import Units, identity_of, is_in_the_units_own_task
 
 if TYPE_CHECKING:
     from workyard.orchestrator.execution.context import Context
@@ -99,6 +99,9 @@ class WorkyardDurability(BaseDurabilityCapability[Any]):
         control_flow_error_types=(Interrupt,),
     )
 
+    asked = ""
+    """For a run that is known by what it was asked, and not only by its turn."""
+
     @property
     def in_durable_context(self) -> bool:
         return _run.get(None) is not None and not self.in_durable_unit
@@ -109,7 +112,7 @@ class WorkyardDurability(BaseDurabilityCapability[Any]):
 
     def get_default_run_id(self) -> str | None:
         run = _run.get(None)
-        return f"{run.ctx.job_id}:{place_of_call()}:{run.units.count('run')}" if run else None
+        return f"{run.ctx.job_id}:{place_of_call()}:{self.asked}{run.units.count(f'run{self.asked}')}" if run else None
 
     def get_default_conversation_id(self, run_id: str) -> str | None:
         return conversation_id_from_run_id(run_id) if self.in_durable_context else None
@@ -135,6 +138,12 @@ class _Nested(WorkyardDurability):
     place = ""
 
 
+def _what_is_asked(agent: Agent[Any, Any], args: tuple[Any, ...], options: dict[str, Any]) -> str:
+    history = [getattr(part, "content", None) for one in options.get("message_history") or () for part in one.parts]
+    given = [options.get(name) for name in ("user_prompt", "instructions", "deps")]
+    return digest(canonical([agent.name, args, given, history])) + ":"
+
+
 @functools.cache
 def _include_other_agents() -> None:
     """An agent that ours runs has no say in its capabilities. Outside such a job, `iter` does just what it did."""
@@ -147,6 +156,7 @@ def _include_other_agents() -> None:
         if _run.get(None) and not (has_one or WorkyardDurability.from_agent(agent)):
             nested = _Nested(name=agent.name or "agent")
             nested.place, options["capabilities"] = place_of_call(), [*given, nested]
+            nested.asked = "" if is_in_the_units_own_task() else _what_is_asked(agent, args, options)
         return plain(agent, *args, **options)
 
     Agent.iter = with_durability  # type: ignore[method-assign, assignment]

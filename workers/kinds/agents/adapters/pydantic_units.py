@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,7 @@ from workyard.orchestrator.llm.client import called_event
 from workyard.orchestrator.llm.endpoint import SAFE_LIMIT
 from workyard.orchestrator.llm.prompts import estimate_tokens
 from workyard.schemas.errors import FatalError, PhaseError, TransientError
+from workyard.schemas.steps import unswallowed
 from workyard.toolbox.event_loop import off_loop
 from workyard.workers.kinds.agents.adapters.pydantic_deps import DepsChanges
 from workyard.workers.kinds.agents.adapters.replies import broken_off
@@ -40,6 +41,14 @@ if TYPE_CHECKING:
 REPEATABLE = ModelRequestId, EventStreamHandlerId, ToolsetGetToolsId, ToolsetGetInstructionsId
 Body = Callable[[], Awaitable[Any]]
 _said: ContextVar[list[str]] = ContextVar("said")
+_owner: ContextVar[object] = ContextVar("unit_task", default=None)
+
+
+def is_in_the_units_own_task() -> bool:
+    """What its other tasks do comes in any order."""
+    with suppress(RuntimeError):  # no loop runs here
+        return _owner.get() is asyncio.current_task()
+    return False
 
 
 def say(text: str, *, new_part: bool = False) -> None:
@@ -121,9 +130,9 @@ class Units:
             return unit.replay()
 
     async def _execute(self, unit: Unit, body: Body, operation: object, parts: Any) -> None:
-        token = _said.set(said := list[str]())
+        token, owner = _said.set(said := list[str]()), _owner.set(asyncio.current_task())
         try:
-            with naming_calls(lambda: unit.field), self._deps.recording(_deps_in(parts), unit.entry):
+            with naming_calls(lambda: unit.field), self._deps.recording(_deps_in(parts), unit), unswallowed():
                 if isinstance(operation, ModelRequestId):
                     result, more = await self._request(body, operation, parts)
                 else:
@@ -133,6 +142,7 @@ class Units:
             raise
         finally:
             _said.reset(token)
+            _owner.reset(owner)
         unit.entry |= {"said": "".join(said)} if said else {}
         off_loop(partial(unit.succeed, result, **more))
 
@@ -141,12 +151,10 @@ class Units:
         names = [f"{one.system}:{one.model_name}" for one in getattr(model, "models", [model])]  # of a FallbackModel
         if ":" in (operation.model_id or "") and len(names) == 1:
             names = [str(operation.model_id)]
-        choices = [meter.model(names[0])]
+        choices, limit = [meter.model(names[0])], settings.get("max_tokens")
         estimate = estimate_tokens(ModelMessagesTypeAdapter.dump_json(messages).decode())
         while True:
-            grant = off_loop(
-                partial(meter.begin, choices, estimate, lambda _: settings.get("max_tokens") or SAFE_LIMIT)
-            )
+            grant = off_loop(partial(meter.begin, choices, estimate, lambda _: limit or SAFE_LIMIT, shortest=limit))
             began = time.monotonic()
             try:
                 result = await body()
