@@ -92,6 +92,8 @@ def test_a_token_is_asked_for_and_the_link_opens_after_signing_in(idle):
     token = "a-token-that-is-long-enough-to-be-one"
     fleet, board = idle(api_tokens=token)
     job = fleet.manager.start("report", {"text": "Private"}).id
+    slow = []
+    board.page.route("**/v1/kinds", lambda route: slow.append(route), times=1)
     board.page.goto(f"{board.url}/#/jobs/{job}")
     board.page.get_by_label("Token").fill("wrong")
     board.press("Sign in")
@@ -99,6 +101,8 @@ def test_a_token_is_asked_for_and_the_link_opens_after_signing_in(idle):
     board.page.get_by_label("Token").fill(token)
     board.press("Sign in")
     expect(board.panel.locator("h2")).to_have_text("Private")
+    slow[0].fulfill(status=401, json={"detail": "From before the login."})
+    expect(board.page.get_by_label("Filter by kind")).to_contain_text("report")
     expect(board.page.locator(".connection")).to_have_text("Live")
     assert token not in board.page.evaluate("JSON.stringify([localStorage, sessionStorage, document.cookie])")
     board.press("Sign out")

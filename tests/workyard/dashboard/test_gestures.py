@@ -9,7 +9,8 @@ pytestmark = pytest.mark.slow
 
 
 def aim_at(button):
-    button.hover()
+    """Not with `hover`, which scrolls the page about while it waits for the button to settle."""
+    expect(button).to_have_css("pointer-events", "auto")
     box = button.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 

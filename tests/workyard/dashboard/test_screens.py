@@ -165,7 +165,7 @@ def test_every_screen_fits_and_has_no_serious_finding_from_axe(up, visit, width,
         expect(page.locator(".shell")).to_have_attribute("data-view", place.partition("/")[0] or "jobs")
         check(place)
     board.press("New job")
-    page.get_by_role("dialog").get_by_label("Kind").select_option("booking")
+    page.get_by_role("dialog").get_by_label("Kind", exact=True).select_option("booking")
     board.press("Add to Guests")
     check("form")
     assert findings == []

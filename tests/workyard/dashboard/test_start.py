@@ -16,7 +16,7 @@ def upload(name, data):
 
 
 def test_a_form_made_from_the_schema_starts_a_job_with_typed_values_and_files(up, board, form):
-    form.get_by_label("Kind").select_option("survey")
+    form.get_by_label("Kind", exact=True).select_option("survey")
     expect(form.get_by_label("Tone")).to_be_visible()  # the kind before it has a file picker too
     form.get_by_label("Load a file").set_input_files(upload("brief.txt", "조사\nこれ".encode()))
     expect(form.get_by_label("Text")).to_have_value("조사\nこれ")
@@ -55,8 +55,8 @@ def test_a_tool_has_its_own_form_and_sending_again_after_a_lost_reply_starts_one
         route.fetch()
         route.abort()
 
-    form.get_by_label("Kind").select_option("tool")
-    form.get_by_label("Tool").select_option("WeatherTool")
+    form.get_by_label("Kind", exact=True).select_option("tool")
+    form.get_by_role("combobox", name="Tool", exact=True).select_option("WeatherTool")
     form.get_by_label("City").fill("Lima")
     before = {job.id for job in up.manager.list(limit=500).items}
     board.page.route("**/v1/jobs", lose_the_reply, times=1)
@@ -72,7 +72,7 @@ def test_dates_unions_nested_models_and_nulls_are_set_in_controls_of_their_own(u
     board.open()
     board.press("New job")
     form, account = board.page.get_by_role("dialog"), "123e4567-e89b-42d3-a456-426614174000"
-    form.get_by_label("Kind").select_option("booking")
+    form.get_by_label("Kind", exact=True).select_option("booking")
     expect(form.locator("label.required")).to_contain_text(["Day", "Payment"])
     form.get_by_label("Day").fill("2030-01-31")
     form.get_by_label("Arrival").fill("2030-01-31T09:30")

@@ -4,8 +4,8 @@ import { redraw } from "./dom.js";
 const TIMEOUT = 30_000;
 const UPLOAD_TIMEOUT = 300_000;
 
-/** `locked` once the server has asked for a token. */
-export const access = { locked: false };
+/** `locked` once the server has asked for a token. `logins` counts how often one was given. */
+export const access = { locked: false, logins: 0 };
 
 export class Problem extends Error {
   constructor(status, message) {
@@ -34,6 +34,7 @@ export function parseTyped(text) {
 }
 
 async function request(path, options, timeout) {
+  const { logins } = access;
   let response, text, body;
   try {
     response = await fetch(`v1/${path}`, { ...options, cache: "no-store", signal: AbortSignal.timeout(timeout) });
@@ -41,7 +42,8 @@ async function request(path, options, timeout) {
   } catch {
     throw new Problem(0, "The server cannot be reached.");
   }
-  if (response.status === 401) {
+  // A refusal of a request from before the latest login is out of date.
+  if (response.status === 401 && logins === access.logins) {
     access.locked = true;
     redraw();
   }

@@ -15,6 +15,7 @@ async function signIn(event) {
   try {
     await post("login", { token: event.target.elements.token.value.trim() });
     access.locked = shown = false;
+    access.logins += 1;
     remember("signed-in", "yes");
     refreshAll();
     connect();
