@@ -104,10 +104,9 @@ def check_size(size: int, what: str, settings: Settings, setting: str) -> None:
         raise LimitExceeded(f"{what} is {size:,} bytes, over the limit of {limit:,} (WORKYARD_{setting.upper()}).")
 
 
-def without_secrets(values: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
-    """For a title. A field is left out if its JSON Schema says that it, or a part of it, is a password."""
-    fields = schema.get("properties", {})
-    return {name: value for name, value in values.items() if '"format":"password"' not in dump(fields.get(name))}
+def is_secret(field: str, schema: dict[str, Any]) -> bool:
+    """Whether a JSON Schema says that the field, or a part of it, is a password."""
+    return '"format":"password"' in dump(schema.get("properties", {}).get(field))
 
 
 def milliseconds(seconds: float) -> int:

@@ -21,7 +21,7 @@ from workyard.schemas.errors import InvalidInput, UnknownKind
 from workyard.schemas.jobs import PRIORITIES, Priority
 from workyard.schemas.models import checked_max_cost
 from workyard.schemas.settings import Settings
-from workyard.schemas.values import check_seconds, dump, lenient_json, milliseconds, shorten, without_secrets
+from workyard.schemas.values import check_seconds, dump, is_secret, lenient_json, milliseconds, shorten
 
 TITLE_LENGTH = 120
 _NO_HOOK = Accepted()
@@ -81,15 +81,17 @@ def prepare(request: StartRequest, kind: KindInfo, catalog: Catalog, settings: S
     job_input, text = checked_input(request.input, kind, settings)
     hook = hooks.get(kind.intake or "")
     accepted = hook(job_input, kind, catalog, settings) if hook else _NO_HOOK
-    text_field = {kind.text_field: job_input.get(kind.text_field)} if kind.text_field else {}
-    title = accepted.title or without_secrets(text_field, kind.input_schema).get(kind.text_field or "")
-    scope = request.headers.get(SCOPE_HEADER) if isinstance(request.headers, Mapping) else None
+    title = accepted.title
+    if not title and kind.text_field and not is_secret(kind.text_field, kind.input_schema):
+        title = job_input.get(kind.text_field)
+    headers = checked_headers(request.headers, settings) if request.headers else None
+    scope = request.headers.get(SCOPE_HEADER) if headers else None
     options: dict[str, Any] = {
         "id": str(uuid.uuid4()),
         "priority": request.priority,
         "label_keys": keys,
         "of_hook": IN_END_HOOK.get(),
-        "headers": checked_headers(request.headers, settings) if request.headers else None,
+        "headers": headers,
         "title": shorten(" ".join(title[:1000].split()), TITLE_LENGTH) if isinstance(title, str) else None,
         "label": accepted.label and shorten(accepted.label, TITLE_LENGTH),
         "delay": milliseconds(request.delay) if request.delay else None,

@@ -20,11 +20,16 @@ DEFAULT_HEADERS = {
 }
 
 
+def text_limit(settings: Settings) -> int:
+    """For a body with no attachments."""
+    return 3 * settings.max_input_bytes + SLACK  # \u escapes can triple UTF-8
+
+
 def body_limit(path: str, settings: Settings) -> tuple[int, str]:
     """The most that a valid body could weigh, and why. The exact limits are checked once it is parsed."""
     if is_open(path):
         return SLACK, "this route's own"
-    text = 3 * settings.max_input_bytes + SLACK  # \u escapes can triple UTF-8
+    text = text_limit(settings)
     if path != "/v1/jobs":
         return text, "from WORKYARD_MAX_INPUT_BYTES"
     attachments = settings.max_attachments * settings.max_attachment_bytes * 3 // 2
@@ -45,7 +50,7 @@ class Envelope:
         most_values = self._settings.max_input_bytes + SLACK if scope["path"] == "/v1/jobs" else limit
         # All else fits in the usual limit, so a body with attachments names them within it.
         head: bytearray | None = bytearray() if scope["path"] == "/v1/jobs" else None
-        usual, _ = body_limit("/v1/jobs/batch", self._settings)
+        usual = text_limit(self._settings)
 
         def check(size: int) -> None:
             if size > limit:

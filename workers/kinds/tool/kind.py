@@ -11,7 +11,7 @@ from workyard.orchestrator.definitions.workflow import Finish
 from workyard.schemas.catalog import KindInfo
 from workyard.schemas.errors import InvalidInput
 from workyard.schemas.settings import DAY, Settings
-from workyard.schemas.values import dump, without_secrets
+from workyard.schemas.values import dump, is_secret
 from workyard.toolbox.box import unknown_tool
 from workyard.workers.kinds import start_hooks
 
@@ -44,6 +44,6 @@ def check_start(job_input: dict[str, Any], kind: KindInfo, catalog: Catalog, set
         )
     args = job_input.get("args", {})
     check_against_schema(args, tool.params, f'An argument of "{tool.name}"')
-    public = without_secrets(args, tool.params)
+    public = {name: value for name, value in args.items() if not is_secret(name, tool.params)}
     shown = ", ".join(value if isinstance(value, str) else f"{name}={dump(value)}" for name, value in public.items())
     return Accepted(title=f"{tool.name}: {shown}" if shown else tool.name)
