@@ -95,6 +95,7 @@ class Operations:
     def retry_all(self, *, rate: Rate = None, as_of: datetime | None = None, **filters: Unpack[Filters]) -> Job:
         """Start a job that retries each job that matches now, at most `rate` a second or as in "100/m".
 
+        With no `status`, it takes only failed jobs.
         `as_of` is when the jobs were counted. Those that have been started or have ended since are left out.
         """
         return self._bulk("retry", filters, rate, as_of)

@@ -67,6 +67,17 @@ def test_retry_all_retries_once_each_that_matched_when_it_was_asked(yard, attemp
     assert attempts.count(later.id) == 1
 
 
+def test_retry_all_revives_a_canceled_job_only_if_its_status_is_named(yard):
+    ran(yard, 2, code="DOWN")
+    (stopped,) = ran(yard, 1, nap=600)
+    yard.manager.cancel(stopped)
+    yard.advance(1)
+    assert yard.finish(yard.manager.retry_all(kind="mail").id).output["matched"] == 2
+    assert yard.manager.status(stopped).status == "canceled"
+    assert yard.finish(yard.manager.retry_all(kind="mail", status="canceled").id).output["matched"] == 1
+    assert yard.manager.status(stopped).status != "canceled"
+
+
 def test_a_step_that_runs_twice_retries_no_job_twice(yard, attempts, monkeypatch):
     down, act = ran(yard, 5, code="DOWN"), bulk._act
 

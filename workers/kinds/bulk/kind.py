@@ -59,8 +59,9 @@ def register(app: "Registry") -> None:
 
 
 def statuses_for(action: str, given: str | list[str] | None) -> list[str]:
-    """Those of a filter's statuses that the action applies to."""
-    return [name for name in ([given] if isinstance(given, str) else given or STATUSES) if name in APPLIES_TO[action]]
+    """Those of a filter's statuses that the action applies to. A retry revives a canceled job only if told to."""
+    unsaid = ("failed",) if action == "retry" else STATUSES
+    return [name for name in ([given] if isinstance(given, str) else given or unsaid) if name in APPLIES_TO[action]]
 
 
 def matching(state: Bulk, ctx: "Context") -> Goto | None:
