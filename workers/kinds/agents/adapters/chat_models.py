@@ -5,7 +5,8 @@ LangChain's callbacks can watch a call but not answer it, so this wraps the meth
 
 import functools
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextvars import ContextVar
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any, Protocol
 from uuid import UUID, uuid4
@@ -39,6 +40,19 @@ def wrap_chat_models() -> None:
         setattr(BaseChatModel, name, wrapper(vars(BaseChatModel)[name]))
     for name in ("stream", "astream", "_chat_model_stream_v3", "_achat_model_stream_v3"):
         setattr(BaseChatModel, name, _streaming(vars(BaseChatModel)[name]))
+    ThreadPoolExecutor.submit = _submit(ThreadPoolExecutor.submit)  # type: ignore[method-assign]
+
+
+def _submit(plain: Callable[..., Any]) -> Callable[..., Any]:
+    """A pool's thread would not know whose call it makes, and the call would escape the journal and the budget."""
+
+    @functools.wraps(plain)
+    def submit(pool: Any, function: Any, /, *args: Any, **options: Any) -> Any:
+        if in_charge.get(None):
+            return plain(pool, copy_context().run, function, *args, **options)
+        return plain(pool, function, *args, **options)
+
+    return submit
 
 
 def _generate(plain: Callable[..., ChatResult]) -> Callable[..., ChatResult]:

@@ -72,12 +72,14 @@ class ModelCalls(BaseCallbackHandler):
         self._held = ""
         self._speaking = fibers.Lock()
         self._under_way = defaultdict[str, list[_Call]](list)
+        self._graph_runs = False
+        """A thread that a node has left running may call a model after the step has ended."""
         chat_models.wrap_chat_models()
 
     @contextmanager
     def in_charge(self) -> Iterator[None]:
         """The graph sees its provider's own errors. One that ends the graph becomes ours."""
-        token = chat_models.in_charge.set(self)
+        token, self._graph_runs = chat_models.in_charge.set(self), True
         try:
             yield
         except Exception as error:
@@ -86,6 +88,7 @@ class ModelCalls(BaseCallbackHandler):
                 raise ours from None
             raise
         finally:
+            self._graph_runs = False
             chat_models.in_charge.reset(token)
 
     def generate(
@@ -133,7 +136,8 @@ class ModelCalls(BaseCallbackHandler):
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
     ) -> None:
         tools, shown = (more.get("invocation_params") or {}).get("tools"), "nostream" not in (more.get("tags") or ())
-        self._calls[run_id] = _Call(messages[0], tools, more.get("metadata") or {}, shown=self._stream and shown)
+        if self._graph_runs:
+            self._calls[run_id] = _Call(messages[0], tools, more.get("metadata") or {}, shown=self._stream and shown)
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
         if not (chunk and (call := self._calls.get(run_id))) or call.answered:

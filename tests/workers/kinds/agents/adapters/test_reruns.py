@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypedDict
 
@@ -147,6 +148,33 @@ def test_a_reply_that_a_person_was_shown_stands_though_its_prompt_changes(workya
     reply(yard, job := yard.start("flow", {"log": []}), "yes")
     result = yard.finish(job.id)
     assert (result.output, "The earlier call stands" in result.notes[0]) == ({"log": ["letter 1", "yes"]}, True)
+
+
+def test_model_calls_in_a_nodes_thread_pool_are_recorded_and_counted(workyard, app, chat, model_server):
+    def node(state):
+        texts = [message.text for message in pool.map(chat.invoke, ["To Ann", "To Bo"])]
+        return {"log": [*texts, interrupt(f"Send {texts}?")]}
+
+    app.graph("flow", chain(a=node))
+    yard = workyard(app)
+    with ThreadPoolExecutor(1) as pool:
+        reply(yard, job := yard.start("flow", {"log": []}), "yes")
+        assert yard.finish(job.id).output == {"log": ["letter 1", "letter 2", "yes"]}
+        assert pool.submit(chat.invoke, "To Ann").result().text == "letter 3"  # the thread has forgotten the job
+    assert yard.manager.status(job.id).usage.cost > 0
+
+
+def test_a_thread_that_outlives_the_job_can_still_call_a_model(workyard, app, chat):
+    ended, left_running = threading.Event(), []
+
+    def node(state):
+        left_running.append(pool.submit(lambda: ended.wait(30) and chat.invoke("Remember").text))
+
+    app.graph("flow", chain(a=node))
+    with ThreadPoolExecutor(1) as pool:
+        assert workyard(app).run("flow", {"log": []}).status == "completed"
+        ended.set()
+        assert left_running[0].result() == "letter 1"
 
 
 def test_a_nodes_retry_asks_its_model_again_and_repeats_no_finished_call(workyard, app, chat):
