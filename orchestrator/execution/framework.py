@@ -1,4 +1,4 @@
-"""`ctx.framework`: what the adapter of another agent framework needs of a step. It is not public."""
+"""`ctx.framework`: what the adapter of Celery or of an agent framework needs of a step. It is not public."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -108,6 +108,19 @@ class FrameworkCalls:
                 self._step.journal.forget_if_uncaught(error, [self._repeatable[position] for position in latest])
             raise
 
+    @property
+    def calls_made(self) -> int:
+        return self._step.journal.position
+
+    def call_made_for(self, error: BaseException) -> str | None:
+        """A call of an `except` or `finally` block, which may have undone an earlier one."""
+        return self._step.journal.handler_calls.made_for(error)
+
+    def repeat_harmless_calls_after(self, error: Exception) -> None:
+        """Only the last ones, which no other call was built on. The code may be retrying to see if they change."""
+        used = self._step.journal.used
+        self._step.journal.forget_if_uncaught(error, takewhile(lambda field: _is_harmless(used[field]), reversed(used)))
+
     def got_as_far_as(self, mark: int) -> None:
         """A step that gets further than before has its retries anew."""
         self._step.journal.reached = mark
@@ -117,3 +130,10 @@ class FrameworkCalls:
 
     def check_not_parked(self) -> None:
         self._step.check_not_interrupted()
+
+
+def _is_harmless(entry: Entry) -> bool:
+    """Whether making the call again would do nothing twice."""
+    if "error" in entry:
+        return not ("had_effect" in entry["error"] or entry["error"]["code"] == "INVALID_RESULT" or "children" in entry)
+    return entry["op"] == "now" or "raised" in entry or ("idempotent" in entry and "undoable" not in entry)

@@ -56,7 +56,8 @@ class Journal:
         self._marks = {field for field in stored if field.startswith(BORROWED)}
         self._noted = False
         self._overtaken: dict[tuple[str, str], int] = {}
-        self._used: dict[str, Entry] = {}
+        self.used: dict[str, Entry] = {}
+        """The entries of this run's calls, in order, but for new calls with a key."""
         self._raised: list[tuple[BaseException, str, dict[str, Entry | None]]] = []
         self._callers_error = sys.exception()
         self._old_fields, self._old_marks = journal_format_1.describe(stored)
@@ -110,7 +111,7 @@ class Journal:
             self._step.interrupt(FatalError(message, code="JOURNAL_FULL"))
         entry |= {"after": self._recorded} if self._recorded else {}  # which tells it from those of earlier runs
         if key is None:
-            self._used[field] = entry
+            self.used[field] = entry
         else:
             entry["spare"] = True  # a run that does not ask for this key has not lost it
         return field, entry
@@ -166,7 +167,7 @@ class Journal:
             first = min((e for e in left if e["op"] == operation), key=lambda entry: entry.get("after", 0))
             later = (
                 entry
-                for field, entry in self._used.items()
+                for field, entry in self.used.items()
                 if field not in self.stored or entry.get("after", 0) > first.get("after", 0)
             )
             if made := next((entry for entry in later if entry["op"] == operation), None):
@@ -235,7 +236,7 @@ class Journal:
 
     def _take(self, field: str) -> Entry:
         self._untaken.discard(field)
-        entry = self._used[field] = self._parsed.pop(field) if field in self._parsed else self._read(field)
+        entry = self.used[field] = self._parsed.pop(field) if field in self._parsed else self._read(field)
         return entry
 
     def _take_own(self, field: str, line: str | None) -> tuple[str, Entry]:

@@ -95,6 +95,18 @@ def make_celery(url, *, backend=False, **settings):
         Ledger().pass_gate(gate)
         return value
 
+    @task(bind=True, autoretry_for=(OSError,), default_retry_delay=0.2)
+    def checkout(self, gate):
+        from workyard import current_context
+
+        current_context().call_tool("charge")
+        if self.request.retries == 1:
+            Ledger().write("gated", gate=gate)
+            Ledger().pass_gate(gate)
+        if self.request.retries < 2:
+            raise OSError("no reply")
+        return self.request.retries
+
     @task()
     def mended(value, gate):
         if not (Ledger().folder / f"gate-{gate}").exists():

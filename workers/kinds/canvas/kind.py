@@ -18,6 +18,7 @@ from workyard.schemas.settings import DAY
 from workyard.workers.kinds import start_hooks
 from workyard.workers.kinds.canvas import beat, failures, remote, wire
 from workyard.workers.kinds.canvas.plan import make_plan
+from workyard.workers.kinds.canvas.retries import AS_THE_TASK_ASKS
 from workyard.workers.kinds.canvas.routes import Routes, queue_name
 from workyard.workers.kinds.canvas.start_hook import QUEUES, TASKS
 from workyard.workers.kinds.canvas.steps import CanvasState, CanvasStep
@@ -59,7 +60,7 @@ class CanvasWorkflow(Workflow[CanvasState]):
     @cached_property
     def phases(self) -> dict[str, Phase]:  # type: ignore[override]
         return {
-            name: Phase(name, self._run, NO_TIME_LIMIT, self._time_out, queue_name(queue))
+            name: Phase(name, self._run, NO_TIME_LIMIT, self._time_out, queue_name(queue), AS_THE_TASK_ASKS)
             for queue, name in self._routes.phases.items()
         }
 

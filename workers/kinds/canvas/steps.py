@@ -18,6 +18,7 @@ from pydantic import BaseModel
 
 from workyard.orchestrator.definitions.workflow import Finish, Goto
 from workyard.orchestrator.execution.context import Context
+from workyard.orchestrator.execution.current import naming_calls
 from workyard.orchestrator.execution.task_calls import ChildFailed, ReportedError
 from workyard.schemas.errors import FatalError
 from workyard.toolbox.exits import describe
@@ -25,10 +26,10 @@ from workyard.workers.celery_app.user_tasks import Attempt, run_task, takes_the_
 from workyard.workers.kinds.canvas import failures, wire
 from workyard.workers.kinds.canvas import plan as plans
 from workyard.workers.kinds.canvas.plan import Node, Options, Plan
+from workyard.workers.kinds.canvas.retries import RetriesInStep, sent_again
 from workyard.workers.kinds.canvas.routes import Routes
 from workyard.workers.kinds.canvas.wire import KIND
 
-_RETRY_OPTIONS = ("queue", "countdown", "eta", "expires", "time_limit", "soft_time_limit", "retries", "headers")
 _HOST = socket.gethostname()
 
 logger = logging.getLogger("workyard")
@@ -106,13 +107,13 @@ class CanvasStep:
         call["id"] = call.get("options", {}).get("task_id") or call.get("id") or str(own_id)
         return self._routes.phases[call["queue"]]
 
-    def _delay(self, call: Node) -> float | None:
+    def _delay(self, call: Node, *, resent: bool = False) -> float | None:
         """Also makes `eta` and `expires` absolute, as Celery does when it sends a task."""
         if not self._is_timed(call):
             return None
         options, own_expiry = call.get("options", {}), self._routes.task(call).expires
         timing, now = Options.model_validate({"expires": own_expiry} | options), self._ctx.now()
-        sent_at = self._ctx.job().created_at if self._ctx.step == 1 else now
+        sent_at = self._ctx.job().created_at if self._ctx.step == 1 and not resent else now
 
         def moment(given: float | datetime | None) -> datetime | None:
             if isinstance(given, float):
@@ -153,21 +154,30 @@ class CanvasStep:
         }
 
     def _call(self, call: Node) -> Goto | Finish:
-        ctx, task, request = self._ctx, self._routes.task(call), self._request(call)
+        ctx, task = self._ctx, self._routes.task(call)
+        (retries := RetriesInStep(ctx)).update(call)
+        request = self._request(call)
         name = request["shadow"] or plans.task_name(call)
-        if per_second := rate(task.rate_limit):
-            ctx.throttle(task.name, per_second)
-        if "expires" in call and ctx.now() >= datetime.fromisoformat(call["expires"]):
+        with naming_calls(lambda: f"try {request['retries']}"):
+            if per_second := rate(task.rate_limit):
+                ctx.throttle(task.name, per_second)
+            expired = "expires" in call and ctx.now() >= datetime.fromisoformat(call["expires"])
+        if expired:
             task.backend.mark_as_revoked(call["id"], "expired", store_result=not task.ignore_result)
             signals.task_revoked.send(task, request=Request(request), terminated=False, signum=None, expired=True)
             self._fail([], TaskRevokedError("expired"), call["id"], name)
         if limit := request["timelimit"][0]:
             ctx.limit_time(limit)
         ahead = {part: len(request[part] or ()) for part in ("chain", "callbacks")}
-        attempt = Attempt(task, call["id"], self._show_state)
+        attempt, calls = Attempt(task, call["id"], self._show_state), ctx.framework.calls_made
         run_task(attempt, request["args"], request["kwargs"], request)
         if "retry" in attempt.sent:
-            return self._retry(call, attempt.sent["retry"])
+            self._state.todo[0] = again = sent_again(call, attempt.sent["retry"])
+            if ctx.framework.calls_made > calls and retries.can_replay(
+                call, again, self._routes.queue_of(again), attempt
+            ):
+                retries.retry(again, attempt, lambda: self._delay(again, resent=True))
+            return self._go_on()
         if "replace" in attempt.sent:
             return self._replace(call, attempt.sent["replace"])
         if isinstance(attempt.value, Reject) and attempt.state == "REJECTED" and attempt.value.requeue:
@@ -211,15 +221,6 @@ class CanvasStep:
     def _stop(self, why: str) -> Finish:
         self._ctx.note(why)
         return Finish(None, partial=True)
-
-    def _retry(self, call: Node, signature: Any) -> Goto | Finish:
-        options = {name: value for name in _RETRY_OPTIONS if (value := signature.options.get(name)) not in (None, {})}
-        (again,) = plans.make_plan(wire.canvas_input(dict(signature, options=options))["canvas"])
-        kept = {name: value for name, value in call.get("options", {}).items() if name not in _RETRY_OPTIONS}
-        for name in ("args", "kwargs", "queue", "eta", "expires"):
-            call.pop(name, None)
-        call |= again | {"options": kept | again["options"]}
-        return self._go_on()
 
     def _replace(self, call: Node, signature: Any) -> Goto | Finish:
         plan = plans.make_plan(wire.canvas_input(signature)["canvas"])

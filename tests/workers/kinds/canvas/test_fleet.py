@@ -44,6 +44,15 @@ def test_a_killed_process_repeats_only_its_own_task_and_a_time_limit_fails_a_tas
     assert fleet.manager.canvas_result(fleet.manager.start_canvas(t.patient.s()).id) == "interrupted"
 
 
+def test_a_kill_between_a_tasks_retries_repeats_no_call(fleet, t, ledger):
+    fleet.worker()
+    job = fleet.manager.start_canvas(t.checkout.s("g"))
+    os.kill(ledger.wait_for("gated")["pid"], signal.SIGKILL)
+    ledger.open_gate("g")
+
+    assert (fleet.manager.canvas_result(job.id), len(ledger.read("charged"))) == (2, 1)
+
+
 def test_routes_choose_the_worker_and_a_rate_limit_holds_across_workers(fleet, t):
     waiting = [fleet.worker("--queues", queue, wait=False) for queue in ("celery", "celery", "media_gpu")]
     *_, media = map(fleet.wait_for_worker, waiting)
