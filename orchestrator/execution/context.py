@@ -26,6 +26,7 @@ from workyard.schemas.settings import Settings
 
 if TYPE_CHECKING:
     from workyard.orchestrator.llm import Model
+    from workyard.orchestrator.llm.meter import Meter
 
 logger = structlog.get_logger("workyard")
 _ENGINE_EVENTS = ("job", "phase", "tool", "question", "children", "artifact", "model", "replay", "signal")
@@ -124,10 +125,12 @@ class Context(TaskCalls):
 
     @cached_property
     def framework(self) -> FrameworkCalls:
+        return FrameworkCalls(self._step, partial(self._turn, alone=False), self._make_meter)
+
+    def _make_meter(self) -> "Meter":
         from workyard.orchestrator.llm.meter import Meter
 
-        meter = Meter(self._step, self._models, self._adapter.settle_hold)
-        return FrameworkCalls(self._step, partial(self._turn, alone=False), meter)
+        return Meter(self._step, self._models, self._adapter.settle_hold)
 
     @cached_property
     def model(self) -> "Model":

@@ -1,9 +1,11 @@
 """`ctx.framework`: what the adapter of Celery or of an agent framework needs of a step. It is not public."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -53,15 +55,21 @@ class Unit:
 
 
 class FrameworkCalls:
-    def __init__(self, step: Step, turn: Callable[[], AbstractContextManager[None]], meter: "Meter") -> None:
+    def __init__(
+        self, step: Step, turn: Callable[[], AbstractContextManager[None]], make_meter: Callable[[], "Meter"]
+    ) -> None:
         self._step = step
         self._turn = turn
-        self.meter = meter
+        self._make_meter = make_meter
         self._repeatable: dict[int, str] = {}
         """The units that had no effect, by their positions among this run's calls."""
         self._failures: dict[str, Exception] = {}
         self.turns: Counter[str] = Counter()
         """How many model calls each part has made in its present try."""
+
+    @cached_property
+    def meter(self) -> "Meter":
+        return self._make_meter()
 
     @property
     def has_streamed(self) -> bool:
@@ -75,6 +83,14 @@ class FrameworkCalls:
             if repeatable:
                 self._repeatable[self._step.journal.position] = unit.field
             return unit
+
+    def keep(self, name: str, value: dict[str, Any]) -> None:
+        """For the step's next run. It is no call, so it has no position among them."""
+        self.record(field=f"kept:{name}", entry=dump(value))
+
+    def kept(self, name: str) -> dict[str, Any] | None:
+        stored = self._step.journal.stored.get(f"kept:{name}")
+        return json.loads(stored) if stored else None
 
     def begin_part(self, part: str) -> None:
         """A part that the framework tries again within this run repeats no more than a retry of the step would."""

@@ -37,13 +37,12 @@ class RetriesInStep:
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._latest = ctx.framework.unit("retry", "latest")
 
     def update(self, call: Node) -> None:
-        if self._latest.recorded:
+        if latest := self._ctx.framework.kept("retry"):
             for name in _SENDING:
                 call.pop(name, None)
-            call |= self._latest.replay()
+            call |= latest
 
     def can_replay(self, call: Node, again: Node, queue: str, attempt: Attempt) -> bool:
         if any((call.get(name) or None) != (again.get(name) or None) for name in ("args", "kwargs")):
@@ -68,5 +67,5 @@ class RetriesInStep:
         self._ctx.framework.repeat_harmless_calls_after(error)
         with naming_calls(lambda: f"retry {again['options'].get('retries')}"):
             error.retry_after = delay()
-        self._latest.succeed({name: again[name] for name in _SENDING if name in again})
+        self._ctx.framework.keep("retry", {name: again[name] for name in _SENDING if name in again})
         raise error
