@@ -280,9 +280,7 @@ class Call:
             "started": self._unknown("its worker was lost"),
         }
         data = {"tool": tool.name, "call": self._id, "args": shown_in_event(self._record.args)}
-        marks = started | {
-            name: True for name, has in (("idempotent", tool.idempotent), ("undoable", tool.undo)) if has
-        }
+        marks = started | ({"idempotent": True} if tool.idempotent else {}) | ({"undoable": True} if tool.undo else {})
         reply = self._locks.begin_call(tool, wanted, self._record.stored() | marks, data, rate)
         if isinstance(reply, Refusal):
             self._refused(reply)

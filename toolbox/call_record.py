@@ -18,6 +18,11 @@ from workyard.toolbox.outcomes import from_record, to_record
 LONG_ARGUMENTS = 1024
 
 
+def ran_to_its_end(error: dict[str, Any]) -> bool:
+    """Whether a recorded error came after the function had done its work."""
+    return error["code"] == "INVALID_RESULT" or "had_effect" in error
+
+
 class CallRecord:
     def __init__(self, step: ClaimedStep, name: str, field: str, entry: Entry) -> None:
         self._step = step
@@ -89,7 +94,7 @@ class CallRecord:
         # A call that never ran is forgotten, so that a phase that has since been mended can give other arguments.
         keep = "ran" in self.entry or ("approved" in self.entry and error.category == "transient")
         again = {name: value for name, value in self.stored().items() if name not in ("error", "attempts")}
-        if error.code == "INVALID_RESULT" or "had_effect" in record:  # the function ran to its end
+        if ran_to_its_end(record):
             again["started"] = f"{self.name} has run, but its result could not be used."
         elif error.category == "fatal" or error.exhausted:
             again["spare"] = True

@@ -15,6 +15,7 @@ from workyard.schemas.steps import Entry
 from workyard.schemas.values import check_size, dump
 from workyard.store.scripts import steps
 from workyard.toolbox import raised
+from workyard.toolbox.call_record import ran_to_its_end
 
 if TYPE_CHECKING:
     from workyard.orchestrator.llm.meter import Meter
@@ -151,5 +152,5 @@ class FrameworkCalls:
 def _is_harmless(entry: Entry) -> bool:
     """Whether making the call again would do nothing twice."""
     if "error" in entry:
-        return not ("had_effect" in entry["error"] or entry["error"]["code"] == "INVALID_RESULT" or "children" in entry)
+        return not (ran_to_its_end(entry["error"]) or "children" in entry)
     return entry["op"] == "now" or "raised" in entry or ("idempotent" in entry and "undoable" not in entry)

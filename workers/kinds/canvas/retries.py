@@ -32,40 +32,37 @@ def sent_again(call: Node, signature: Any) -> Node:
     return same | again | {"options": kept | again["options"]}
 
 
-class RetriesInStep:
+def restore(ctx: Context, call: Node) -> None:
     """A retry within a step commits no state, so the journal has its count and its other options."""
+    if latest := ctx.framework.kept("retry"):
+        for name in _SENDING:
+            call.pop(name, None)
+        call |= latest
 
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
 
-    def update(self, call: Node) -> None:
-        if latest := self._ctx.framework.kept("retry"):
-            for name in _SENDING:
-                call.pop(name, None)
-            call |= latest
+def can_replay(ctx: Context, call: Node, again: Node, queue: str, attempt: Attempt) -> bool:
+    if any((call.get(name) or None) != (again.get(name) or None) for name in ("args", "kwargs")):
+        why = "with other arguments"
+    elif queue != call["queue"]:
+        why = "on another queue"
+    elif isinstance(attempt.value, Exception) and (undo := ctx.framework.call_made_for(attempt.value)):
+        why = f'after an `except` or `finally` block had made the call "{undo}"'
+    else:
+        return True
+    ctx.note(f"{attempt.task.name} was retried {why}, so all of its calls were made anew.")
+    return False
 
-    def can_replay(self, call: Node, again: Node, queue: str, attempt: Attempt) -> bool:
-        if any((call.get(name) or None) != (again.get(name) or None) for name in ("args", "kwargs")):
-            why = "with other arguments"
-        elif queue != call["queue"]:
-            why = "on another queue"
-        elif isinstance(attempt.value, Exception) and (undo := self._ctx.framework.call_made_for(attempt.value)):
-            why = f'after an `except` or `finally` block had made the call "{undo}"'
-        else:
-            return True
-        self._ctx.note(f"{attempt.task.name} was retried {why}, so all of its calls were made anew.")
-        return False
 
-    def retry(self, again: Node, attempt: Attempt, delay: Callable[[], float | None]) -> NoReturn:
-        raised = attempt.value if isinstance(attempt.value, Exception) else None
-        cause = getattr(raised, "exc", None)
-        error = TaskRetry(
-            f"{attempt.task.name} asked for a retry{f' after {describe(cause)}' if cause else ''}. "
-            "Its finished calls are replayed. A tool that it polls needs idempotent=True."
-        )
-        error.__cause__ = raised  # which says whose error it was, so that this call runs again
-        self._ctx.framework.repeat_harmless_calls_after(error)
-        with naming_calls(lambda: f"retry {again['options'].get('retries')}"):
-            error.retry_after = delay()
-        self._ctx.framework.keep("retry", {name: again[name] for name in _SENDING if name in again})
-        raise error
+def retry_in_step(ctx: Context, again: Node, attempt: Attempt, delay: Callable[[], float | None]) -> NoReturn:
+    raised = attempt.value if isinstance(attempt.value, Exception) else None
+    cause = getattr(raised, "exc", None)
+    error = TaskRetry(
+        f"{attempt.task.name} asked for a retry{f' after {describe(cause)}' if cause else ''}. "
+        "Its finished calls are replayed. A tool that it polls needs idempotent=True."
+    )
+    error.__cause__ = raised  # which says whose error it was, so that this call runs again
+    ctx.framework.repeat_harmless_calls_after(error)
+    with naming_calls(lambda: f"retry {again['options'].get('retries')}"):
+        error.retry_after = delay()
+    ctx.framework.keep("retry", {name: again[name] for name in _SENDING if name in again})
+    raise error

@@ -23,10 +23,9 @@ from workyard.orchestrator.execution.task_calls import ChildFailed, ReportedErro
 from workyard.schemas.errors import FatalError
 from workyard.toolbox.exits import describe
 from workyard.workers.celery_app.user_tasks import Attempt, run_task, takes_the_error
-from workyard.workers.kinds.canvas import failures, wire
+from workyard.workers.kinds.canvas import failures, retries, wire
 from workyard.workers.kinds.canvas import plan as plans
 from workyard.workers.kinds.canvas.plan import Node, Options, Plan
-from workyard.workers.kinds.canvas.retries import RetriesInStep, sent_again
 from workyard.workers.kinds.canvas.routes import Routes
 from workyard.workers.kinds.canvas.wire import KIND
 
@@ -155,7 +154,7 @@ class CanvasStep:
 
     def _call(self, call: Node) -> Goto | Finish:
         ctx, task = self._ctx, self._routes.task(call)
-        (retries := RetriesInStep(ctx)).update(call)
+        retries.restore(ctx, call)
         request = self._request(call)
         name = request["shadow"] or plans.task_name(call)
         with naming_calls(lambda: f"try {request['retries']}"):
@@ -172,12 +171,7 @@ class CanvasStep:
         attempt, calls = Attempt(task, call["id"], self._show_state), ctx.framework.calls_made
         run_task(attempt, request["args"], request["kwargs"], request)
         if "retry" in attempt.sent:
-            self._state.todo[0] = again = sent_again(call, attempt.sent["retry"])
-            if ctx.framework.calls_made > calls and retries.can_replay(
-                call, again, self._routes.queue_of(again), attempt
-            ):
-                retries.retry(again, attempt, lambda: self._delay(again, resent=True))
-            return self._go_on()
+            return self._retry(call, attempt, made_calls=ctx.framework.calls_made > calls)
         if "replace" in attempt.sent:
             return self._replace(call, attempt.sent["replace"])
         if isinstance(attempt.value, Reject) and attempt.state == "REJECTED" and attempt.value.requeue:
@@ -221,6 +215,12 @@ class CanvasStep:
     def _stop(self, why: str) -> Finish:
         self._ctx.note(why)
         return Finish(None, partial=True)
+
+    def _retry(self, call: Node, attempt: Attempt, *, made_calls: bool) -> Goto | Finish:
+        self._state.todo[0] = again = retries.sent_again(call, attempt.sent["retry"])
+        if made_calls and retries.can_replay(self._ctx, call, again, self._routes.queue_of(again), attempt):
+            retries.retry_in_step(self._ctx, again, attempt, lambda: self._delay(again, resent=True))
+        return self._go_on()
 
     def _replace(self, call: Node, signature: Any) -> Goto | Finish:
         plan = plans.make_plan(wire.canvas_input(signature)["canvas"])
